@@ -1,0 +1,153 @@
+"""Places in a script, and the one error type that points at them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+import warnings
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+_SHOWN_COLUMNS = 140
+
+
+class Source:
+    """The text of one file."""
+
+    def __init__(self, text: str, filename: str = "<script>") -> None:
+        self.text = text
+        self.filename = filename
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line_text(self, line: int) -> str:
+        start = self.line_starts[line - 1]
+        end = self.text.find("\n", start)
+        return self.text[start : end if end >= 0 else None]
+
+
+class Span:
+    """A stretch of a source. Its line and column count from 1."""
+
+    __slots__ = ("source", "start", "text")
+
+    def __init__(self, source: Source, start: int, text: str = "") -> None:
+        self.source = source
+        self.start = start
+        self.text = text
+
+    @property
+    def line(self) -> int:
+        return bisect_right(self.source.line_starts, self.start)
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.line_starts[self.line - 1] + 1
+
+    def __repr__(self) -> str:
+        return f"{self.source.filename}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The source line, with a caret under this span."""
+        line = self.source.line_text(self.line)
+        before, rest = line[: self.column - 1], line[self.column - 1 :]
+        if len(before) > _SHOWN_COLUMNS * 3 // 4:
+            before = "..." + before[-_SHOWN_COLUMNS // 2 :]
+        room = _SHOWN_COLUMNS - len(before)
+        rest = rest if len(rest) <= room else rest[:room] + "..."
+        before, rest = _printable(before), _printable(rest)
+        carets = "^" * max(1, _width(rest[: len(self.text)]))
+        margin = " " * len(str(self.line))
+        return f" {self.line} | {before}{rest}\n {margin} | {' ' * _width(before)}{carets}"
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "\ufffd" for c in text.replace("\t", "    ").replace("\f", ""))
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _report(severity: str, message: str, span: Span | None, hint: str | None) -> str:
+    lines = [f"{span!r}: {severity}: {message}", span.excerpt()] if span else [f"{severity}: {message}"]
+    return "\n".join(lines + ([f"hint: {hint}"] if hint else []))
+
+
+class ScriptError(Exception):
+    """A fault in a script. It describes the first one found; `errors` holds them all."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.hint = hint
+        self.others: list[ScriptError] = []
+
+    @property
+    def filename(self) -> str | None:
+        return self.span.source.filename if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    @property
+    def errors(self) -> list[ScriptError]:
+        return [self, *self.others]
+
+    def at(self, span: Span | None) -> ScriptError:
+        """Place an error that was raised by code which does not know the script's text."""
+        self.span = self.span or span
+        return self
+
+    def __str__(self) -> str:
+        return "\n\n".join(_report("error", error.message, error.span, error.hint) for error in self.errors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message,), self.__dict__
+
+
+def raise_all(errors: Sequence[ScriptError]) -> None:
+    """Raise the errors as one, in the order of their lines, if there are any."""
+    distinct = {(e.line or 0, e.column or 0, e.message): e for error in errors for e in error.errors}
+    if distinct:
+        first, *others = (distinct[key] for key in sorted(distinct))
+        for error in others:
+            error.others = []
+        first.others = others
+        raise first
+
+
+class ScriptWarning(UserWarning):
+    """A script that is read, but may not mean what its author expects."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(_report("warning", message, span, hint))
+        self.message = message
+        self.span = span
+        self.hint = hint
+
+
+def warn(message: str, span: Span, hint: str | None = None) -> None:
+    warnings.warn_explicit(ScriptWarning(message, span, hint), ScriptWarning, span.source.filename, span.line)
+
+
+def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str | None:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name[:100], list(known), n=1, cutoff=0.7)
+    return f"did you mean `{prefix}{nearest[0]}`?" if nearest else None
+
+
+def listed(words: Iterable[str], conjunction: str = "and") -> str:
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

@@ -1,0 +1,115 @@
+"""Functions and modules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from tscript.diagnostics import did_you_mean
+from tscript.dtypes import VOID, DType
+from tscript.nodes.attributes import NO_ATTRIBUTES, Map
+from tscript.nodes.base import Node, binder, compared, ignored, node
+from tscript.nodes.expressions import Buffer, Var
+from tscript.nodes.statements import Body
+
+if TYPE_CHECKING:
+    from tscript.analysis.signatures import Signature
+
+PACKED_PREFIX = "__tvm_ffi_"
+PACKED_CONVENTION = 1
+
+
+@node
+class Param(Node):
+    """A parameter. With a buffer, `var` is the handle of the tensor that the buffer matches."""
+
+    var: Var = binder()
+    buffer: Buffer | None = binder()
+
+    @property
+    def name(self) -> str:
+        return (self.buffer or self.var).name
+
+
+@node
+class PrimFunc(Node):
+    """A function. `symbol` is None for a private one; `result` is VOID unless it was annotated."""
+
+    name: str = ignored()
+    params: tuple[Param, ...]
+    body: Body
+    result: DType = compared(default=VOID)
+    symbol: str | None = compared(default=None)
+    attrs: Map = NO_ATTRIBUTES
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether it takes its arguments in the FFI's packed form."""
+        convention = self.attrs.get("calling_conv", 0)
+        return bool(getattr(convention, "value", convention) == PACKED_CONVENTION)
+
+    @property
+    def signature(self) -> Signature:
+        from tscript.analysis.signatures import signature_of
+
+        return signature_of(self)
+
+    def with_name(self, name: str) -> PrimFunc:
+        """A copy under another name, which is its symbol too unless it is private."""
+        from tscript.nodes.traversal import rename_calls
+
+        return rename_calls(self, {self.name: name}).replace(name=name, symbol=self.symbol and name)
+
+    def with_attr(self, key: str, value: Any) -> PrimFunc:
+        if key == "global_symbol":
+            return self.replace(symbol=value)
+        return self.replace(attrs=self.attrs.updated({key: value}))
+
+
+@node
+class ForeignFunc(Node):
+    """A Relax function. It is kept as text, and never built."""
+
+    name: str = ignored()
+    text: str = compared()
+
+
+@node
+class IRModule(Node):
+    """Functions that may call each other, sorted by name."""
+
+    functions: tuple[PrimFunc | ForeignFunc, ...] = ()
+    attrs: Map = NO_ATTRIBUTES
+    preamble: tuple[str, ...] = compared(default=())  # lines above the class that its Relax functions need
+    names: tuple[str, ...] = compared(init=False)
+
+    def __post_init__(self) -> None:
+        functions = tuple(sorted(self.functions, key=lambda function: function.name))
+        names = tuple(function.name for function in functions)
+        if repeated := [name for name, following in zip(names, names[1:], strict=False) if name == following]:
+            raise ValueError(f"two functions are named {repeated[0]!r}: rename one with `with_name`")
+        object.__setattr__(self, "functions", functions)
+        object.__setattr__(self, "names", names)
+
+    @classmethod
+    def of(cls, functions: dict[str, PrimFunc]) -> IRModule:
+        """A module of the functions, each under the name that it is given."""
+        return cls(tuple(function.with_name(name) for name, function in functions.items()))
+
+    @property
+    def prim_funcs(self) -> dict[str, PrimFunc]:
+        return {function.name: function for function in self.functions if isinstance(function, PrimFunc)}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.names:
+            raise KeyError(f"the module has no function {name!r}; {did_you_mean(name, self.names) or self.names}")
+        return self.functions[self.names.index(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+
+def as_module(program: PrimFunc | IRModule) -> IRModule:
+    if not isinstance(program, PrimFunc | IRModule):
+        raise TypeError(f"expected a PrimFunc or an IRModule, as `tscript.parse` gives, not {type(program).__name__}")
+    return program if isinstance(program, IRModule) else IRModule((program,))

@@ -1,0 +1,149 @@
+"""Walking and rewriting, over the roles of fields and with no recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tscript.nodes.base import Node
+from tscript.nodes.expressions import Buffer, Expr, FuncCall, Var
+from tscript.nodes.statements import Stmt
+
+Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
+Rule = Callable[[Any], Node | Sequence[Node] | None]
+
+
+def children(node: Node) -> list[Node]:
+    found: list[Node] = []
+    for value in node.roles.children(node):
+        if type(value) is tuple:
+            found += value
+        elif value is not None:
+            found.append(value)
+    return found
+
+
+def with_children(node: Node, new: Callable[[Node], Any]) -> Any:
+    """`node` with each child replaced by `new(child)`; in a tuple, a sequence takes the place of one child."""
+    changes: dict[str, Any] = {}
+    for name, old in zip(node.roles.child_names, node.roles.children(node), strict=True):
+        value = _spliced(old, new) if type(old) is tuple else None if old is None else new(old)
+        if value is not old:
+            changes[name] = value
+    return node.replace(**changes) if changes else node
+
+
+def _spliced(old: tuple[Node, ...], new: Callable[[Node], Any]) -> tuple[Node, ...]:
+    items: list[Node] = []
+    changed = False
+    for item in old:
+        value = new(item)
+        changed = changed or value is not item
+        if isinstance(value, Node):
+            items.append(value)
+        else:
+            items += value
+    return tuple(items) if changed else old
+
+
+def walk(root: Node | Iterable[Node], into: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    """Every node, parents first and in the order of the fields. A buffer is visited once.
+
+    The children of a node are skipped where `into(node)` is false.
+    """
+    stack = [root] if isinstance(root, Node) else list(root)[::-1]
+    buffers: set[Node] = set()
+    while stack:
+        node = stack.pop()
+        if type(node) is Buffer:
+            if node in buffers:
+                continue
+            buffers.add(node)
+        yield node
+        if node.roles.child_names and (into is None or into(node)):
+            stack += children(node)[::-1]
+
+
+def statements(root: Node | Iterable[Node]) -> Iterator[Stmt]:
+    """Every statement, without the cost of visiting expressions."""
+    return (node for node in walk(root, lambda node: not isinstance(node, Expr | Buffer)) if isinstance(node, Stmt))
+
+
+def bottom_up(root: Node, done: Mapping[Any, Any], below: Callable[[Any], Sequence[Node]] = children) -> Iterator[Any]:
+    """The nodes that `done` lacks, children first. The caller adds each one to `done` as it comes."""
+    stack: list[tuple[Node, bool]] = [(root, False)]
+    while stack:
+        node, ready = stack.pop()
+        if node in done:
+            continue
+        if ready or not (pending := below(node)):
+            yield node
+        else:
+            stack.append((node, True))
+            stack += [(child, False) for child in reversed(pending)]
+
+
+def rewrite(root: Tree, rule: Rule, into: Callable[[Node], bool] | None = None) -> Tree:
+    """Apply `rule` to every node of a node or a body, children first.
+
+    The rule gets each node with its children already rewritten. It returns the replacement, or None to keep the
+    node; a statement may be replaced by any number of statements. What did not change stays the same object.
+    """
+    done: dict[Node, Any] = {}
+    below = children if into is None else lambda node: children(node) if into(node) else []
+    for top in root if isinstance(root, tuple) else (root,):
+        for node in bottom_up(top, done, below):
+            entered = node.roles.child_names and (into is None or into(node))
+            rebuilt = with_children(node, done.__getitem__) if entered else node
+            replacement = rule(rebuilt)
+            done[node] = rebuilt if replacement is None else replacement
+    return _spliced(root, done.__getitem__) if isinstance(root, tuple) else done[root]  # type: ignore[return-value]
+
+
+def rewrite_statements(root: Tree, rule: Rule) -> Tree:
+    """`rewrite` for a rule that changes only statements."""
+    return rewrite(root, rule, lambda node: not isinstance(node, Expr | Buffer))
+
+
+def bound_by(node: Node) -> list[Var]:
+    """The variables that a node defines. For a buffer these are the ones that stand alone in its layout."""
+    found: list[Any] = []
+    for value in node.roles.binders(node):
+        if isinstance(value, Buffer):
+            found += (value.data, *value.shape, *value.strides, value.elem_offset)
+        else:
+            found += value if isinstance(value, tuple) else (value,)
+    return [var for var in found if isinstance(var, Var)]
+
+
+def rename_calls(root: Tree, names: Mapping[str, str]) -> Tree:
+    def rule(node: Node) -> Node | None:
+        return node.replace(callee=names[node.callee]) if type(node) is FuncCall and node.callee in names else None
+
+    return rewrite(root, rule)
+
+
+Row = tuple[type[Node], dict[str, Any]]
+
+
+def to_rows(root: Node) -> list[Row]:
+    """A flat list for `pickle`, in which each child is the number of an earlier row."""
+    numbers: dict[Node, int] = {}
+    rows: list[Row] = []
+    for node in bottom_up(root, numbers):
+        fields = dict(zip(node.roles.init_names, node.roles.arguments(node), strict=True))
+        rows.append((type(node), _linked(type(node), fields, numbers.__getitem__)))
+        numbers[node] = len(numbers)
+    return rows
+
+
+def from_rows(rows: list[Row]) -> Node:
+    nodes: list[Node] = []
+    for cls, fields in rows:
+        nodes.append(cls(**_linked(cls, fields, nodes.__getitem__)))
+    return nodes[-1]
+
+
+def _linked(cls: type[Node], fields: dict[str, Any], link: Callable[[Any], Any]) -> dict[str, Any]:
+    links = {name: fields[name] for name in cls.roles.child_names if fields[name] is not None}
+    return fields | {name: tuple(map(link, old)) if type(old) is tuple else link(old) for name, old in links.items()}

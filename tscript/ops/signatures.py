@@ -1,0 +1,116 @@
+"""The typing rules that operators share."""
+
+from collections.abc import Sequence
+
+from tscript.diagnostics import ScriptError, listed
+from tscript.dtypes import BOOL, DType
+from tscript.ops.records import Op, Rule, Signature, Written
+
+KINDS = {
+    "bool": frozenset({"bool"}),
+    "integer": frozenset({"int", "uint"}),
+    "bits": frozenset({"bool", "int", "uint"}),
+    "float": frozenset({"float"}),
+    "real": frozenset({"int", "uint", "float"}),
+    "number": frozenset({"bool", "int", "uint", "float"}),
+    "comparable": frozenset({"bool", "int", "uint", "float", "handle"}),
+    "string": frozenset({"string"}),
+    "handle": frozenset({"handle", "string", "any", "variant"}),
+    "": frozenset[str](),
+}
+_PLURALS = {"bool": "bools", "int": "integers", "uint": "integers", "float": "floats", "any": "handles"}
+
+
+def uniform(params: str, kinds: str, result: DType | int = 0, *, literals_adopt: bool = False) -> Signature:
+    names = tuple(params.split())
+    return Signature(Rule.UNIFORM, names, (KINDS[kinds],) * len(names), result, literals_adopt=literals_adopt)
+
+
+def free(params: str, result: DType | int | Written, default: DType | None = None) -> Signature:
+    """`params` reads like "address:handle offset:integer *rest"."""
+    pairs = [param.partition(":")[::2] for param in params.split()]
+    fixed = [(name, KINDS[kinds]) for name, kinds in pairs if not name.startswith("*")]
+    names, kinds = zip(*fixed, strict=True) if fixed else ((), ())
+    return Signature(Rule.FREE, names, kinds, result, default, variadic=len(fixed) < len(pairs))
+
+
+def title(op: Op) -> str:
+    return f"`{op.symbol}`" if op.symbol else f"T.{op.constructor or op.name}"
+
+
+def assignable(source: DType, target: DType) -> bool:
+    """Whether a value may stand for `target` with no cast: handles convert, and a variant takes its members."""
+    if source is target or source in target.members:
+        return True
+    if target.kind == "handle":
+        return source.kind == "handle" or (target.pointee is None and source.is_tagged)
+    return bool(source.members) and set(source.members) <= set(target.members)
+
+
+def result_type(op: Op, operands: Sequence[DType], written: DType | None = None) -> DType:
+    """The type of `op` on these operands. `written` is the type that the call spells out, if it does."""
+    signature = op.signature
+    count = len(signature.params)
+    if len(operands) != count and not (signature.variadic and len(operands) > count):
+        wanted = f"{'at least ' * signature.variadic}{count} operand{'s' * (count != 1)}"
+        raise ScriptError(f"{title(op)} takes {wanted}, not {len(operands)}")
+    for kinds, operand in zip(signature.kinds, operands, strict=False):
+        if kinds and operand.kind not in kinds:
+            taken = dict.fromkeys(_PLURALS.get(kind, f"{kind}s") for kind in sorted(kinds - {"variant"}))
+            raise ScriptError(f"{title(op)} takes {listed(taken, 'or')}, not {operand}")
+    result = signature.result
+    if isinstance(result, Written):
+        written = written or signature.default
+        if written is None:
+            raise ScriptError(f"{title(op)} needs the dtype of its result")
+        _check_conversion(op, operands, written)
+        return written
+    if signature.rule is Rule.UNIFORM:
+        first = operands[0]
+        for operand in operands:
+            if operand is not first and not operand.kind == first.kind == "handle":
+                raise mismatch(title(op), first, operand)
+        return result.like(first) if isinstance(result, DType) else first
+    if signature.rule is Rule.CHOICE:
+        return _choice_type(op, *operands)
+    return result if isinstance(result, DType) else operands[result]
+
+
+def mismatch(what: str, first: DType, second: DType) -> ScriptError:
+    hint = f'convert one with T.Cast("{first}", ...)' if first.is_number and second.is_number else None
+    return ScriptError(f"{what} needs operands of one type, not {first} and {second}", hint=hint)
+
+
+def _choice_type(op: Op, condition: DType, first: DType, second: DType) -> DType:
+    if condition.element is not BOOL or (condition.is_vector and not condition.same_lanes(first)):
+        hint = "compare it, as in `x != 0`" if condition.kind != "bool" else None
+        raise ScriptError(f"the condition of {title(op)} must be {BOOL.like(first)}, not {condition}", hint=hint)
+    if first.kind == "void":
+        raise ScriptError(f"{title(op)} needs values to choose between")
+    if assignable(second, first):
+        return first
+    if assignable(first, second):
+        return second
+    raise mismatch(title(op), first, second)
+
+
+def _check_conversion(op: Op, operands: Sequence[DType], result: DType) -> None:
+    rule = op.signature.rule
+    if rule is Rule.FREE:
+        return
+    source = operands[0]
+    if rule is Rule.CAST:
+        fits = (
+            source.same_lanes(result)
+            and (source.is_number == result.is_number)
+            and "void" not in (source.kind, result.kind)
+        )
+        fits = fits and (source.is_number or assignable(source, result))
+    elif rule is Rule.REINTERPRET:
+        fits = source.bits * source.lanes == result.bits * result.lanes and not (source.is_tagged or result.is_tagged)
+    else:
+        fits = result.is_vector and all(operand is result.element for operand in operands)
+        if rule is Rule.RAMP and source is not operands[1]:
+            raise mismatch(title(op), source, operands[1])
+    if not fits:
+        raise ScriptError(f"{title(op)} cannot make {result} from {source}")

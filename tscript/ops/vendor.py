@@ -1,0 +1,57 @@
+"""The table's entries for intrinsics of GPUs, of other vendors and of TVM's runtime. They read and print only."""
+
+from tscript.dtypes import BOOL, HANDLE, INT32, UINT32, VOID, DType
+from tscript.ops.records import Effect, Op, Written
+from tscript.ops.signatures import free
+
+_BY_RESULT: dict[DType | int | Written, str] = {
+    HANDLE: """
+        tvm_stack_alloca tvm_stack_make_shape tvm_stack_make_array tvm_tuple lookup_param anylist_getitem
+        start_profile_intrinsic end_profile_intrinsic tvm_thread_allreduce tvm_load_matrix_sync tvm_store_matrix_sync
+        tvm_mma_sync tvm_bmma_sync tvm_fill_fragment make_filled_simdgroup_matrix simdgroup_load simdgroup_store
+        simdgroup_multiply_accumulate
+    """,
+    INT32: """
+        call_cpacked=tvm_call_cpacked call_packed_lowered=tvm_call_packed_lowered
+        call_cpacked_lowered=tvm_call_cpacked_lowered anylist_resetitem anylist_setitem_call_packed
+        anylist_setitem_call_cpacked tvm_storage_sync dp4a undef call_kernel
+    """,
+    VOID: """
+        ptx_commit_group ptx_wait_group ptx_cp_async_barrier ptx_init_barrier_thread_count ptx_arrive_barrier
+        ptx_arrive_barrier_expect_tx ptx_wait_barrier create_barriers thread_return
+    """,
+    UINT32: "tvm_warp_activemask llvm_lookup_intrinsic_id",
+    BOOL: "ignore_loop_partition",
+    0: "tvm_thread_invariant",
+    1: "tvm_warp_shuffle tvm_warp_shuffle_up tvm_warp_shuffle_down",
+    Written.FIRST: """
+        call_llvm_intrin call_llvm_pure_intrin ptx_mma ptx_mma_sp ptx_ldmatrix ptx_cp_async ptx_cp_async_bulk
+        mma_store mma_fill vectorlow vectorhigh vectorcombine get_active_lane_mask
+    """,
+}
+_DOC = "An intrinsic that is read and printed, but not built."
+
+
+def _intrinsic(spellings: str, result: DType | int | Written) -> Op:
+    name, *aliases = spellings.split("=")
+    required = "first second ".split()[: result + 1] if isinstance(result, int) else []
+    return Op(name, _DOC, free(" ".join([*required, "*args"]), result), aliases=tuple(aliases), effect=Effect.WRITES)
+
+
+VSCALE = Op("vscale", "How many times 128 bits a scalable vector has. It is not built.", free("", INT32))
+NAMED_INTRINSIC = Op(
+    "call_intrin",
+    "An operator that the table does not have, by its name in TVM. It is not built.",
+    free("func_name:string *args", Written.FIRST),
+    effect=Effect.WRITES,
+)
+INSTRUCTION = Op(
+    "instruction",
+    "A call into one of tirx's open namespaces, such as `T.ptx.add.rn.f32`. It is not built.",
+    free("path:string *args", VOID),
+    effect=Effect.WRITES,
+)
+UNBUILT = frozenset(
+    [VSCALE, NAMED_INTRINSIC, INSTRUCTION]
+    + [_intrinsic(spellings, result) for result, names in _BY_RESULT.items() for spellings in names.split()]
+)
