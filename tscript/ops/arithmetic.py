@@ -208,14 +208,14 @@ Q_MULTIPLY_SHIFT = Op(
     "`x * y * 2**s`, rounded, where `y` is a fixed-point number with `q` fractional bits.",
     free("x:integer y:integer q:integer s:integer", INT32),
     evaluate=lambda _, x, y, q, s: _fixed_point(x, y, s, q + max(-s, 0)),
-    c=C({"": "ts_fixed_point(a, b, d, (int64_t)c - (d < 0 ? d : 0))"}, support="fixed_point"),
+    c=C({"": "ts_fixed_point(a, b, d, (int64_t)c - (d < 0 ? d : 0))"}),
 )
 Q_MULTIPLY_SHIFT_PER_AXIS = Op(
     "q_multiply_shift_per_axis",
     "T.q_multiply_shift with the left and right shifts given apart.",
     free("x:integer y:integer ls:integer rs:integer q:integer is_lshift_required:bits is_rshift_required:bits", INT32),
     evaluate=lambda _, x, y, left, right, q, shifts_left, __: _fixed_point(x, y, left * bool(shifts_left), q + right),
-    c=C({"": "ts_fixed_point(a, b, f ? c : 0, (int64_t)d + e)"}, support="fixed_point"),
+    c=C({"": "ts_fixed_point(a, b, f ? c : 0, (int64_t)d + e)"}),
 )
 LIKELY = Op(
     "likely", "`cond`, which is expected to hold.", uniform("cond", "bool"), evaluate=lambda _, a: a, c=C({"": "a"})

@@ -54,15 +54,9 @@ ADOPT_STRING = Op(
 )
 
 # Tagged values
-BOX = Op("box", "A value as the FFI's tagged value.", free("value", Written.FIRST), owns=True)
+BOX = Op("box", "A value, or a view of a buffer, as the FFI's tagged value.", free("value", Written.FIRST), owns=True)
 UNBOX = Op("unbox", "What a tagged value holds, which must be of this type.", free("value:handle", Written.FIRST))
-FITS = Op("fits", "Whether a tagged number is in the range of a type.", free("value:handle ptype", BOOL))
 HOLDS = Op("holds", "Whether a tagged value is of the kind of a type.", free("value:handle ptype", BOOL))
-TYPE_TAG = Op("type_tag", "The FFI's type index of a tagged value.", free("value:handle", INT32))
-TYPE_NAME = Op("type_name", "The kind of a tagged value, in words.", free("value:handle", STRING))
-DTYPE_NAME = Op(
-    "dtype_name", "The dtype of a DLTensor, in words.", free("tensor:handle", STRING), effect=_READS, owns=True
-)
 TENSOR = Op("tensor", "An allocated buffer as a tensor that the caller can keep.", free("buffer", HANDLE))
 NEW_TENSOR = Op("new_tensor", "A tensor on the heap.", free("ptype *shape", ANY), effect=_WRITES, owns=True)
 RETAIN = Op("retain", "A new reference to a tagged value.", free("value:handle", 0), effect=_WRITES)
@@ -88,6 +82,18 @@ CHECKED_INDEX = Op(
     "checked_index",
     "`index`, or an IndexError unless `0 <= index < size`.",
     free("index:integer size:integer place:string", 0),
+    effect=_FAILS,
+)
+CHECKED_UNBOX = Op(
+    "checked_unbox",
+    "T.unbox, or a TypeError or an OverflowError. A bool passes as an int, an int as a float, and 0 or 1 as a bool.",
+    free("value:handle place:string", Written.FIRST),
+    effect=_FAILS,
+)
+CHECKED_TENSOR = Op(
+    "checked_tensor",
+    "The DLTensor in a tagged value, or an error unless it is on the CPU and has this dtype and rank.",
+    free("value:handle ptype rank:integer place:string", HANDLE),
     effect=_FAILS,
 )
 

@@ -10,7 +10,7 @@ from tscript.ops.signatures import uniform
 
 
 def _from_libm(name: str, doc: str, params: str = "x", *, vector: bool = False, alias: str | None = None) -> Op:
-    """`vector` says that support/vector_math.h has the function too."""
+    """`vector` says that a vector form may differ from libm's in its last bits."""
     arity = len(params.split())
     operands = ", ".join("abc"[:arity])
     return Op(
@@ -170,5 +170,10 @@ def _test(name: str, doc: str, function: Callable[[float], bool], template: str)
 
 
 ISNAN = _test("isnan", "Whether `x` is NaN.", math.isnan, "a != a")
-ISINF = _test("isinf", "Whether `x` is infinite.", math.isinf, "(a == a) & (a - a != 0)")
-ISFINITE = _test("isfinite", "Whether `x` is neither infinite nor NaN.", math.isfinite, "a - a == 0")
+ISINF = _test("isinf", "Whether `x` is infinite.", math.isinf, "(a == __builtin_inf$f()) | (a == -__builtin_inf$f())")
+ISFINITE = _test(
+    "isfinite",
+    "Whether `x` is neither infinite nor NaN.",
+    math.isfinite,
+    "(a < __builtin_inf$f()) & (a > -__builtin_inf$f())",
+)

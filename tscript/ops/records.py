@@ -80,7 +80,6 @@ class C:
     scalar: Mapping[str, str]
     vector: Mapping[str, str] = field(default_factory=dict)  # where it has no template, lane by lane
     in_range: str | None = None  # for integers, where no result overflows and no division has a negative operand
-    support: str | None = None  # the header in backend_c/support that the templates call
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,145 @@
+"""What a function takes and gives, as its caller sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+from tscript import ops
+from tscript.analysis.effects import is_pure, written_memory
+from tscript.dtypes import ANY, HANDLE, INT64, VOID, DType
+from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var, build
+from tscript.nodes.traversal import statements
+from tscript.ops.signatures import assignable
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """`kind` is "tensor", "object", "pointer", "scalar", "string", "variant" or "none".
+
+    `dtype` is that of a tensor's elements, or what a pointer points to. A symbolic size is its text.
+    """
+
+    kind: str
+    dtype: str = ""
+    shape: tuple[int | str, ...] = ()
+    strides: tuple[int | str, ...] = ()  # empty for a compact tensor
+    scope: str = "global"
+
+    def __str__(self) -> str:
+        def listed(sizes: tuple[int | str, ...]) -> str:
+            return f"({', '.join(map(str, sizes))}{',' * (len(sizes) == 1)})"
+
+        if self.kind == "tensor":
+            strides = f", strides={listed(self.strides)}" * bool(self.strides)
+            return f"Tensor({listed(self.shape)}, {self.dtype}{strides})"
+        if self.kind == "pointer":
+            return f"Pointer({self.dtype}{f', {self.scope}' * (self.scope != 'global')})"
+        return {"object": "Object", "none": "None"}.get(self.kind) or self.dtype.replace("void", "None")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: ValueType
+    written: bool = False  # the function may write the memory of this tensor or pointer
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.type}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A function is `pure` if it writes nothing that its caller can see, and calls nothing impure or unknown."""
+
+    params: tuple[Parameter, ...]
+    result: ValueType
+    pure: bool
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.params))}) -> {self.result}"
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Signature:
+        """The reverse of `dataclasses.asdict`, also after a trip through JSON."""
+
+        def value_type(fields: Mapping[str, Any]) -> ValueType:
+            return ValueType(**{**fields, "shape": tuple(fields["shape"]), "strides": tuple(fields["strides"])})
+
+        params = [Parameter(param["name"], value_type(param["type"]), param["written"]) for param in fields["params"]]
+        return cls(tuple(params), value_type(fields["result"]), fields["pure"])
+
+
+def type_of(value: DType | Buffer) -> ValueType:
+    if isinstance(value, Buffer):
+        shape, strides = (tuple(map(_size, sizes)) for sizes in (value.shape, value.strides))
+        return ValueType("tensor", value.dtype.name, shape, strides)
+    if value.pointee:
+        return ValueType("pointer", value.pointee.name, scope=value.scope)
+    if value is HANDLE or value is ANY or value is VOID:
+        return ValueType("none" if value is VOID else "object")
+    return ValueType("scalar" if value.is_number else value.kind, value.name)
+
+
+def _size(size: Expr) -> int | str:
+    if isinstance(size, IntImm):
+        return size.value
+    return size.name if isinstance(size, Var) else size.script().strip().rpartition("\n")[2]
+
+
+def signature_of(
+    func: PrimFunc, functions: Mapping[str, PrimFunc] | None = None, result: DType | None = None
+) -> Signature:
+    """`functions` are those that it may call. `result` is the type that lowering found for it, if it has run."""
+    functions = functions or {func.name: func}
+    written = written_memory(func, functions)
+    params = [
+        Parameter(p.name, type_of(p.buffer or p.var.dtype), (p.buffer.data if p.buffer else p.var) in written)
+        for p in func.params
+    ]
+    return Signature(tuple(params), _result(func, result or func.result), is_pure(func, functions))
+
+
+def _result(func: PrimFunc, declared: DType) -> ValueType:
+    values = [stmt.value for stmt in statements(func.body) if isinstance(stmt, Return) and stmt.value is not None]
+    found = {type_of(v.args[0] if isinstance(v, Call) and v.op is ops.TENSOR else v.dtype) for v in values}
+    if len(found) == 1 and (declared is VOID or next(iter(found)).kind == "tensor"):
+        return found.pop()
+    if declared is VOID and values:
+        declared = reduce(_wider, [value.dtype for value in values])
+    return type_of(declared)
+
+
+def _wider(a: DType, b: DType) -> DType:
+    if a.is_number and b.is_number:
+        return build.common_type(a, b)
+    return a if assignable(b, a) else b if assignable(a, b) else HANDLE
+
+
+class Size(NamedTuple):
+    """A variable that a call defines by the shape or the strides of one of its buffers."""
+
+    var: Var
+    param: int
+    is_stride: bool
+    axis: int
+
+
+def sizes_of(func: PrimFunc) -> tuple[Size, ...]:
+    """The variables that stand alone in the layouts of parameters and are not parameters, where each first does."""
+    known = {param.var for param in func.params}
+    sizes = []
+    for position, param in enumerate(func.params):
+        for is_stride, extents in enumerate((param.buffer.shape, param.buffer.strides) if param.buffer else ()):
+            for axis, extent in enumerate(extents):
+                if isinstance(extent, Var) and extent not in known:
+                    known.add(extent)
+                    sizes.append(Size(extent, position, bool(is_stride), axis))
+    return tuple(sizes)
+
+
+def strides_of(buffer: Buffer) -> tuple[Expr, ...]:
+    """The strides that a buffer declares, or else those of a compact one."""
+    return buffer.strides or tuple(build.product(buffer.shape[n + 1 :], INT64) for n in range(len(buffer.shape)))

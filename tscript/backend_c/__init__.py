@@ -1,0 +1,1 @@
+"""Lowered IR to C, and C to a library."""

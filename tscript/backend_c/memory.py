@@ -1,0 +1,158 @@
+"""Loads, stores and allocations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tscript.backend_c.code import Code, Indented, Level, compound, infix, literal, prefixed, quoted
+from tscript.backend_c.operators import from_stored, to_stored
+from tscript.backend_c.types import (
+    HALVES,
+    declaration,
+    is_stored_as_computed,
+    pointer_to,
+    scalar_type,
+    stored_type,
+)
+from tscript.backend_c.writer import LANE, Writer, lane_of
+from tscript.dtypes import HANDLE, INT32, INT64, DType
+from tscript.nodes import Allocate, AllocateConst, Buffer, Var
+from tscript.ops.scalars import fit, to_bytes
+
+STACK_BYTES = 64 << 10  # for each function
+_ALIGNED = "__attribute__((aligned(64)))"
+
+
+class Access(NamedTuple):
+    """The elements of a load or a store. With a stride, `index` is that of the first."""
+
+    buffer: Buffer
+    dtype: DType
+    index: Code
+    stride: Code | None
+    predicate: Code | None
+
+    @property
+    def is_one_vector(self) -> bool:
+        in_a_row = self.stride.number == 1 if self.stride else not self.index.dtype.is_vector
+        return in_a_row and self.predicate is None and is_stored_as_computed(self.dtype)
+
+
+def _pointer(w: Writer, buffer: Buffer, writing: bool) -> Code:
+    """The buffer's memory, as a pointer to the type of one lane."""
+    assert isinstance(buffer.data, Var)
+    data, element = w.read(buffer.data), stored_type(buffer.dtype)
+    if scalar_type(data.dtype) == pointer_to(element) and not (writing and buffer.data in w.interface.read_only):
+        return data
+    return prefixed(f"({w.unit.view_type(element)} *)", data, HANDLE)
+
+
+def _scaled(index: Code, buffer: Buffer) -> Code:
+    return infix(index, "*", literal(buffer.dtype.lanes, INT64), INT64) if buffer.dtype.is_vector else index
+
+
+def element_address(w: Writer, buffer: Buffer, index: Code) -> Code:
+    start = _pointer(w, buffer, writing=False)
+    address = start if index.number == 0 else infix(start, "+", _scaled(index, buffer), HANDLE)
+    return prefixed("(void *)", address, HANDLE)
+
+
+def _element(w: Writer, access: Access, writing: bool) -> Code:
+    """The memory of a scalar access, or of one lane of any other."""
+    buffer, lanes = access.buffer, literal(access.buffer.dtype.lanes, INT32)
+    position = infix(LANE, "/", lanes, INT32) if buffer.dtype.is_vector else LANE
+    index = lane_of(access.index, position)
+    if access.stride:
+        index = infix(
+            index, "+", position if access.stride.number == 1 else infix(position, "*", access.stride, INT64), INT64
+        )
+    if buffer.dtype.is_vector:
+        index = infix(_scaled(index, buffer), "+", infix(LANE, "%", lanes, INT32), INT64)
+    text = f"{_pointer(w, buffer, writing).at(Level.POSTFIX)}[{index.text if index.number is None else index.number}]"
+    return compound(text, buffer.dtype.element, Level.POSTFIX, index)
+
+
+def _vector(w: Writer, access: Access, writing: bool) -> Code:
+    address = infix(_pointer(w, access.buffer, writing), "+", _scaled(access.index, access.buffer), HANDLE)
+    view = w.unit.view_type(w.unit.c_type(access.dtype))
+    return prefixed(f"*({'const ' * (not writing)}{view} *)", address, access.dtype)
+
+
+def _repeatable(w: Writer, access: Access) -> Access:
+    index, stride, predicate = (part and w.named(part) for part in (access.index, access.stride, access.predicate))
+    assert index is not None
+    return Access(access.buffer, access.dtype, index, stride, predicate)
+
+
+def _is_on(access: Access) -> Code | None:
+    if access.predicate is None:
+        return None
+    share = access.dtype.lanes // access.predicate.dtype.lanes
+    return lane_of(access.predicate, f"lane / {share}" if share > 1 else LANE)
+
+
+def load(w: Writer, access: Access) -> Code:
+    if access.dtype.is_vector and access.is_one_vector:
+        return _vector(w, access, writing=False)
+
+    def element() -> Code:
+        value, is_on = from_stored(_element(w, access, writing=False)), _is_on(access)
+        if is_on is None:
+            return value
+        return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
+
+    if not access.dtype.is_vector:
+        return element()
+    access = _repeatable(w, access)
+    return w.by_lane(access.dtype, element)
+
+
+def store(w: Writer, access: Access, value: Code) -> None:
+    def element() -> None:
+        is_on = _is_on(access)
+        w.line(f"{f'if ({is_on}) ' if is_on else ''}{_element(w, access, writing=True)} = {to_stored(lane_of(value))};")
+
+    if not access.dtype.is_vector:
+        element()
+    elif access.is_one_vector:
+        w.line(f"{_vector(w, access, writing=True)} = {value};")
+    else:
+        value, access = w.named(value), _repeatable(w, access)
+        w.each_lane(access.dtype.lanes, element)
+
+
+def allocate(w: Writer, stmt: Allocate, extents: Sequence[Code]) -> None:
+    name, c_type = w.names.fresh(stmt.var.name), scalar_type(stmt.var.dtype)
+    element = stored_type(stmt.dtype)
+    counts = [int(extent.number) for extent in extents if extent.number is not None and extent.number >= 0]
+    size = math.prod(counts) * stmt.dtype.bytes
+    is_small = len(counts) == len(extents) and w.stack_bytes + size <= STACK_BYTES
+    if is_small and c_type == pointer_to(element) and not w.interface.is_recursive:
+        w.stack_bytes += size
+        w.line(f"{declaration(element, name)}[{max(math.prod(counts), 1) * stmt.dtype.lanes}] {_ALIGNED};")
+    else:
+        place, product = quoted(f"{w.interface.func.name}: `{stmt.var.name}`"), str(stmt.dtype.bytes)
+        for extent in map(w.named, extents):
+            if extent.dtype.kind == "int" and (extent.number is None or extent.number < 0):
+                w.fail(f"{extent} < 0", "ValueError", "%s cannot have the size %lld", place, f"(long long){extent}")
+            product = f"ts_times({product}, {extent})"
+        w.line(f"TS_HEAP {declaration(c_type, name)} = ts_allocate({product});")
+        w.fail(f"!{name}", "MemoryError", "%s does not fit in memory", place)
+    w.bind(stmt.var, name)
+
+
+def allocate_constant(w: Writer, stmt: AllocateConst) -> None:
+    dtype = stmt.dtype.element
+
+    def text(value: float) -> str:
+        if dtype in HALVES:
+            return hex(int.from_bytes(to_bytes(fit(value, dtype), dtype), "little"))
+        return literal(fit(value, dtype), dtype).text
+
+    texts = [text(value) for value in stmt.values] or ["0"]
+    table = w.names.fresh(f"{stmt.var.name}_values")
+    rows = [", ".join(texts[start : start + 8]) + "," for start in range(0, len(texts), 8)]
+    w.lines += [f"static {stored_type(dtype)} {table}[] {_ALIGNED} = {{", Indented(rows), "};"]
+    w.bind(stmt.var, w.copy(Code(f"(void *){table}", stmt.var.dtype), stmt.var.name).text)

@@ -1,0 +1,211 @@
+"""Operators on operands that are already C: the table's templates, casts, and the making of vectors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from string import Template
+
+from tscript import dtypes, ops
+from tscript.backend_c.code import LIBM_CALL, Code, Level, called, compound, infix, literal, prefixed
+from tscript.backend_c.types import (
+    HALVES,
+    computed_as,
+    declaration,
+    is_stored_as_computed,
+    padded,
+    scalar_type,
+    short_name,
+    stored_type,
+)
+from tscript.backend_c.unit import Unit
+from tscript.backend_c.writer import Writer, lane_of
+from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT32, UINT64, DType
+from tscript.ops.records import Op
+
+_INFIX = re.compile(r"a ([^\w\s]+) b")
+_PREFIX = re.compile(r"([!~])a")
+_CALL = re.compile(r"([\w$]+)\(a(, b(, c)?)?\)")
+_EXACT_IN_HALVES = frozenset((ops.MIN, ops.MAX, ops.FABS, ops.COPYSIGN, ops.NEXTAFTER, *ops.ROUNDINGS))
+
+
+def _template(templates: Mapping[str, str], dtype: DType) -> str | None:
+    general = None if dtype.is_vector and dtype.kind == "bool" else templates.get("")
+    return templates.get(dtype.element.name) or templates.get(dtype.kind) or general
+
+
+def apply(w: Writer, op: Op, args: Sequence[Code], result: DType, in_range: bool = False) -> Code:
+    """An operator that the table has templates for. `in_range` is as in `ops.C`."""
+    assert op.c is not None
+    source = args[0].dtype
+    template = _template(op.c.vector if source.is_vector else op.c.scalar, source)
+    # The lanes that pad a vector hold anything, and its sums cost the same when they wrap.
+    if in_range and op.c.in_range and (not source.is_vector or (op.divides and is_stored_as_computed(source))):
+        template = op.c.in_range
+    if template is None and source.is_vector:
+        vectors = [w.named(arg) for arg in args]
+        return w.by_lane(result, lambda: apply(w, op, [lane_of(v) for v in vectors], result.element, in_range))
+    if template is None:
+        wide = apply(w, op, [cast(w, arg, FLOAT64) for arg in args], BOOL if result is BOOL else FLOAT64)
+        return cast(w, wide, result)
+    mask_bits = args[0].mask_bits if source.kind == "bool" else computed_as(source).bits
+    if source.kind == "handle":
+        args = [prefixed("(void *)", arg, dtypes.HANDLE) for arg in args]
+    value = _instance(
+        w.unit, op, template, [w.mask(arg, mask_bits) if source.is_vector else arg for arg in args], result
+    )
+    if result.is_vector and result.kind == "bool":
+        return prefixed(f"({w.unit.c_type(result, mask_bits)})", value, result)._replace(mask_bits=mask_bits)
+    return value if op in _EXACT_IN_HALVES else _rounded(w, value)
+
+
+def _instance(unit: Unit, op: Op, template: str, args: list[Code], result: DType) -> Code:
+    source = computed_as(args[0].dtype)
+    suffix = "f" * (source.element is FLOAT32)
+    for name, operands in LIBM_CALL.findall(template):
+        real = scalar_type(source.element)
+        prototype = f"{real} {name}{suffix}({', '.join([real] * (operands.count(',') + 1))});"
+        unit.define(name + suffix, prototype.__str__)
+    if template == "a":
+        return args[0]
+    if match := _INFIX.fullmatch(template):
+        return infix(args[0], match[1], args[1], result)
+    if match := _PREFIX.fullmatch(template):
+        return prefixed(match[1], args[0], result)
+    if match := _CALL.fullmatch(template):
+        return called(match[1].replace("$f", suffix), result, *args)
+
+    def body() -> str:
+        unsigned = dtypes.dtype(f"uint{source.bits}").like(source) if source.is_vector else None
+        names = {"T": unit.c_type(source), "U": unit.c_type(unsigned or (UINT64 if source.bits > 32 else UINT32))}
+        text = template.replace("$select(", f"{_selector(unit, source)}(") if "$select" in template else template
+        return Template(text).substitute(names, bits=source.bits, f=suffix)
+
+    name = "_".join(["ts", op.name, *dict.fromkeys(short_name(arg.dtype) for arg in args)])
+    if op.signature.rule is ops.Rule.FREE:
+        name = "_".join(["ts", op.name, *(short_name(arg.dtype) for arg in args)])
+    params = [unit.c_type(arg.dtype) for arg in args]
+    return called(unit.helper(name, unit.c_type(result, source.bits), params, body), result, *args)
+
+
+def _rounded(w: Writer, value: Code) -> Code:
+    """What a float that was computed for a narrower type becomes in it."""
+    if value.dtype.element not in HALVES:
+        return value
+    if not value.dtype.is_vector:
+        return called(f"ts_round_{short_name(value.dtype)}", value.dtype, value)
+    vector = w.named(value)
+    return w.by_lane(value.dtype, lambda: _rounded(w, lane_of(vector)))
+
+
+def _selector(unit: Unit, dtype: DType) -> str:
+    vector, mask = unit.c_type(dtype), unit.c_type(BOOL.like(dtype), _lane_bits(dtype))
+    body = f"({vector})((a & ({mask})b) | (~a & ({mask})c))"
+    return unit.helper(f"ts_select_{vector.removeprefix('ts_')}", vector, [mask, vector, vector], lambda: body)
+
+
+def _lane_bits(dtype: DType) -> int:
+    return INT32.bits if dtype.kind == "bool" else computed_as(dtype).bits
+
+
+def select_lanes(w: Writer, condition: Code, first: Code, second: Code) -> Code:
+    dtype = first.dtype
+    return called(_selector(w.unit, dtype), dtype, w.mask(condition, _lane_bits(dtype)), w.mask(first), w.mask(second))
+
+
+def broadcast(w: Writer, value: Code, dtype: DType) -> Code:
+    vector = w.unit.c_type(dtype)
+    # Subtracting zero changes no value, not even -0.
+    body = f"({vector}){{0}} - (int32_t)a" if dtype.kind == "bool" else f"a - ({vector}){{0}}"
+    name = w.unit.helper(f"ts_broadcast_{short_name(dtype)}", vector, [scalar_type(dtype.element)], lambda: body)
+    return called(name, dtype, value)
+
+
+def ramp(w: Writer, base: Code, stride: Code, dtype: DType) -> Code:
+    unsigned = dtypes.dtype(f"uint{dtype.bits}")
+    vector, wrapping = w.unit.c_type(dtype), w.unit.c_type(unsigned.like(dtype))
+
+    def body() -> str:
+        steps = ", ".join(str(lane % (1 << dtype.bits)) for lane in range(padded(dtype.lanes)))
+        return f"({vector})(a + b * ({wrapping}){{{steps}}})"
+
+    name = w.unit.helper(f"ts_ramp_{short_name(dtype)}", vector, [scalar_type(unsigned)] * 2, body)
+    return called(name, dtype, base, stride)
+
+
+def shuffle(w: Writer, vectors: Sequence[Code], picks: Sequence[int], dtype: DType) -> Code:
+    lanes = [(vector, lane) for vector in map(w.named, vectors) for lane in range(vector.dtype.lanes)]
+    chosen = [lane_of(*lanes[pick]) for pick in picks]
+    for unused in dict.fromkeys(vector for vector, _ in lanes).keys() - {lanes[pick][0] for pick in picks}:
+        w.line(f"(void){unused};")
+    if not dtype.is_vector:
+        return chosen[0]
+    texts = [f"-(int32_t){lane.at(Level.UNARY)}" if dtype.kind == "bool" else lane.text for lane in chosen]
+    return compound(f"(({w.unit.c_type(dtype)}){{{', '.join(texts)}}})", dtype, Level.POSTFIX, *chosen)
+
+
+def cast(w: Writer, value: Code, target: DType) -> Code:
+    """Between numbers, as `ops.scalars.convert` does."""
+    source = value.dtype
+    if source is target:
+        return value
+    if target.is_vector:
+        return _cast_vector(w, value, target)
+    if target is BOOL:
+        return called(w.unit.helper("ts_is_nonzero", "bool", ["double"], lambda: "a != 0"), BOOL, value)
+    if target in HALVES:
+        fits_float = computed_as(source) is FLOAT32 or source.bits <= 16
+        return _rounded(
+            w, value._replace(dtype=target) if fits_float else called("ts_narrow", target, cast(w, value, FLOAT64))
+        )
+    if source.kind == "float" and target.is_integer:
+        real, (least, greatest) = computed_as(source), target.limits
+        body = (
+            f"a != a ? 0 : a <= {literal(least, real)} ? {literal(least, target)} : "
+            f"a >= {literal(greatest + 1, real)} ? {literal(greatest, target)} : ({scalar_type(target)})a"
+        )
+        name = f"ts_{short_name(real)}_to_{short_name(target)}"
+        return called(w.unit.helper(name, scalar_type(target), [scalar_type(real)], lambda: body), target, value)
+    return prefixed(f"({scalar_type(target)})", value, target)
+
+
+def _cast_vector(w: Writer, value: Code, target: DType) -> Code:
+    source = value.dtype
+    if target.kind == "bool":
+        return apply(w, ops.NE, [value, broadcast(w, literal(0, source.element), source)], target)
+    if target.element in HALVES or (source.kind == "float" and target.is_integer):
+        vector = w.named(value)
+        return w.by_lane(target, lambda: cast(w, lane_of(vector), target.element))
+    numbers = prefixed("-", value, source) if source.kind == "bool" else value
+    return called("__builtin_convertvector", target, numbers, Code(w.unit.c_type(target), target))
+
+
+def to_stored(value: Code) -> Code:
+    """A scalar as memory holds it."""
+    return called(f"ts_to_{short_name(value.dtype)}", value.dtype, value) if value.dtype in HALVES else value
+
+
+def from_stored(value: Code) -> Code:
+    if value.dtype is BOOL:
+        return infix(value, "!=", literal(0, INT32), BOOL)
+    return called(f"ts_from_{short_name(value.dtype)}", value.dtype, value) if value.dtype in HALVES else value
+
+
+def reinterpret(w: Writer, value: Code, target: DType) -> Code:
+    source = value.dtype
+    if source.kind == target.kind == "handle" or all(
+        t.is_vector and is_stored_as_computed(t) for t in (source, target)
+    ):
+        return prefixed(f"({w.unit.c_type(target)})", value, target)
+    members = [declaration(stored_type(t), f"{name}[{t.lanes}]") for name, t in (("from", source), ("to", target))]
+    union = f"union {{ {'; '.join(members)}; }}"
+    if not source.is_vector and not target.is_vector:
+        name, body = f"ts_{short_name(source)}_as_{short_name(target)}", f"({union}){{{{a}}}}.to[0]"
+        types = ["void *" if t.kind == "handle" else stored_type(t) for t in (source, target)]
+        return from_stored(called(w.unit.helper(name, types[1], types[:1], lambda: body), target, to_stored(value)))
+    value, bits = w.named(value), w.names.fresh("bits")
+    w.line(f"{union} {bits};")
+    w.each_lane(source.lanes, lambda: w.line(f"{bits}.from[lane] = {to_stored(lane_of(value))};"))
+    if not target.is_vector:
+        return from_stored(Code(f"{bits}.to[0]", target, Level.POSTFIX))
+    return w.by_lane(target, lambda: from_stored(Code(f"{bits}.to[lane]", target.element, Level.POSTFIX)))

@@ -1,0 +1,58 @@
+/* Reporting a failure, to a C caller or to the FFI's runtime. */
+
+/* A script may compare what cannot differ, and vectors never cross the library's edge. */
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wunknown-warning-option"
+#pragma GCC diagnostic ignored "-Wpsabi"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#pragma GCC diagnostic ignored "-Wbool-compare"
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+
+#define TS_SUPPORT static __attribute__((unused))
+#define TS_SHARED __attribute__((weak, visibility("default")))
+#define TS_FAIL(...) (ts_fail(error, __VA_ARGS__), -1)
+#define TS_ONE_REFERENCE (((uint64_t)1 << 32) + 1)
+#define TS_QUOTED(text) #text
+#define TS_EXPANDED(text) TS_QUOTED(text)
+#define TS_SYMBOL(name) __asm__(TS_EXPANDED(__USER_LABEL_PREFIX__) name)
+
+TS_SUPPORT __attribute__((cold, format(printf, 3, 4))) void ts_fail(
+    tscript_error *error, const char *kind, const char *format, ...);
+TS_SUPPORT __attribute__((cold)) int ts_raise(tscript_error *error, int32_t status);
+
+/* After the generated functions. */
+
+#include <stdarg.h>
+#include <stdio.h>
+
+extern void TVMFFIErrorSetRaised(void *error) __attribute__((weak));
+extern void TVMFFIErrorSetRaisedFromCStr(const char *kind, const char *message) __attribute__((weak));
+
+static void ts_drop_last_character(char *text, size_t size) {
+    while (size > 1 && (text[size - 1] & 0xC0) == 0x80) size--;
+    text[size - 1] = 0;
+}
+
+static void ts_fail(tscript_error *error, const char *kind, const char *format, ...) {
+    if (!error) return;
+    va_list parts;
+    va_start(parts, format);
+    if ((size_t)vsnprintf(error->message, sizeof error->message, format, parts) >= sizeof error->message)
+        ts_drop_last_character(error->message, sizeof error->message - 1);
+    va_end(parts);
+    if ((size_t)snprintf(error->kind, sizeof error->kind, "%s", kind) >= sizeof error->kind)
+        ts_drop_last_character(error->kind, sizeof error->kind - 1);
+    error->cause = NULL;
+}
+
+/* Ends a packed call that failed, or whose body returned a nonzero `status`. */
+static int ts_raise(tscript_error *error, int32_t status) {
+    if (status) ts_fail(error, "RuntimeError", "the packed function returned the status %d", (int)status);
+    if (error->cause) {
+        TVMFFIErrorSetRaised(error->cause);
+        tscript_release_object(error->cause);
+    } else if (TVMFFIErrorSetRaisedFromCStr) {
+        TVMFFIErrorSetRaisedFromCStr(error->kind, error->message);
+    }
+    return -1;
+}

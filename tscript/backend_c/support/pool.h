@@ -1,0 +1,176 @@
+/* Parallel loops, on one pool of threads for the whole process. */
+
+/* Runs the iterations from `begin` up to `end` in order, and stops at the first that fails. */
+typedef int (*ts_task)(const void *closure, int64_t begin, int64_t end, tscript_error *error);
+
+TS_SUPPORT int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error);
+
+/* After the generated functions. */
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TS_LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
+#define TS_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+#define TS_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
+
+enum { TS_MOST_THREADS = 1024, TS_CHUNKS_PER_THREAD = 8, TS_SPIN_NANOSECONDS = 200000, TS_STACK_BYTES = 8 << 20 };
+
+typedef struct {
+    ts_task task;
+    const void *closure;
+    tscript_error *error;
+    uint64_t count, chunk, next;
+    uint64_t failed_at; /* the start of the lowest chunk that failed, or `count` */
+} ts_job;
+
+/* A counter on which threads can sleep. */
+typedef struct {
+    unsigned value, sleepers;
+    pthread_cond_t changed;
+} ts_signal;
+
+static struct {
+    int busy, threads; /* `threads` counts the caller, and is 0 until the workers start */
+    bool handles_fork;
+    ts_job *job;
+    ts_signal posted, working;
+    pthread_mutex_t lock;
+} ts_pool;
+
+static int64_t ts_now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* Waits until the counter is not `seen`. It yields as it spins, in case the thread it waits for needs this core. */
+static void ts_wait(ts_signal *counter, unsigned seen) {
+    for (int64_t deadline = ts_now() + TS_SPIN_NANOSECONDS; ts_now() < deadline; sched_yield())
+        for (int spin = 0; spin < 1000; spin++)
+            if (TS_LOAD(counter->value) != seen) return;
+    pthread_mutex_lock(&ts_pool.lock);
+    TS_ADD(counter->sleepers, 1);
+    while (TS_LOAD(counter->value) == seen) pthread_cond_wait(&counter->changed, &ts_pool.lock);
+    TS_ADD(counter->sleepers, -1);
+    pthread_mutex_unlock(&ts_pool.lock);
+}
+
+static void ts_change(ts_signal *counter, int amount) {
+    TS_ADD(counter->value, amount);
+    if (!TS_LOAD(counter->sleepers)) return;
+    pthread_mutex_lock(&ts_pool.lock);
+    pthread_cond_broadcast(&counter->changed);
+    pthread_mutex_unlock(&ts_pool.lock);
+}
+
+/* Chunks are taken in order, so every chunk below one that fails has been taken and will finish. */
+static __attribute__((noinline)) void ts_run_chunks(ts_job *job) {
+    tscript_error error;
+    uint64_t begin, end;
+    do {
+        begin = TS_ADD(job->next, job->chunk);
+        if (begin >= TS_LOAD(job->failed_at)) return;
+        end = job->count - begin > job->chunk ? begin + job->chunk : job->count;
+    } while (!job->task(job->closure, (int64_t)begin, (int64_t)end, &error));
+
+    tscript_object *unwanted = error.cause;
+    pthread_mutex_lock(&ts_pool.lock);
+    if (begin < job->failed_at) {
+        if (job->error) {
+            unwanted = job->failed_at < job->count ? job->error->cause : NULL;
+            *job->error = error;
+        }
+        TS_STORE(job->failed_at, begin);
+    }
+    pthread_mutex_unlock(&ts_pool.lock);
+    if (unwanted) tscript_release_object(unwanted);
+}
+
+static void *ts_work(void *unused) {
+    for (unsigned seen = 0;;) {
+        ts_wait(&ts_pool.posted, seen);
+        seen = TS_LOAD(ts_pool.posted.value);
+        TS_ADD(ts_pool.working.value, 1); /* before the job is read, so that its owner waits for this thread */
+        ts_job *job = TS_LOAD(ts_pool.job);
+        if (job) ts_run_chunks(job);
+        ts_change(&ts_pool.working, -1);
+    }
+    return unused;
+}
+
+static long ts_thread_count(void) {
+    const char *setting = getenv("TSCRIPT_THREADS");
+    long count = setting ? strtol(setting, NULL, 10) : 0;
+#ifdef CPU_COUNT
+    cpu_set_t cores;
+    if (count < 1 && !sched_getaffinity(0, sizeof cores, &cores)) count = CPU_COUNT(&cores);
+#endif
+    if (count < 1) count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count < TS_MOST_THREADS ? count : TS_MOST_THREADS;
+}
+
+/* The child of a fork has none of the workers. */
+static void ts_forget_pool(void) {
+    __builtin_memset(&ts_pool, 0, sizeof ts_pool);
+    ts_pool.handles_fork = true;
+}
+
+static __attribute__((cold)) void ts_start_pool(void) {
+    if (!ts_pool.handles_fork) ts_pool.handles_fork = !pthread_atfork(NULL, NULL, ts_forget_pool);
+    pthread_mutex_init(&ts_pool.lock, NULL);
+    pthread_cond_init(&ts_pool.posted.changed, NULL);
+    pthread_cond_init(&ts_pool.working.changed, NULL);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, TS_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigset_t all, before; /* signals are for the host's own threads */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t worker;
+    long wanted = ts_thread_count();
+    ts_pool.threads = 1;
+    while (ts_pool.threads < wanted && !pthread_create(&worker, &attributes, ts_work, NULL)) ts_pool.threads++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+/* A caller that finds the pool busy, in a nested loop or on another thread, runs its loop itself. */
+TS_SHARED int tscript_parallel_v1(ts_task task, const void *closure, int64_t count, tscript_error *error) {
+    if (TS_LOAD(ts_pool.busy) || __atomic_exchange_n(&ts_pool.busy, 1, __ATOMIC_SEQ_CST))
+        return task(closure, 0, count, error);
+    if (!ts_pool.threads) ts_start_pool();
+    uint64_t total = (uint64_t)count, chunks = (uint64_t)ts_pool.threads * TS_CHUNKS_PER_THREAD;
+    ts_job job = {task, closure, error, total, (total - 1) / chunks + 1, 0, total};
+    TS_STORE(ts_pool.job, &job);
+    ts_change(&ts_pool.posted, 1);
+    ts_run_chunks(&job);
+    TS_STORE(ts_pool.job, NULL);
+    for (unsigned working; (working = TS_LOAD(ts_pool.working.value));) ts_wait(&ts_pool.working, working);
+    TS_STORE(ts_pool.busy, 0);
+    return job.failed_at < total ? -1 : 0;
+}
+
+typedef int (*ts_runner)(ts_task, const void *, int64_t, tscript_error *);
+
+/* Every library has the code above, and all use that of the first one to make its symbols global. */
+static __attribute__((cold)) ts_runner ts_find_runner(void) {
+    void *process = dlopen(NULL, RTLD_LAZY), *found = process ? dlsym(process, "tscript_parallel_v1") : NULL;
+    Dl_info self;
+    if (process && !found && dladdr(&ts_pool, &self) && dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL))
+        found = dlsym(process, "tscript_parallel_v1");
+    return found ? (ts_runner)found : tscript_parallel_v1;
+}
+
+static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
+    static ts_runner runner;
+    if (count < 2) return task(closure, 0, count, error);
+    if (!TS_LOAD(runner)) TS_STORE(runner, ts_find_runner());
+    return TS_LOAD(runner)(task, closure, count, error);
+}

@@ -1,0 +1,93 @@
+"""What the functions of one C file share: types, helpers and constants made on demand, and the support code.
+
+A file in support/ is included when the text uses a name that it declares. Its second half needs system headers, and
+goes after the generated functions so that no macro of theirs can meet a script's name.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from tscript import dtypes
+from tscript.backend_c.code import MASK_BITS, Code, Level, quoted, utf8
+from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
+from tscript.dtypes import STRING, DType
+
+_SUPPORT = ("errors", "numbers", "control", "values", "memory", "strings", "format", "callbacks", "pool")
+_DIVIDER = "/* After the generated functions. */\n"
+_SUPPORT_NAME = re.compile(r"\b(?:ts|TS)_\w+")
+
+
+@cache
+def support_text(name: str) -> str:
+    return (Path(__file__).parent / "support" / f"{name}.h").read_text(encoding="utf-8")
+
+
+def support_for(text: str) -> tuple[list[str], list[str]]:
+    """The support code that goes before `text`, and that which goes after. A file uses only those listed before it."""
+    owners: dict[str, str] = {}
+    for file in _SUPPORT:
+        for name in _SUPPORT_NAME.findall(support_text(file)):
+            owners.setdefault(name, file)
+    needed = {_SUPPORT[0]} | {owners.get(name) for name in _SUPPORT_NAME.findall(text)}
+    for file in reversed(_SUPPORT):
+        if file in needed:
+            needed |= {owners[name] for name in _SUPPORT_NAME.findall(support_text(file))}
+    halves = [support_text(file).partition(_DIVIDER) for file in _SUPPORT if file in needed]
+    return [before.strip() for before, _, _ in halves], [after.strip() for _, _, after in halves if after]
+
+
+def string_object(name: str, text: str) -> str:
+    """A string that is never freed, since it has no deleter."""
+    lines = "\n    ".join(map(quoted, re.findall(r"[^\n]{1,200}\n?|\n", text) or [""]))
+    header = "{TS_ONE_REFERENCE, TSCRIPT_STRING, 0, NULL}"
+    return f"TS_SUPPORT tscript_string_object {name} = {{{header},\n    {lines}, {len(utf8(text))}}};"
+
+
+class Unit:
+    def __init__(self) -> None:
+        self.definitions: dict[str, str] = {}  # by name, each after those that it uses
+        self._numbered: dict[tuple[str, object], str] = {}
+
+    def define(self, name: str, text: Callable[[], str]) -> str:
+        if name not in self.definitions:
+            self.definitions[name] = text()
+        return name
+
+    def numbered(self, hint: str, key: object, text: Callable[[str], str]) -> str:
+        """One definition for each key. `text` is given its name."""
+        name = self._numbered.setdefault((hint, key), f"ts_{hint}_{len(self._numbered)}")
+        return self.define(name, lambda: text(name))
+
+    def helper(self, name: str, result: str, params: list[str], body: Callable[[], str]) -> str:
+        """A function of a, b, c and so on that returns the expression `body`."""
+        declared = ", ".join(map(declaration, params, "abcdefgh"))
+
+        def text() -> str:
+            value = body()
+            unused = [
+                f"(void){param}; " for param in "abcdefgh"[: len(params)] if not re.search(rf"\b{param}\b", value)
+            ]
+            return f"TS_SUPPORT inline {declaration(result, name)}({declared}) {{ {''.join(unused)}return {value}; }}"
+
+        return self.define(name, text)
+
+    def c_type(self, dtype: DType, mask_bits: int = MASK_BITS) -> str:
+        if not dtype.is_vector:
+            return scalar_type(dtype)
+        check_buildable(dtype)
+        element = dtypes.dtype(f"int{mask_bits}") if dtype.kind == "bool" else computed_as(dtype).element
+        name, size = f"ts_{short_name(element)}x{padded(dtype.lanes)}", element.bytes * padded(dtype.lanes)
+        return self.define(name, lambda: f"typedef {scalar_type(element)} {name} __attribute__((vector_size({size})));")
+
+    def view_type(self, c_type: str) -> str:
+        """A type through which memory of any type and alignment may be used."""
+        name = f"ts_{c_type.removeprefix('ts_').replace(' *', '_pointer').replace('*', '_pointer')}_view"
+        return self.define(name, lambda: f"typedef {c_type} {name} __attribute__((may_alias, aligned(1)));")
+
+    def string(self, text: str) -> Code:
+        name = self.numbered("text", text, lambda name: string_object(name, text))
+        return Code(f"TS_POINTING(TSCRIPT_STRING, &{name})", STRING, Level.POSTFIX)

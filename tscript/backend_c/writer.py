@@ -1,0 +1,138 @@
+"""The lines of one C function as they are written, and the names of its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tscript.analysis.arithmetic import Arithmetic
+from tscript.backend_c.code import MASK_BITS, Code, Level, Lines, Names, braced, called, compound, prefixed, quoted
+from tscript.backend_c.interface import Interface
+from tscript.backend_c.types import declaration
+from tscript.backend_c.unit import Unit
+from tscript.diagnostics import ScriptError
+from tscript.dtypes import INT32, DType
+from tscript.nodes import Var
+
+LANE = Code("lane", INT32)
+
+
+class Writer:
+    def __init__(self, unit: Unit, interface: Interface, interfaces: dict[str, Interface], names: Names) -> None:
+        self.unit = unit
+        self.interface = interface
+        self.interfaces = interfaces  # of every function, by its name in the module
+        self.names = names
+        self.facts = Arithmetic(interface.func)
+        self.lines: Lines = []
+        self.hoisted: Lines = []  # stands before the current statement, outside its conditional arms
+        self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function
+        self.writes = 0  # how many statements inside expressions may have changed memory
+        self.stack_bytes = 0
+        self.variables: dict[Var, Code] = {}
+        self._unread: dict[Var, Lines] = {}
+
+    def line(self, text: str) -> None:
+        self.lines.append(text)
+
+    @contextmanager
+    def aside(self) -> Iterator[Lines]:
+        """Collect lines for the caller to place."""
+        outer, self.lines = self.lines, []
+        try:
+            yield self.lines
+        finally:
+            self.lines = outer
+
+    @contextmanager
+    def block(self, head: str) -> Iterator[None]:
+        with self.aside() as body:
+            yield
+        self.lines += braced(head, body)
+
+    def start_statement(self) -> None:
+        self.hoisted = []
+        self.lines.append(self.hoisted)
+
+    def bind(self, var: Var, name: str, mask_bits: int = MASK_BITS) -> None:
+        """Note a variable that was just declared. It is cast to void here unless something reads it."""
+        self.variables[var] = Code(name, var.dtype, mask_bits=mask_bits)
+        self._unread[var] = [f"(void){name};"]
+        self.lines.append(self._unread[var])
+
+    def read(self, var: Var) -> Code:
+        if var not in self.variables:
+            raise ScriptError(f"`{var.name}` is used where it is not defined", var.span)
+        self._unread[var].clear()
+        return self.variables[var]
+
+    def declared(self, value: Code, hint: str) -> tuple[str, Code]:
+        """The line that gives a value a name, and that name."""
+        name = self.names.fresh(hint)
+        line = f"{declaration(self.unit.c_type(value.dtype, value.mask_bits), name)} = {value};"
+        return line, Code(name, value.dtype, mask_bits=value.mask_bits)
+
+    def copy(self, value: Code, hint: str = "t") -> Code:
+        line, name = self.declared(value, hint)
+        self.line(line)
+        return name
+
+    def named(self, value: Code, hint: str = "t") -> Code:
+        """The value in a form that may be repeated."""
+        return value if value.level is Level.ATOM or value.number is not None else self.copy(value, hint)
+
+    def zeroed(self, dtype: DType, hint: str = "t") -> Code:
+        return self.copy(Code("{0}" if dtype.is_vector or dtype.is_tagged else "0", dtype), hint)
+
+    def kept(self, value: Code, attribute: str = "") -> Code:
+        """A tagged value in a variable that lasts as long as the body of the current statement."""
+        name = self.names.fresh("held")
+        self.hoisted.append(f"{attribute} tscript_value {name} = TS_NONE;".lstrip())
+        self.line(f"{name} = {value};")
+        return Code(name, value.dtype)
+
+    def address(self, value: Code) -> Code:
+        """Where a tagged value lies. The text of a short string is inside it."""
+        return prefixed("&", value if value.level is Level.ATOM else self.kept(value), value.dtype)
+
+    def attempt(self, function: str, args: list[object], result: DType | None = None, hint: str = "t") -> Code:
+        """Call a function that may fail, and give its result if it has one."""
+        value = self.zeroed(result, hint) if result else Code("0", INT32, number=0)
+        texts = [*map(str, args), *[f"&{value}"] * bool(result), "error"]
+        self.line(f"if ({function}({', '.join(texts)})) return -1;")
+        return value
+
+    def fail(self, condition: str | None, kind: str, template: str, *args: str) -> None:
+        """`template` is printf's."""
+        failure = f"return TS_FAIL({', '.join([quoted(kind), quoted(template), *args])});"
+        self.line(f"if ({condition}) {failure}" if condition else failure)
+
+    def each_lane(self, lanes: int, statement: Callable[[], None]) -> None:
+        with self.block(f"for (int lane = 0; lane < {lanes}; lane++)"):
+            statement()
+
+    def by_lane(self, dtype: DType, value: Callable[[], Code]) -> Code:
+        """A vector made of `value`, which is written in terms of LANE."""
+        vector = self.zeroed(dtype)
+
+        def assign() -> None:
+            element = value()
+            self.line(f"{vector}[lane] = {element.at(Level.UNARY) + ' ? -1 : 0' if dtype.kind == 'bool' else element};")
+
+        self.each_lane(dtype.lanes, assign)
+        return vector
+
+    def mask(self, value: Code, bits: int = MASK_BITS) -> Code:
+        """A value that, if it is a vector of bools, has lanes of this width."""
+        if value.mask_bits == bits or value.dtype.kind != "bool":
+            return value
+        target = Code(self.unit.c_type(value.dtype, bits), value.dtype)
+        return called("__builtin_convertvector", value.dtype, value, target)._replace(mask_bits=bits)
+
+
+def lane_of(vector: Code, index: object = LANE) -> Code:
+    """One lane of a named vector. A scalar stands for every lane."""
+    if not vector.dtype.is_vector:
+        return vector
+    text = f"{vector}[{index}]"
+    return compound(f"({text} != 0)" if vector.dtype.kind == "bool" else text, vector.dtype.element, Level.POSTFIX)

@@ -1,0 +1,105 @@
+"""Lower, build and load."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from tscript.analysis.signatures import Signature, signature_of
+from tscript.backend_c.code import identifier
+from tscript.backend_c.emitter import CFiles, called_as, emit
+from tscript.backend_c.toolchain import BuildError, find_compiler, write_whole
+from tscript.diagnostics import ScriptError
+from tscript.lowering.pipeline import recorded_options, run_pipeline
+from tscript.nodes import IRModule, PrimFunc, as_module
+from tscript.options import Options
+from tscript.runtime.library import Module, open_library
+from tscript.runtime.manifest import Manifest
+
+_DEFAULT_PREFIX = "kernel"
+
+
+def lower(node: PrimFunc | IRModule, after: str | None = None, **options: Any) -> PrimFunc | IRModule:
+    """The IR after the pass named `after`, or after the last. The options are those of `build`."""
+    module = as_module(node)
+    lowered = run_pipeline(module, resolve_options(module, options), after)
+    return lowered[lowered.names[0]] if isinstance(node, PrimFunc) and len(lowered.names) == 1 else lowered
+
+
+def build(node: PrimFunc | IRModule, **options: Any) -> Module:
+    """Compile IR of any stage, and load it: `build(node)["name"](*args)`.
+
+    `exact=True` rounds as the interpreter does, with no fused multiply-add, regrouping or vector math.
+    `checked=False` drops the checks of indices. `vector_bits` is this machine's vector width unless it is given.
+    """
+    files, resolved = generate(node, options)
+    return Module(find_compiler().library(files.source, resolved, meanwhile=lambda: import_module("tvm_ffi")))
+
+
+def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: Any) -> Path:
+    """Write a library (`.so`) or its C (`.c`), and the header beside it. Gives the header's path.
+
+    The C functions of `libgemm.so` and of `gemm.c` are called `gemm_NAME`.
+    """
+    output = Path(path)
+    if output.suffix not in (".so", ".c"):
+        raise ValueError(f"the output must end in .so or .c, and {output} does not")
+    files, resolved = generate(node, options, _prefix(output))
+    if output.suffix == ".c":
+        write_whole(output, files.source.encode())
+    else:
+        write_whole(output, find_compiler().library(files.source, resolved).read_bytes())
+    write_whole(header := output.with_suffix(".h"), files.header.encode())
+    return header
+
+
+def load(path: str | os.PathLike[str]) -> Module:
+    """Load a library that tscript built. It needs no other file, and no compiler."""
+    return open_library(Path(path))
+
+
+def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
+    """What was asked for, then what the module was lowered with, then what suits this machine."""
+    Options.of(given)
+    recorded = recorded_options(module)
+    for name in sorted(given.keys() & recorded.keys()):
+        if given[name] != recorded[name]:
+            message = f"this IR was lowered with {name}={recorded[name]}, so it cannot take {name}={given[name]}"
+            raise ScriptError(message, hint="leave the option out, or start from the script")
+    chosen = recorded | given
+    if "vector_bits" not in chosen:
+        with suppress(BuildError):
+            chosen["vector_bits"] = find_compiler().vector_bits
+    return Options.of(chosen)
+
+
+def generate(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> tuple[CFiles, Options]:
+    """The C of a program, and the options to compile it with."""
+    module = as_module(node)
+    functions = module.prim_funcs
+    if len(functions) == 1:
+        functions = {name: func.replace(symbol=func.symbol or name) for name, func in functions.items()}
+    if not any(func.symbol for func in functions.values()):
+        raise ScriptError("the module has no public function to build", module.span)
+    module = IRModule(tuple(functions.values()), module.attrs)
+    options = resolve_options(module, given)
+    lowered = run_pipeline(module, options)
+    finished = lowered.prim_funcs
+    signatures: dict[str, Signature] = {
+        func.symbol: signature_of(func, functions, finished[name].result)
+        for name, func in functions.items()
+        if func.symbol and not func.is_packed
+    }
+    entries = [called_as(func) for func in finished.values() if func.symbol and func.is_packed]
+    manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
+    return emit(lowered, prefix, manifest.to_json(), signatures), options
+
+
+def _prefix(output: Path) -> str:
+    name = identifier(output.stem.removeprefix("lib") if output.suffix == ".so" else output.stem)
+    is_usable = name[:1].isalpha() and name.partition("_")[0].lower() not in ("ts", "tscript")
+    return name if is_usable else f"lib{name}"

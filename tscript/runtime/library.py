@@ -1,0 +1,81 @@
+"""A loaded library."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tscript.backend_c.emitter import MANIFEST_SYMBOL, packed_symbol
+from tscript.backend_c.toolchain import cache_folder, digest, write_whole
+from tscript.diagnostics import did_you_mean, listed
+from tscript.runtime.manifest import Manifest
+
+if TYPE_CHECKING:
+    from tscript.runtime.calling import Function
+
+
+class Module(Mapping[str, "Function"]):
+    """Built functions, by name: `module["name"](*args)`."""
+
+    def __init__(self, path: Path, shown: object = None) -> None:
+        """No other content may ever be at `path`, since the loader keeps what it has loaded from there."""
+        import ctypes
+
+        import tvm_ffi  # noqa: F401  # first, or the library's weak symbols stay null
+
+        self.path = path
+        try:
+            self._library = ctypes.CDLL(str(path))
+            text = self._entry(MANIFEST_SYMBOL)()
+        except (OSError, AttributeError) as error:
+            raise ValueError(f"{shown or path} cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
+        self.manifest = Manifest.from_json(text, shown or path)
+        self._functions: dict[str, Function] = {}
+
+    def _entry(self, symbol: str) -> Any:
+        import ctypes
+
+        import tvm_ffi
+
+        address = ctypes.cast(self._library[symbol], ctypes.c_void_p).value
+        assert address is not None
+        return tvm_ffi.Function.__from_extern_c__(address)
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._functions:
+            from tscript.runtime.calling import wrap
+
+            if name not in self.manifest.signatures:
+                known = f"it has {listed(map(repr, self))}" if len(self) else "it has none"
+                raise KeyError(f"the module has no public function {name!r}; {did_you_mean(str(name), self) or known}")
+            self._functions[name] = wrap(name, self.manifest.signatures[name], self._entry(packed_symbol(name)))
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.manifest.signatures)
+
+    def __len__(self) -> int:
+        return len(self.manifest.signatures)
+
+    def __repr__(self) -> str:
+        return f"<tscript module of {', '.join(self) or 'no functions'}>"
+
+
+def open_library(path: Path) -> Module:
+    """Load a copy that is named by its content, so that a file which was replaced is loaded anew."""
+    content = path.read_bytes()
+    if MANIFEST_SYMBOL.encode() + b"\0" not in content:
+        raise ValueError(f"{path} is not a library that tscript built")
+    if _is_cut_short(content):
+        raise ValueError(f"{path} is cut short")
+    copy = cache_folder() / f"{digest(content)}.so"
+    if not copy.exists():
+        write_whole(copy, content)
+    return Module(copy, path)
+
+
+def _is_cut_short(content: bytes) -> bool:
+    """The loader would map such a file and crash. The table of sections comes last in a 64-bit ELF file."""
+    start, entry_size, count = (int.from_bytes(content[a:b], "little") for a, b in ((40, 48), (58, 60), (60, 62)))
+    return content.startswith(b"\x7fELF\x02\x01") and len(content) < start + entry_size * count
