@@ -74,22 +74,15 @@ class Node:
         roles = self.roles
         return type(self)(**dict(zip(roles.init_names, roles.arguments(self), strict=True)) | changes)
 
-    def script(self, dialect: str = "classic", *, width: int | None = None) -> str:
-        """The text of this node, with lines wrapped to `width` if one is given."""
+    def script(self, dialect: str = "classic") -> str:
+        """The text of this node, in the "classic" or the "tirx" spelling."""
         from tscript.printer import script
 
-        return script(self, dialect, width)
+        return script(self, dialect)
 
     def show(self, dialect: str = "classic") -> None:
-        """Print the text of this node, highlighted in a terminal or a notebook."""
-        from tscript.printer import show
-
-        show(self, dialect)
-
-    def _repr_html_(self) -> str:
-        from tscript.printer import html
-
-        return html(self)
+        """Print the text of this node."""
+        print(self.script(dialect))
 
     def __str__(self) -> str:
         return self.script()

@@ -131,11 +131,11 @@ def cast(value: Expr, dtype: DType) -> Expr:
 
 def explicit_cast(value: Expr, dtype: DType) -> Expr:
     """`cast` for a constant whose type was written: it is rounded to that type first."""
-    if isinstance(value, FloatImm) and value.dtype is not dtype and dtype in SCALARS:
-        number = value_of(value)
-        if number is not None and number != value.value and number == number:
-            return immediate(convert(number, dtype), dtype)
-    return cast(value, dtype)
+    result = cast(value, dtype)
+    if isinstance(value, FloatImm) and isinstance(result, FloatImm) and dtype in SCALARS:
+        meant = round_to(round_to(value.value, value.dtype), dtype)
+        return result if meant == value_of(result) else FloatImm(meant, dtype)
+    return result
 
 
 def coerce(value: Any, dtype: DType) -> Expr:
@@ -143,6 +143,11 @@ def coerce(value: Any, dtype: DType) -> Expr:
     if isinstance(value, int | float) and dtype.is_number:
         return const(bool(value) if dtype.kind == "bool" else value, dtype)
     return explicit_cast(literal(value), dtype)
+
+
+def literal_for(value: Any, dtype: DType) -> Expr:
+    """`literal`, except that a number which its default type would spoil takes the type that it is meant for."""
+    return const(value, dtype) if isinstance(value, int | float) and _adopts(value, dtype, False) else literal(value)
 
 
 def common_type(a: DType, b: DType) -> DType:

@@ -7,7 +7,7 @@ import math
 from tscript import ops
 from tscript.dtypes import FLOAT32, FLOAT64, SCALARS, DType
 from tscript.nodes.base import Node
-from tscript.nodes.expressions import Call, Expr, FloatImm, FuncCall, IntImm
+from tscript.nodes.expressions import Call, Expr, FloatImm, FuncCall, IntImm, Var
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Effect, Op
 from tscript.ops.scalars import Number, convert, fit, round_to
@@ -82,7 +82,7 @@ def fold(op: Op, args: tuple[Expr, ...], result: DType) -> Expr | None:
         return None
     a, b = args[0], args[-1]
     if type(b) is not IntImm and type(b) is not FloatImm and type(a) is not IntImm and type(a) is not FloatImm:
-        return a if a is b and op in (ops.MIN, ops.MAX) and can_drop(a) else None
+        return a if a is b and type(a) is Var and op in (ops.MIN, ops.MAX) else None
     # TVM leaves arithmetic on small floats as it is.
     if not (op in _ARITHMETIC and result.kind == "float" and result.bits < 32):
         folded = on_constants(op, args, result)

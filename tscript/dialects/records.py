@@ -1,0 +1,111 @@
+"""How the spellings differ."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+
+from tscript.diagnostics import ScriptError
+
+UNDECLARED_VIEW = "a T.Buffer view without T.decl_buffer"
+
+
+class Binding(Enum):
+    """What `x = e` does."""
+
+    BY_USE = auto()  # immutable, unless the name is assigned again
+    SHADOWS = auto()  # always a new immutable variable
+    MUTABLE = auto()  # always a mutable one; the immutable is `x: T.let = e`
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    name: str
+    imports: Mapping[str, str]  # the statement that brings in each namespace
+    binding: Binding
+    # Forms by their native names: a new spelling, or None for one that this dialect lacks.
+    spellings: Mapping[str, str | None] = field(default_factory=dict)
+    # The positional parameters of forms whose order is not the native one.
+    parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    inexpressible: frozenset[str] = frozenset()  # in the words that `require` is called with
+    prefix: str = "tir."  # of operators and attribute keys
+    decorator_arguments: tuple[str, ...] = ()
+    returns: str = "T.ret({})"
+    bare_return: str = "T.ret()"
+    masked_load: str = "{buffer}.vload([{indices}], predicate={mask})"
+    masked_store: str = "{buffer}.vstore([{indices}], {value}, predicate={mask})"
+    raw_call: str = 'T.Call({dtype}, "{op}", [{args}])'
+    type_of_variable: str = ""  # what turns `T.handle("int8")` into a type, as an argument
+    let: str = "{}"
+    local: str = "T.local[{}]"
+    infix_bits: bool = False  # whether a lone bit operator prints as a symbol
+    scoped_forms: frozenset[str] = frozenset(
+        {"LetStmt", "Assert", "attr", "launch_thread", "allocate", "allocate_const", "decl_buffer", "realize"}
+    )
+
+    @cached_property
+    def native_names(self) -> dict[str, str]:
+        return {spelling: name for name, spelling in self.spellings.items() if spelling}
+
+    def spell(self, form: str) -> str:
+        spelling = self.spellings.get(form, form)
+        if spelling is None:
+            raise ScriptError(f"the {self.name} dialect cannot express T.{form}")
+        return f"T.{spelling}"
+
+    def require(self, feature: str) -> None:
+        if feature in self.inexpressible:
+            raise ScriptError(f"the {self.name} dialect cannot express {feature}")
+
+
+NATIVE = Dialect(
+    "classic",
+    {"I": "from tscript import ir as I", "T": "from tscript import tir as T"},
+    Binding.BY_USE,
+    spellings={"alloc_in_place": None},
+)
+CLASSIC = replace(
+    NATIVE,
+    imports={"I": "from tvm.script import ir as I", "T": "from tvm.script import tir as T"},
+    binding=Binding.SHADOWS,
+)
+
+_TIRX_LAYOUT = ("shape", "dtype", "data", "strides", "elem_offset", "byte_offset", "scope", "align", "offset_factor")
+TIRX = Dialect(
+    "tirx",
+    {"I": "from tvm.script import ir as I", "T": "from tvm.script import tirx as T"},
+    Binding.MUTABLE,
+    spellings={
+        "block": "sblock",
+        "block_attr": "sblock_attr",
+        "alloc_buffer": "sblock_alloc_buffer",
+        "alloc_in_place": "alloc_buffer",
+        **dict.fromkeys(("allocate", "allocate_const", "realize", "LetStmt")),
+    },
+    parameters=dict.fromkeys(("Buffer", "decl_buffer", "alloc_in_place"), _TIRX_LAYOUT),
+    inexpressible=frozenset(
+        {"axis_separators", "buffer_type", "is_size_var", UNDECLARED_VIEW, 'T.handle("void")', 'T.handle("handle")'}
+    ),
+    prefix="tirx.",
+    decorator_arguments=("s_tir=True",),
+    returns="return {}",
+    bare_return="return",
+    masked_load="T.masked_load({dtype}, {buffer}, {indices}, {mask})",
+    masked_store="T.masked_store({buffer}, {value}, {indices}, {mask})",
+    raw_call='T.Call("{op}", [{args}], ret_ty={dtype})',
+    type_of_variable=".ty",
+    let="T.let[{}]",
+    local="{}",
+    infix_bits=True,
+    scoped_forms=frozenset({"attr", "launch_thread"}),
+)
+
+_NAMED = {"classic": NATIVE, "tirx": TIRX}
+
+
+def named(name: str) -> Dialect:
+    if name not in _NAMED:
+        raise ValueError(f"there is no dialect {name!r}: choose 'classic' or 'tirx'")
+    return _NAMED[name]

@@ -1,0 +1,9 @@
+"""The `I` namespace: `from tscript import ir as I`."""
+
+from tscript import decorators as _decorators
+from tscript.reading.values import FORMS as _FORMS
+
+__all__ = ["ir_module", "module_attrs"]
+
+ir_module = _decorators.ir_module_decorator()
+module_attrs = _FORMS["I.module_attrs"]

@@ -1,0 +1,140 @@
+"""The way in: text, files and decorated source to IR."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import tokenize
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from types import FrameType
+from typing import Any
+
+from tscript.diagnostics import ScriptError, Source, Span
+from tscript.dialects import Dialect
+from tscript.nodes import IRModule, PrimFunc
+from tscript.reading.captured import Captured, adopt
+from tscript.reading.context import Context, Names, Outside
+from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition, read_together
+from tscript.reading.files import find_definitions
+from tscript.reading.forms.definitions import IR_MODULE
+from tscript.reading.functions import Function
+from tscript.reading.outline import Piece, pieces
+from tscript.syntax.parsing import logical_lines
+
+MAX_TEXT = 64 * 2**20
+
+
+def parse(
+    text: str,
+    *,
+    filename: str = "<script>",
+    dialect: str | None = None,
+    extra_vars: Mapping[str, Any] | None = None,
+    check: bool = True,
+) -> PrimFunc | IRModule:
+    """Read a script, without running any of it. Several functions make one module.
+
+    `dialect` is "classic" or "tirx"; by default the text tells. `extra_vars` gives values to names that the script
+    does not define. `check=False` admits ill-formed IR.
+    """
+    found = definitions(text, filename=filename, dialect=dialect, extra_vars=extra_vars, check=check)
+    if not found:
+        raise ScriptError("there is no @T.prim_func or @I.ir_module here", Span(Source(text, filename), 0))
+    return read_together([definition for definition in found if "." not in definition.path] or found)
+
+
+def parse_file(path: str | os.PathLike[str], **options: Any) -> PrimFunc | IRModule:
+    """`parse` on the text of a file."""
+    return parse(read_text(path), **{"filename": os.fspath(path)} | options)
+
+
+def definitions(
+    text: str,
+    *,
+    filename: str = "<script>",
+    dialect: str | None = None,
+    extra_vars: Mapping[str, Any] | None = None,
+    check: bool = True,
+) -> list[Definition]:
+    """Every kernel and module in a script, nested ones too, for a caller that reads them one by one."""
+    if not isinstance(text, str):
+        raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
+    if len(text) > MAX_TEXT:
+        raise ScriptError(f"a script has at most {MAX_TEXT >> 20} MB of text", Span(Source(text[:80], filename), 0))
+    source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), filename)
+    given = {name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()}
+    return find_definitions(source, dialect, given, check=check)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """The text of a file, decoded as Python decodes source."""
+    try:
+        with tokenize.open(path) as file:
+            return file.read(MAX_TEXT + 1)
+    except (SyntaxError, UnicodeError) as error:
+        hint = "save it as UTF-8, or name its encoding in a coding line"
+        raise ScriptError(f"the file cannot be decoded: {error}", Span(Source("", os.fspath(path)), 0), hint) from None
+
+
+def read_decorated_function(function: Callable[..., Any], caller: FrameType, dialect: Dialect, *, check: bool) -> Any:
+    """What @T.prim_func gives. In a module's class that is the function itself, which @I.ir_module reads later."""
+    if _is_module_class(caller, dialect):
+        return function
+    code = function.__code__
+    piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
+    names = Names(Captured(ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)))
+    names.values[piece.name] = reader = Function(piece.name, piece.lines, Outside(names), dialect, check=check)
+    return FunctionDefinition(piece.name, piece.span, reader).read()
+
+
+def read_decorated_class(cls: type, caller: FrameType, dialect: Dialect, *, check: bool) -> IRModule:
+    piece = _piece_at(caller.f_code.co_filename, caller.f_lineno, caller.f_globals)
+    if piece.name != cls.__name__:
+        raise ScriptError(f"write @I.ir_module directly above `class {cls.__name__}`", piece.span)
+    return ModuleDefinition(piece.name, piece, Captured(ChainMap(*_scopes(caller))), dialect, check).read()
+
+
+def _is_module_class(frame: FrameType, dialect: Dialect) -> bool:
+    if "__qualname__" not in frame.f_locals or frame.f_back is None:
+        return False
+    piece = _piece_at(frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_globals)
+    return piece.kind(Context(dialect, Captured(ChainMap(*_scopes(frame.f_back))))) == IR_MODULE
+
+
+def _closure(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield name, cell.cell_contents
+        except ValueError:  # a name that is bound only later, such as the function's own
+            continue
+
+
+def _scopes(frame: FrameType) -> list[dict[str, Any]]:
+    """The locals of the functions that enclose a frame's code and are still running, then its globals.
+
+    A name that only an annotation uses is in no closure when annotations are postponed.
+    """
+    scopes, inner, outer = [frame.f_locals], frame, frame.f_back
+    while outer is not None:
+        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
+            scopes.append(outer.f_locals)
+            inner = outer
+        outer = outer.f_back
+    return [*scopes, frame.f_globals]
+
+
+def _piece_at(filename: str, line: int, module_globals: dict[str, Any]) -> Piece:
+    linecache.checkcache(filename)
+    source = _source(filename, "".join(linecache.getlines(filename, module_globals)))
+    if not source.text or line > len(source.line_starts):
+        raise ScriptError(
+            f"Python has not kept the text of {filename}", hint="use a file, or pass the text to tscript.parse"
+        )
+    return next(pieces(logical_lines(source, source.line_starts[line - 1])))
+
+
+@lru_cache(maxsize=8)
+def _source(filename: str, text: str) -> Source:
+    return Source(text, filename)

@@ -1,0 +1,1 @@
+"""Syntax trees to IR. Nothing here runs Python from a script."""

@@ -1,0 +1,179 @@
+"""Assignments: what `x = e`, `x: type = e` and `A[i] += e` mean in each dialect."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tscript.diagnostics import ScriptError, warn
+from tscript.dialects import Binding
+from tscript.dtypes import DType
+from tscript.nodes import Assign, Buffer, Expr, FloatImm, IntImm, Let, Local, Var, build
+from tscript.nodes.build import describe
+from tscript.nodes.folding import can_drop
+from tscript.reading.context import Context, Names
+from tscript.reading.expressions import evaluate, operate, placed, unpack
+from tscript.reading.forms.operators import bound_value
+from tscript.reading.forms.types import BindingKind
+from tscript.reading.members import indices_of
+from tscript.reading.values import Meta, Slices, as_dtype
+from tscript.syntax import tree
+from tscript.trampoline import Task
+
+_VALUES = (Expr, Slices, int, float, str)
+
+
+def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
+    value = yield evaluate(context, syntax.value)
+    pairs = [pair for target in syntax.targets for pair in unpack(context, target, value)]
+    if len(pairs) > 1 and any(_overwrites(context, target) for target, _ in pairs):
+        # As in Python, every value is taken before any is stored.
+        taken: dict[int, Any] = {}
+        pairs = [
+            (target, taken.setdefault(id(part), taken[id(part)] if id(part) in taken else _kept(context, part)))
+            for target, part in pairs
+        ]
+    for target, part in pairs:
+        if type(target) is tree.Name:
+            placed(target, _assign_name, context, target, part)
+        else:
+            buffer, indices = yield _place(context, target)
+            context.emit(placed(target, build.store, buffer, indices, part, None, target.span))
+
+
+def _overwrites(context: Context, target: tree.Syntax) -> bool:
+    known = context.names.find(target.name) if isinstance(target, tree.Name) else None
+    return known is None or (isinstance(known, Var) and known.mutable)
+
+
+def _kept(context: Context, value: Any) -> Any:
+    """The value as it is now, in a variable if what it reads might change."""
+    if isinstance(value, tuple | list):
+        return type(value)([item if isinstance(item, tuple | list) else _kept(context, item) for item in value])
+    if (
+        not isinstance(value, Expr)
+        or isinstance(value, IntImm | FloatImm)
+        or (isinstance(value, Var) and not value.mutable)
+    ):
+        return value
+    context.emit(Let(value, var := Var("value", value.dtype), span=value.span))
+    context.bound.add(var)
+    return var
+
+
+def _place(context: Context, target: tree.Syntax) -> Task[tuple[Buffer, list[Any]]]:
+    if not isinstance(target, tree.Subscript):
+        raise ScriptError("only a name or an element of a buffer can be assigned", target.span)
+    buffer = yield evaluate(context, target.owner)
+    if not isinstance(buffer, Buffer):
+        raise ScriptError(f"only a buffer can be stored to, and this is {describe(buffer)}", target.span)
+    indices = indices_of((yield evaluate(context, target.index)))
+    return buffer, placed(target, Slices(buffer, indices).vector_indices)
+
+
+def update(context: Context, syntax: tree.Update) -> Task[None]:
+    target = syntax.target
+    if isinstance(target, tree.Name):
+        old = yield evaluate(context, target)
+        _assign_name(context, target, operate(context, syntax, old, (yield evaluate(context, syntax.value))))
+        return
+    buffer, indices = yield _place(context, target)
+    indices = [_kept(context, index) if isinstance(index, Expr) and not can_drop(index) else index for index in indices]
+    old = placed(target, build.load, buffer, indices, None, target.span)
+    value = operate(context, syntax, old, (yield evaluate(context, syntax.value)))
+    context.emit(build.store(buffer, indices, value, span=target.span))
+
+
+def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
+    target = syntax.target
+    if not isinstance(target, tree.Name):
+        raise ScriptError("only a name can have an annotation", target.span)
+    annotation = yield evaluate(context, syntax.annotation)
+    value = None if syntax.value is None else (yield evaluate(context, syntax.value))
+    if isinstance(value, Buffer | Meta):
+        _assign_name(context, target, value)
+    elif isinstance(annotation, BindingKind):
+        _declare(context, target, value, annotation.dtype, annotation.mutable)
+    elif isinstance(annotation, Var) and annotation.is_size and value is not None:
+        context.bind(target.name, var := annotation.replace(name=target.name))
+        context.emit(Let(bound_value(value, var.dtype), var, span=target.span))
+    else:
+        dtype = placed(syntax.annotation, as_dtype, annotation)
+        rule = context.dialect.binding
+        if value is None or rule is Binding.MUTABLE:
+            is_number = dtype.is_number and value is not None
+            _declare(
+                context,
+                target,
+                build.coerce(value, dtype) if is_number else value,
+                dtype,
+                mutable=value is None or dtype.kind != "handle",
+            )
+        else:
+            _assign_name(context, target, bound_value(value, dtype), dtype)
+
+
+def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | None, mutable: bool) -> Var:
+    if value is None and not (mutable and dtype):
+        raise ScriptError(f"`{target.name}` needs a value")
+    expr = None if value is None else build.literal(value) if dtype is None else bound_value(value, dtype)
+    dtype = dtype or build.literal(expr).dtype
+    if dtype.kind == "void":
+        raise ScriptError(
+            f"this gives no value for `{target.name}` to hold", hint="annotate the result of the function that it calls"
+        )
+    var = context.new_var(target.name, dtype, target.span, mutable=mutable)
+    context.emit(Local(expr, var, span=target.span) if mutable or expr is None else Let(expr, var, span=target.span))
+    return var
+
+
+def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType | None = None) -> None:
+    name, rule = target.name, context.dialect.binding
+    owner = context.names.owner(name)
+    known = owner.values[name] if type(owner) is Names else None
+    is_outer = type(owner) is Names and owner is not context.names
+    is_variable = isinstance(known, Var)
+    if isinstance(value, Var) and dtype is None and value not in context.bound and not (is_variable and value.name):
+        # A new variable, or one that has no name of its own, such as `A.data`. `m = T.int32()` names the "m" of a shape.
+        size = context.sizes.get(name) if not value.name else None
+        context.bind(name, size if size is not None and size.dtype is value.dtype else value)
+    elif not isinstance(value, _VALUES):
+        if value is None:
+            raise ScriptError(f"this gives no value for `{name}` to hold")
+        if is_outer and rule is Binding.BY_USE and not (isinstance(value, Buffer) and not value.name):
+            raise ScriptError(
+                f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name"
+            )
+        context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
+    elif isinstance(known, Var) and known.mutable:
+        context.emit(Assign(_stored(context, known, value), known, span=target.span))
+    elif isinstance(known, Var) and rule is Binding.BY_USE:
+        if known not in context.sites:
+            raise ScriptError(
+                f"`{name}` is a loop variable, an axis, a size or a T.let, so it cannot be assigned",
+                hint="use a new name",
+            )
+        context.reassigned.add(context.sites[known])
+    else:
+        if is_outer:
+            hint = f"declare it as `{name}: T.local = ...` to assign to it, or use a new name"
+            warn(f"this makes a new `{name}`; the outer one keeps its value", target.span, hint)
+        is_number = build.literal(value).dtype.is_number
+        mutable = target in context.reassigned or (rule is Binding.MUTABLE and is_number)
+        context.sites[_declare(context, target, value, dtype, mutable)] = target
+
+
+def _stored(context: Context, var: Var, value: Any) -> Expr:
+    dtype = var.dtype
+    found = build.literal_for(value, dtype).dtype
+    if not (dtype.is_number and found.is_number):
+        return bound_value(value, dtype)
+    if isinstance(value, int | float):
+        narrows = (isinstance(value, float) and dtype.kind != "float") or (
+            dtype.kind == "bool" and found.kind != "bool"
+        )
+    else:
+        narrows = build.common_type(dtype, found) is not dtype.element
+    if narrows and context.dialect.binding is not Binding.MUTABLE:
+        hint = f'give it a first value of the wider type, as in `{var.name} = T.{found.element}(0)`, or store T.Cast("{dtype}", ...)'
+        raise ScriptError(f"`{var.name}` is {dtype}, so storing {found} in it would lose information", hint=hint)
+    return build.coerce(value, dtype)

@@ -1,0 +1,172 @@
+"""The state of the reader inside one function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from tscript.diagnostics import ScriptError, Span
+from tscript.dialects import NATIVE, Dialect
+from tscript.dtypes import VOID, DType
+from tscript.nodes import Axis, Body, Buffer, Expr, For, Region, Scope, Stmt, Var
+
+MAX_WORK = 1_000_000
+MISSING: Any = object()
+Named = TypeVar("Named", Var, Buffer)
+
+
+class Surroundings(Protocol):
+    """The names that a function finds outside itself."""
+
+    def find(self, name: str) -> Any: ...
+
+    def names(self) -> list[str]: ...
+
+
+class Names:
+    """One lexical scope."""
+
+    __slots__ = ("parent", "values")
+
+    def __init__(self, parent: Names | Surroundings | None) -> None:
+        self.parent = parent
+        self.values: dict[str, Any] = {}
+
+    def owner(self, name: str) -> Names | Surroundings | None:
+        """The scope that has `name`, or else what lies outside the function."""
+        scope: Any = self
+        while type(scope) is Names and name not in scope.values:
+            scope = scope.parent
+        return scope  # type: ignore[no-any-return]
+
+    def find(self, name: str) -> Any:
+        scope = self.owner(name)
+        if type(scope) is Names:
+            return scope.values[name]
+        return MISSING if scope is None else scope.find(name)
+
+    def names(self) -> list[str]:
+        scope: Any = self
+        found: list[str] = []
+        while type(scope) is Names:
+            found += scope.values
+            scope = scope.parent
+        return found + (scope.names() if scope else [])
+
+
+@dataclass
+class Outside:
+    """Names that a function sees, but cannot assign."""
+
+    scope: Names
+
+    def find(self, name: str) -> Any:
+        return self.scope.find(name)
+
+    def names(self) -> list[str]:
+        return self.scope.names()
+
+
+@dataclass
+class BlockParts:
+    """What the statements of a block have declared about it."""
+
+    name: str
+    axes: list[Axis] = field(default_factory=list)
+    predicate: Expr | None = None
+    regions: dict[str, tuple[Region, ...]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    description = "a block, which needs `with`"
+
+
+class Context:
+    def __init__(self, dialect: Dialect = NATIVE, surroundings: Surroundings | None = None) -> None:
+        self.dialect = dialect
+        self.names = Names(surroundings)
+        self.span: Span | None = None  # of the call that a form is serving
+        self.work = 0
+
+        self.body: list[Stmt] | None = None  # None outside a function
+        self.block: BlockParts | None = None
+        self.loops: dict[Var, For] = {}  # the loops around this point, without their bodies
+        self.written_as_with: set[Stmt] = set()
+
+        self.result: DType = VOID
+        self.callees: dict[str, Any] = {}
+        self.attrs: dict[str, Any] = {}
+        self.buffers: dict[Var, Buffer | None] = {}  # for each parameter
+        self.sizes: dict[str, Var] = {}  # those that strings name
+        self.threads: dict[Var, str] = {}
+        self.bound: set[Var] = set()  # variables that have had a name of their own
+        self.ended: dict[str, None] = {}  # names whose scopes are over, for a hint
+
+        # Whether a binding is mutable shows only later, so a function that assigns a name again is read twice.
+        self.sites: dict[Var, object] = {}
+        self.reassigned: set[object] = set()
+
+    def spend(self, work: int) -> None:
+        """Count work that the length of the text does not bound."""
+        self.work += work
+        if self.work > MAX_WORK:
+            raise ScriptError(f"this computes too much while it is read: the limit is {MAX_WORK:,} steps or items")
+
+    def emit(self, *statements: Stmt) -> None:
+        if self.body is None:
+            raise ScriptError("this is a statement, so it belongs in the body of a function")
+        self.body += statements
+
+    def current_block(self, form: str) -> BlockParts:
+        if self.block is None:
+            raise ScriptError(f"{form} belongs inside `with {self.dialect.spell('block')}(...)`")
+        return self.block
+
+    def bind(self, name: str, value: Any) -> None:
+        if type(value) is Var or type(value) is Buffer:
+            christen(value, name)
+            if type(value) is Var:
+                self.bound.add(value)
+        self.names.values[name] = value
+
+    def new_var(self, name: str, dtype: DType, span: Span | None, *, mutable: bool = False) -> Var:
+        self.bind(name, var := Var(name, dtype, mutable=mutable, span=span))
+        return var
+
+    @contextmanager
+    def scope(self, names: Names | None = None) -> Iterator[None]:
+        outer, self.names = self.names, names or Names(self.names)
+        try:
+            yield
+        finally:
+            self.ended |= dict.fromkeys(self.names.values)
+            self.names = outer
+
+    @contextmanager
+    def nested_body(self) -> Iterator[list[Stmt]]:
+        outer, self.body = self.body, []
+        try:
+            with self.scope():
+                yield self.body
+        finally:
+            self.body = outer
+
+    def finished(self, body: list[Stmt]) -> Body:
+        """A `with` in last place means what the flat form does."""
+        if body and body[-1] in self.written_as_with and isinstance(last := body[-1], Scope):
+            return (*body[:-1], *last.body)
+        return tuple(body)
+
+
+def christen(node: Named, name: str) -> Named:
+    """Name a variable or buffer after its first target. Only the reader holds it so far, so it may still change."""
+    if not node.name:
+        object.__setattr__(node, "name", name)
+        if isinstance(node, Buffer) and isinstance(node.data, Var):
+            christen(node.data, name)
+    return node
+
+
+# Set while a decorator calls a function that it captured, so that the function's own `T.` calls find the reader.
+ACTIVE: ContextVar[Context | None] = ContextVar("reader", default=None)

@@ -1,0 +1,126 @@
+"""A kernel or a module that was found in a file, and how several of them become one program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tscript.diagnostics import ScriptError, Span, raise_all
+from tscript.dialects import Dialect
+from tscript.nodes import NO_ATTRIBUTES, ForeignFunc, IRModule, PrimFunc, to_map
+from tscript.reading.context import Context, Outside, Surroundings
+from tscript.reading.expressions import evaluate
+from tscript.reading.forms.definitions import PRIM_FUNC
+from tscript.reading.functions import Function, Siblings
+from tscript.reading.outline import Piece, pieces
+from tscript.reading.statements import read_statements
+from tscript.syntax import tree
+from tscript.syntax.parsing import parse_class_header, parse_line
+from tscript.trampoline import run
+
+
+@dataclass
+class FunctionDefinition:
+    path: str  # its name, after those of the Python functions that it is nested in
+    span: Span
+    function: Function
+
+    def read(self) -> PrimFunc | IRModule:
+        """The function, or a module of it and those that it calls."""
+        functions = _read_all([self.function])
+        return functions[0] if len(functions) == 1 else IRModule(tuple(functions), span=self.span)
+
+
+@dataclass
+class ModuleDefinition:
+    path: str
+    piece: Piece
+    surroundings: Surroundings
+    dialect: Dialect
+    check: bool
+
+    @property
+    def span(self) -> Span:
+        return self.piece.span
+
+    def read(self) -> IRModule:
+        header = parse_class_header(self.piece.header)
+        context = Context(self.dialect, self.surroundings)
+        options = getattr(run(evaluate(context, header.decorators[-1])), "options", {}) if header.decorators else {}
+        check = self.check and options.get("check_well_formed", True)
+        siblings = Siblings(header.name)
+        context.names.values[header.name] = siblings
+        for member in pieces(self.piece.body):
+            if not member.name:
+                _class_statement(context, member)
+            elif member.name in siblings.functions:
+                raise ScriptError(f"this module has two functions named `{member.name}`", member.span)
+            elif member.kind(context) == PRIM_FUNC:
+                function = Function(member.name, member.lines, Outside(context.names), self.dialect, check=check)
+                siblings.functions[member.name] = function
+            else:
+                raise ScriptError(f"`{member.name}` is in a module, so it needs @T.prim_func", member.span)
+        try:
+            attrs = to_map(context.attrs)
+        except ScriptError as error:
+            raise error.at(self.span) from None
+        return IRModule(tuple(_read_all(siblings.functions.values())), attrs, span=self.span)
+
+
+Definition = FunctionDefinition | ModuleDefinition
+
+
+def _class_statement(context: Context, member: Piece) -> None:
+    for statement in parse_line(member.header[0]):
+        if isinstance(statement, tree.Assignment) and isinstance(target := statement.targets[0], tree.Name):
+            context.bind(target.name, run(evaluate(context, statement.value)))
+        else:
+            run(read_statements(context, [statement]))
+
+
+def _read_all(wanted: Iterable[Function]) -> list[PrimFunc]:
+    """These functions and all that they call. The faults of all of them are raised together."""
+    queue = list(wanted)
+    seen = {function.name: function for function in queue}
+    functions, errors = [], []
+    for function in queue:
+        try:
+            functions.append(function.read())
+        except ScriptError as error:
+            errors.append(error)
+        for name, callee in function.callees.items():
+            if name not in seen:
+                queue.append(seen.setdefault(name, callee))
+            elif seen[name] is not callee:
+                errors.append(
+                    ScriptError(f"two different functions named `{name}` are used", callee.lines[0].tokens[0])
+                )
+    raise_all(errors)
+    return functions
+
+
+def read_together(definitions: Sequence[Definition]) -> PrimFunc | IRModule:
+    """One definition as it is, and several as one module."""
+    programs, errors = [], []
+    for definition in definitions:
+        try:
+            programs.append(definition.read())
+        except ScriptError as error:
+            errors.append(error)
+    raise_all(errors)
+    if len(programs) == 1:
+        return programs[0]
+    functions: dict[str, PrimFunc | ForeignFunc] = {}
+    attrs = NO_ATTRIBUTES
+    for definition, program in zip(definitions, programs, strict=True):
+        module = program if isinstance(program, IRModule) else IRModule((program,))
+        attrs = attrs.updated(dict(zip(module.attrs.keys, module.attrs.values, strict=True)))
+        for function in module.functions:
+            if functions.setdefault(function.name, function) is not function:
+                hint = f"pick one definition, as in FILE:{definition.path}"
+                raise ScriptError(
+                    f"there are two functions named `{function.name}`, so the file is not one module",
+                    function.span,
+                    hint,
+                )
+    return IRModule(tuple(functions.values()), attrs)

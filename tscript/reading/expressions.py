@@ -1,0 +1,347 @@
+"""Evaluates an expression: to a plain value where Python could, and to IR where a run-time value takes part."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import GeneratorType
+from typing import Any
+
+from tscript import ops
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.nodes import Buffer, Expr, LetExpr, StringImm, Var, build
+from tscript.nodes.build import describe
+from tscript.nodes.folding import can_drop
+from tscript.reading import host, members
+from tscript.reading.context import MISSING, Context, Names
+from tscript.reading.forms.python import BUILTINS, format_value
+from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.values import Meta, Slices, Special, Unknown
+from tscript.syntax import tree
+from tscript.trampoline import Task
+
+_RUN_TIME = (Expr, Slices, Buffer, Meta)
+_UNSHARED = frozenset({Var, Buffer, int, float, bool})
+
+
+class Unbound(ScriptError):
+    """The use of a name whose value only running the file would give."""
+
+    lacks: frozenset[str] = frozenset()
+
+
+def evaluate(context: Context, syntax: tree.Syntax) -> Any:
+    """The value, or a task that gives it."""
+    return _HANDLERS[type(syntax)](context, syntax)
+
+
+def _literal(context: Context, syntax: tree.Literal) -> Any:
+    return syntax.value
+
+
+def _name(context: Context, syntax: tree.Name) -> Any:
+    name = syntax.name
+    value = context.names.find(name)
+    if type(value) in _UNSHARED or isinstance(value, Special):
+        return value
+    if value is MISSING:
+        value = context.sizes[name] if name in context.sizes else USUAL_NAMES.get(name) or BUILTINS.get(name, MISSING)
+        if value is MISSING:
+            raise _undefined(context, syntax)
+    elif isinstance(value, Unknown):
+        error = Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span)
+        error.lacks = value.lacks
+        raise error
+    else:
+        try:
+            host.weigh(context, value)
+        except ScriptError as fault:
+            raise fault.at(syntax.span) from None
+    return value
+
+
+def _undefined(context: Context, syntax: tree.Name) -> ScriptError:
+    name = syntax.name
+    if name in context.ended:
+        hint = "a name lasts to the end of the block that binds it, so bind it before that block"
+        return ScriptError(f"`{name}` is not defined here", syntax.span, hint)
+    if hasattr(builtins, name):
+        return ScriptError(f"Python's `{name}` cannot be used: reading a script never runs Python", syntax.span)
+    hint_or_none = did_you_mean(name, [*context.names.names(), *BUILTINS])
+    error = Unbound(f"`{name}` is not defined", syntax.span, f"write `T.{name}`" if name in ops.OPS else hint_or_none)
+    error.lacks = frozenset({name})
+    return error
+
+
+def _attribute(context: Context, syntax: tree.Attribute) -> Any:
+    if type(syntax.owner) is tree.Name:
+        return _member(context, _name(context, syntax.owner), syntax)
+    return _nested_attribute(context, syntax)
+
+
+def _nested_attribute(context: Context, syntax: tree.Attribute) -> Task[Any]:
+    return _member(context, (yield evaluate(context, syntax.owner)), syntax)
+
+
+def _member(context: Context, owner: Any, syntax: tree.Attribute) -> Any:
+    try:
+        return members.attribute(context, owner, syntax.name)
+    except ScriptError as error:
+        raise error.at(syntax.span) from None
+
+
+def _call(context: Context, syntax: tree.Call) -> Task[Any]:
+    callee = yield evaluate(context, syntax.callee)
+    args: list[Any] = []
+    keywords: dict[str, Any] = {}
+    try:
+        for arg in syntax.args:
+            if type(arg) is tree.Literal and not keywords:
+                args.append(arg.value)
+            elif type(arg) is tree.Pair:
+                for key, value in (yield _entries(context, arg)).items():
+                    if key in keywords or not isinstance(key, str):
+                        raise ScriptError(f"the keyword {key!r} is given twice, or is not a name", arg.span)
+                    keywords[key] = value
+            elif type(arg) is tree.Starred:
+                args += host.items(context, (yield evaluate(context, arg.value)))
+            elif keywords:
+                raise ScriptError("an argument without a keyword cannot follow one with a keyword", arg.span)
+            else:
+                args.append((yield evaluate(context, arg)))
+        if not isinstance(callee, Special):
+            hint = "index it with square brackets" if isinstance(callee, Buffer) else None
+            raise ScriptError(f"{describe(callee)} cannot be called", hint=hint)
+        context.span = syntax.span
+        result = callee.call(context, args, keywords)
+        return (yield result) if type(result) is GeneratorType else result
+    except ScriptError as error:
+        raise error.at(syntax.span) from None
+
+
+def _subscript(context: Context, syntax: tree.Subscript) -> Task[Any]:
+    owner = yield evaluate(context, syntax.owner)
+    index = yield evaluate(context, syntax.index)
+    try:
+        context.span = syntax.span
+        return members.subscript(context, owner, index, syntax.span)
+    except ScriptError as error:
+        raise error.at(syntax.span) from None
+
+
+def _slice(context: Context, syntax: tree.Slice) -> Task[slice]:
+    parts = []
+    for part in syntax.parts:
+        parts.append(None if part is None else (yield evaluate(context, part)))
+    return slice(*parts)
+
+
+def _sequence(context: Context, syntax: tree.Tuple | tree.List) -> Task[Any]:
+    items = []
+    for item in syntax.items:
+        if type(item) is tree.Starred:
+            items += placed(item, host.items, context, (yield evaluate(context, item.value)))
+        else:
+            items.append((yield evaluate(context, item)))
+    return tuple(items) if type(syntax) is tree.Tuple else items
+
+
+def placed(syntax: tree.Syntax, function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function whose errors belong at `syntax`."""
+    try:
+        return function(*args)
+    except ScriptError as error:
+        raise error.at(syntax.span) from None
+
+
+def _entries(context: Context, pair: tree.Pair) -> Task[dict[Any, Any]]:
+    key = None if pair.key is None else (yield evaluate(context, pair.key))
+    value = yield evaluate(context, pair.value)
+    return placed(pair, host.attempt, dict, value if pair.key is None else [(key, value)])  # type: ignore[no-any-return]
+
+
+def _dict(context: Context, syntax: tree.Dict) -> Task[dict[Any, Any]]:
+    result: dict[Any, Any] = {}
+    for entry in syntax.entries:
+        result |= yield _entries(context, entry)
+    return result
+
+
+def _starred(context: Context, syntax: tree.Starred) -> Any:
+    raise ScriptError("`*` unpacks only inside a call, a list or a tuple", syntax.span)
+
+
+def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
+    value = yield evaluate(context, syntax.operand)
+    if isinstance(value, _RUN_TIME):
+        return placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+    return placed(syntax, host.unary, syntax.symbol, value)
+
+
+def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
+    symbol = syntax.symbol
+    try:
+        if (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)) and symbol not in ("is", "is not"):
+            return build.infix(symbol, left, right, syntax.span)
+        return host.binary(context, symbol, left, right)
+    except ScriptError as error:
+        raise error.at(syntax.span) from None
+
+
+def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
+    left = yield evaluate(context, syntax.left)
+    if syntax.symbol in ("and", "or") and not isinstance(left, _RUN_TIME):
+        return left if bool(left) == (syntax.symbol == "or") else (yield evaluate(context, syntax.right))
+    return operate(context, syntax, left, (yield evaluate(context, syntax.right)))
+
+
+def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
+    left = yield evaluate(context, syntax.links[0].left)
+    conditions: list[Expr] = []
+    once: list[tuple[int, Expr, Var]] = []  # a middle operand stands in two comparisons, but is evaluated once
+    for link in syntax.links:
+        right = yield evaluate(context, link.right)
+        if link is not syntax.links[-1] and isinstance(right, Expr):
+            placed(link, host.weigh, context, right)
+            if not can_drop(right):
+                once.append((len(conditions), right, right := Var("middle", right.dtype)))
+        holds = operate(context, link, left, right)
+        if isinstance(holds, Expr):
+            conditions.append(holds)
+        elif not holds:
+            return False
+        left = right
+    for position, value, var in reversed(once):
+        conditions[position:] = [LetExpr(value, var, build.all_of(conditions[position:]))]
+    return placed(syntax, build.all_of, conditions) if conditions else True
+
+
+def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
+    condition = yield evaluate(context, syntax.condition)
+    if not isinstance(condition, _RUN_TIME):
+        return (yield evaluate(context, syntax.then if condition else syntax.orelse))
+    then = yield evaluate(context, syntax.then)
+    orelse = yield evaluate(context, syntax.orelse)
+    return placed(syntax, lambda: build.apply(ops.IF_THEN_ELSE, condition, then, orelse, span=syntax.span))
+
+
+def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:
+    pieces: list[str | Expr] = []
+    for part in syntax.parts:
+        if isinstance(part, str):
+            pieces.append(part)
+            continue
+        value = yield evaluate(context, part.value)
+        spec = yield _fstring(context, part.spec)
+        pieces.append(placed(part, format_value, context, value, spec, part.conversion))
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    if len(texts) == len(pieces):
+        return "".join(texts)
+    return build.join(StringImm(piece) if isinstance(piece, str) else piece for piece in pieces if piece != "")
+
+
+def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree.Syntax, Any]]:
+    """Each name or subscript of a target, with its part of the value."""
+    pairs, pending = [], [(target, value)]
+    while pending:
+        target, value = pending.pop()
+        if not isinstance(target, tree.Tuple | tree.List):
+            pairs.append((target, value))
+            continue
+        parts = placed(target, host.items, context, value.value if isinstance(value, Meta) else value)
+        targets = list(target.items)
+        for position, item in enumerate(targets):
+            if isinstance(item, tree.Starred) and len(parts) >= len(targets) - 1:
+                rest = slice(position, position + len(parts) - len(targets) + 1)
+                targets[position], parts[rest] = item.value, [parts[rest]]
+        if len(parts) != len(targets):
+            raise ScriptError(
+                f"{len(targets)} names cannot take {len(parts)} value{'s' * (len(parts) != 1)}", target.span
+            )
+        pending += reversed(list(zip(targets, map(Meta, parts) if isinstance(value, Meta) else parts, strict=True)))
+    return pairs
+
+
+def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:
+    for name, part in unpack(context, target, value):
+        if not isinstance(name, tree.Name):
+            raise ScriptError("expected a name", name.span)
+        context.bind(name.name, part)
+
+
+def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[Any]]:
+    results: list[Any] = []
+
+    def clause(depth: int) -> Task[None]:
+        if depth == len(syntax.clauses):
+            results.append((yield evaluate(context, syntax.element)))
+            return
+        target, iterable, *conditions = syntax.clauses[depth]
+        for item in placed(iterable, host.items, context, (yield evaluate(context, iterable))):
+            placed(syntax, context.spend, 10 + size_of(syntax))
+            bind_names(context, target, item)
+            for condition in conditions:
+                if not placed(condition, host.attempt, bool, (yield evaluate(context, condition))):
+                    break
+            else:
+                yield clause(depth + 1)
+
+    with context.scope():
+        yield clause(0)
+    return results
+
+
+def size_of(syntax: Any) -> int:
+    """How many nodes a syntax tree has: the cost of reading it once more."""
+    count, stack = 0, [syntax]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, list):
+            stack += item
+        elif isinstance(item, tree.Syntax):
+            count += 1
+            stack += [getattr(item, field) for field in type(item).__slots__]
+    return count
+
+
+@dataclass
+class Closure(Special):
+    """A lambda."""
+
+    syntax: tree.Lambda
+    names: Names
+    description = "a lambda"
+
+    @property
+    def params(self) -> list[str]:
+        return self.syntax.params
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[Any]:
+        if keywords or len(args) != len(self.params):
+            raise ScriptError(f"this lambda takes {len(self.params)} arguments, by position")
+        context.spend(10 + size_of(self.syntax))
+        with context.scope(Names(self.names)):
+            context.names.values.update(zip(self.params, args, strict=True))
+            return (yield evaluate(context, self.syntax.body))
+
+
+_HANDLERS: dict[type, Callable[[Context, Any], Any]] = {
+    tree.Literal: _literal,
+    tree.Name: _name,
+    tree.Attribute: _attribute,
+    tree.Call: _call,
+    tree.Subscript: _subscript,
+    tree.Slice: _slice,
+    tree.Tuple: _sequence,
+    tree.List: _sequence,
+    tree.Dict: _dict,
+    tree.Starred: _starred,
+    tree.Unary: _unary,
+    tree.Binary: _binary,
+    tree.Comparison: _comparison,
+    tree.Conditional: _conditional,
+    tree.FString: _fstring,
+    tree.Comprehension: _comprehension,
+    tree.Lambda: lambda context, syntax: Closure(syntax, context.names),
+}

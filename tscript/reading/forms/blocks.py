@@ -1,0 +1,128 @@
+"""Forms that make a block and describe it."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any
+
+from tscript.diagnostics import ScriptError
+from tscript.dtypes import INT32, INT64
+from tscript.nodes import Axis, AxisKind, Buffer, IntImm, Load, Range, Region, Var, build
+from tscript.nodes.build import describe
+from tscript.reading.context import BlockParts, Context
+from tscript.reading.values import Slices, as_condition, as_dict, as_index, as_list, as_text, form
+
+
+class Opens(Enum):
+    """What a `with` statement makes of its body, where that is not a block."""
+
+    INIT = "T.init()"
+    SCOPE = "T.scope()"
+
+    @property
+    def description(self) -> str:
+        return f"{self.value}, which needs `with`"
+
+
+@form("block")
+def block(context: Context, name: Any = "") -> BlockParts:
+    """A unit of computation with its own axes, and the regions that it reads and writes."""
+    return BlockParts(as_text(name, "the name of a block"))
+
+
+@form("init")
+def init(context: Context) -> Opens:
+    """The part of a block that runs first when each reduce axis is at its start."""
+    context.current_block("T.init")
+    return Opens.INIT
+
+
+@form("scope")
+def scope(context: Context) -> Opens:
+    """A body at whose end its declarations end."""
+    return Opens.SCOPE
+
+
+@form("where")
+def where(context: Context, predicate: Any) -> None:
+    """Runs the block only where a condition on the outer loops holds."""
+    parts = context.current_block("T.where")
+    if parts.predicate is not None:
+        raise ScriptError("a block has one T.where", hint="join the conditions with `and`")
+    parts.predicate = as_condition(bool(predicate) if isinstance(predicate, int) else predicate)
+
+
+@form("block_attr")
+def block_attr(context: Context, attrs: Any) -> None:
+    """Annotates the block."""
+    context.current_block(context.dialect.spell("block_attr")).attrs |= as_dict(attrs, "the attributes of a block")
+
+
+def as_region(value: Any) -> Region:
+    if isinstance(value, Slices):
+        return value.region()
+    if isinstance(value, Load):
+        return Region(value.buffer, tuple(map(Range, value.indices)))
+    if isinstance(value, Buffer):
+        return Region(value, tuple(Range(IntImm(0, size.dtype), size) for size in value.shape))
+    raise ScriptError(f"expected a region of a buffer, such as `A[i, 0:8]`, found {describe(value)}")
+
+
+def _declare(context: Context, access: str, regions: tuple[Any, ...]) -> None:
+    declared = context.current_block(f"T.{access}").regions
+    if access in declared:
+        raise ScriptError(f"a block has one T.{access}", hint="list all of the regions in it")
+    declared[access] = tuple(as_region(region) for item in regions for region in as_list(item))
+
+
+@form("reads")
+def reads(context: Context, *regions: Any) -> None:
+    """Declares what the block reads. Lowering does not rely on it."""
+    _declare(context, "reads", regions)
+
+
+@form("writes")
+def writes(context: Context, *regions: Any) -> None:
+    """Declares what the block writes. Lowering does not rely on it."""
+    _declare(context, "writes", regions)
+
+
+def _register_axis(kind: AxisKind, *names: str) -> None:
+    def axis(context: Context, dom: Any, binding: Any, dtype: Any = None) -> Var:
+        bounds = [as_index(bound, "the bound of an axis") for bound in as_list(dom)]
+        if len(bounds) not in (1, 2):
+            raise ScriptError("the domain of an axis is an extent, or a start and a stop")
+        start, stop = bounds if bounds[1:] else (IntImm(0, bounds[0].dtype), bounds[0])
+        var = Var("", INT64 if max(start.dtype.bits, stop.dtype.bits) > 32 else INT32, span=context.span)
+        value = as_index(binding, "the value of an axis")
+        context.current_block("T.axis").axes.append(Axis(start, stop, value, var, kind, span=context.span))
+        return var
+
+    axis.__doc__ = f"A {kind.value} axis of the block, over `dom`, that takes the value `binding`."
+    form(*(f"axis.{name}" for name in names))(axis)
+
+
+_register_axis(AxisKind.SPATIAL, "spatial", "S")
+_register_axis(AxisKind.REDUCE, "reduce", "R")
+_register_axis(AxisKind.SCAN, "scan")
+_register_axis(AxisKind.OPAQUE, "opaque")
+_LETTERS = {"S": AxisKind.SPATIAL, "R": AxisKind.REDUCE}
+
+
+@form("axis.remap")
+def remap(context: Context, kinds: Any, bindings: Any, dtype: Any = None) -> Var | list[Var]:
+    """One axis for each loop variable, over the loop's range: spatial for "S" and reduce for "R"."""
+    letters, values = as_text(kinds, "the kinds of T.axis.remap"), as_list(bindings)
+    if len(letters) != len(values) or not set(letters) <= set(_LETTERS):
+        raise ScriptError(f'T.axis.remap needs one "S" or "R" for each of its {len(values)} variables')
+    axes = []
+    for letter, value in zip(letters, values, strict=True):
+        loop = context.loops.get(value) if isinstance(value, Var) else None
+        if loop is None:
+            raise ScriptError(
+                "T.axis.remap takes the variables of enclosing loops", hint="use T.axis.spatial(extent, value)"
+            )
+        var = Var("", build.common_type(loop.var.dtype, INT32), span=context.span)
+        axes.append(Axis(loop.start, loop.stop, value, var, _LETTERS[letter], span=context.span))
+    context.current_block("T.axis").axes += axes
+    return axes[0].var if len(axes) == 1 else [axis.var for axis in axes]

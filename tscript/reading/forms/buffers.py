@@ -1,0 +1,291 @@
+"""Forms that declare, allocate and access buffers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tscript import ops
+from tscript.diagnostics import ScriptError, Source, Span
+from tscript.dtypes import FLOAT32, INT32, pointer
+from tscript.nodes import (
+    DEFAULT_ALIGNMENT,
+    Allocate,
+    AllocateConst,
+    AllocBuffer,
+    Buffer,
+    DeclBuffer,
+    Expr,
+    IntImm,
+    MatchBuffer,
+    Realize,
+    Var,
+    build,
+    to_map,
+)
+from tscript.nodes.build import describe
+from tscript.nodes.folding import is_constant
+from tscript.reading.context import MISSING, Context, Names
+from tscript.reading.forms.blocks import as_region
+from tscript.reading.values import (
+    FORMS,
+    Form,
+    as_condition,
+    as_dict,
+    as_dtype,
+    as_index,
+    as_instance,
+    as_int,
+    as_list,
+    as_text,
+    form,
+)
+from tscript.syntax.parsing import parse_fragment
+from tscript.trampoline import run
+
+
+class _Sizes:
+    """The names inside a size that is written as a string. One that is new becomes a variable."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.outer = context, context.names
+
+    def find(self, name: str) -> Any:
+        known = self.outer.find(name)
+        if isinstance(known, Var) or name in ("T", "min", "max"):
+            return known if known is MISSING or isinstance(known, Var) else MISSING
+        return self.context.sizes.setdefault(name, Var(name, INT32, span=self.context.span))
+
+    def names(self) -> list[str]:
+        return []
+
+
+def _size(context: Context, value: Any) -> Expr:
+    if isinstance(value, str):
+        from tscript.reading.expressions import evaluate
+
+        span = context.span
+        try:
+            with context.scope(Names(_Sizes(context))):
+                value = run(evaluate(context, parse_fragment(Span(Source(value), 0, value))))
+        except ScriptError as error:
+            raise ScriptError(f"in the size {value!r}: {error.message}", span, error.hint) from None
+        context.span = span
+    size = as_index(value, "the size of a buffer")
+    if isinstance(size, IntImm) and size.value < 0:
+        raise ScriptError(f"the size of a buffer cannot be {size.value}")
+    return size
+
+
+def buffer(
+    context: Context,
+    shape: Any,
+    dtype: Any = FLOAT32,
+    data: Any = None,
+    strides: Any = None,
+    elem_offset: Any = None,
+    scope: Any = "global",
+    align: Any = 0,
+    offset_factor: Any = 0,
+    buffer_type: Any = "",
+    axis_separators: Any = None,
+    byte_offset: Any = None,
+) -> Buffer:
+    """The type of an array parameter, or with `data` a view of memory."""
+    element, span = as_dtype(dtype), context.span
+    if byte_offset is not None:
+        raise ScriptError("`byte_offset` is not supported", hint="give `elem_offset`")
+    sizes = tuple(_size(context, size) for size in as_list(shape))
+    index_type = sizes[0].dtype if sizes else INT32
+    steps = tuple(
+        (context.sizes[s] if s in context.sizes else Var(s, INT32, span=span))
+        if isinstance(s, str)
+        else as_index(s, "a stride")
+        for s in as_list(strides)
+    )
+    if steps and len(steps) != len(sizes):
+        raise ScriptError(f"a buffer of {len(sizes)} dimensions needs {len(sizes)} strides, not {len(steps)}")
+    factor = as_int(offset_factor, "`offset_factor`")
+    if elem_offset is not None:
+        offset = _size(context, elem_offset) if isinstance(elem_offset, str) else as_index(elem_offset, "`elem_offset`")
+    else:
+        offset = Var("", index_type, span=span) if factor else IntImm(0, index_type)
+    memory = (
+        Var("", pointer(element, as_text(scope, "a scope") or "global"), span=span)
+        if data is None
+        else build.literal(data)
+    )
+    if memory.dtype.kind != "handle":
+        raise ScriptError(f"the data of a buffer must be a pointer, not {describe(memory)}", hint="write `A.data`")
+    alignment, kind = as_int(align, "`align`"), as_text(buffer_type, "`buffer_type`")
+    separators = tuple(as_int(separator, "an axis separator") for separator in as_list(axis_separators))
+    layout = alignment if alignment > 0 else DEFAULT_ALIGNMENT, factor or 1, kind * (kind != "default"), separators
+    return Buffer("", memory, element, sizes, steps, offset, *layout, span=span)
+
+
+class _BufferForm(Form):
+    def subscript(self, context: Context, index: Any) -> Any:
+        """The older `T.Buffer[(4, 4), "float32"]`."""
+        is_pair = isinstance(index, tuple) and len(index) == 2 and isinstance(index[1], str)
+        return self.call(context, list(index) if is_pair else [index], {})
+
+
+BUFFER = FORMS["Buffer"] = FORMS["buffer"] = FORMS["buffer_decl"] = _BufferForm("Buffer", buffer)
+
+
+def _described(context: Context, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Buffer:
+    return Form("", buffer, context.dialect.spell(name)).call(context, list(args), keywords)  # type: ignore[no-any-return]
+
+
+@form("match_buffer")
+def match_buffer(context: Context, param: Any, *args: Any, **keywords: Any) -> Buffer:
+    """The buffer that a handle parameter holds, or a view of a region. The other arguments are T.Buffer's."""
+    if isinstance(param, Var):
+        if context.buffers.get(param, MISSING) is not None or param.dtype.kind != "handle":
+            raise ScriptError(f"`{param.name}` is not a T.handle parameter that is still unmatched")
+        matched = context.buffers[param] = _described(context, "match_buffer", args, keywords)
+        return matched
+    source = as_region(param)
+    if not args and "shape" not in keywords:
+        extents = [1 if each.stop is None else each.stop - each.start for each in source.ranges]
+        keywords = {"shape": extents, "dtype": source.buffer.dtype} | keywords
+    view = _described(context, "match_buffer", args, keywords)
+    if len(view.shape) > len(source.ranges):
+        raise ScriptError(f"a view of `{source.buffer.name}` cannot have more dimensions than it has")
+    context.emit(MatchBuffer(source, view, span=context.span))
+    return view
+
+
+@form("alloc_buffer")
+def alloc_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
+    """A temporary buffer, which lowering places and shrinks. The arguments are T.Buffer's."""
+    allocated = _described(context, "alloc_buffer", args, keywords)
+    context.emit(AllocBuffer(allocated, span=context.span))
+    return allocated
+
+
+@form("decl_buffer")
+def decl_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
+    """A view of the memory at `data`, or without it a temporary. The arguments are T.Buffer's."""
+    annotations = to_map(as_dict(keywords.pop("annotations", None), "`annotations`"))
+    declared = _described(context, "decl_buffer", args, keywords)
+    if keywords.get("data", args[2] if args[2:] else None) is None and isinstance(declared.data, Var):
+        context.emit(Allocate(declared.shape, declared.data, declared.dtype, None, annotations, span=context.span))
+    context.emit(DeclBuffer(declared, span=context.span))
+    return declared
+
+
+form("alloc_in_place")(decl_buffer)
+
+
+def _register_scoped(scope: str) -> None:
+    def allocate_in_scope(context: Context, shape: Any, dtype: Any = FLOAT32, **keywords: Any) -> Buffer:
+        return decl_buffer(context, shape, dtype, **{"scope": scope} | keywords)
+
+    allocate_in_scope.__doc__ = f"A temporary buffer in {scope} memory."
+    form(f"alloc_{scope}")(allocate_in_scope)
+
+
+_register_scoped("local")
+_register_scoped("shared")
+
+
+def _unless_true(condition: Any) -> Expr | None:
+    expr = None if condition is None else as_condition(condition)
+    return None if is_constant(expr, 1) else expr
+
+
+@form("allocate")
+def allocate(
+    context: Context, extents: Any, dtype: Any, scope: Any = "global", condition: Any = None, annotations: Any = None
+) -> Var:
+    """A pointer to new memory, which lasts to the end of the body."""
+    element, hints = as_dtype(dtype), to_map(as_dict(annotations, "`annotations`"))
+    var = Var("", pointer(element, as_text(scope, "a scope")), span=context.span)
+    sizes = tuple(_size(context, extent) for extent in as_list(extents))
+    context.emit(Allocate(sizes, var, element, _unless_true(condition), hints, span=context.span))
+    return var
+
+
+@form("allocate_const")
+def allocate_const(context: Context, data: Any, dtype: Any, extents: Any, annotations: Any = None) -> Var:
+    """A pointer to constant data."""
+    element, hints = as_dtype(dtype), to_map(as_dict(annotations, "`annotations`"))
+    sizes = tuple(as_index(extent, "an extent") for extent in as_list(extents))
+    constants = [build.coerce(value, element) for value in as_list(data)]
+    values = tuple(getattr(constant, "value", None) for constant in constants)
+    if not all(isinstance(value, int | float) for value in values):
+        raise ScriptError("the data of T.allocate_const must be constant numbers")
+    var = Var("", pointer(element), span=context.span)
+    context.emit(AllocateConst(sizes, var, element, values, hints, span=context.span))  # type: ignore[arg-type]
+    return var
+
+
+@form("realize")
+def realize(context: Context, buffer_slice: Any, storage_scope: Any = "", condition: Any = None) -> None:
+    """Gives memory to a region of a buffer, as TVM's older schedules did."""
+    scope = as_text(storage_scope, "a scope")
+    context.emit(Realize(as_region(buffer_slice), scope, _unless_true(condition), span=context.span))
+
+
+def _mask(predicate: Any, lanes: Expr) -> Expr | None:
+    mask = None if predicate is None else build.literal(predicate)
+    if mask is not None and not (mask.dtype.element.name in ("bool", "uint1") and mask.dtype.same_lanes(lanes.dtype)):
+        raise ScriptError(f"a mask must have one bool for each lane of {lanes.dtype}, but this is {mask.dtype}")
+    return mask
+
+
+@form("BufferLoad")
+def vload(context: Context, buffer: Any, begin: Any, dtype: Any = None, predicate: Any = None) -> Expr:
+    """`buffer[begin]`, with only the lanes that `predicate` turns on."""
+    indices = as_list(begin)
+    if dtype is not None and indices and as_dtype(dtype).lanes > build.load(buffer, indices).dtype.lanes:
+        indices[-1] = build.ramp(
+            as_index(indices[-1], "an index"), IntImm(1), as_dtype(dtype).lanes // buffer.dtype.lanes
+        )
+    plain = build.load(as_instance(buffer, Buffer, "a buffer"), indices, span=context.span)
+    return plain.replace(predicate=_mask(predicate, plain))
+
+
+def vstore(context: Context, buffer: Any, begin: Any, value: Any, predicate: Any = None) -> None:
+    indices, stored = as_list(begin), build.literal(value)
+    lanes = stored.dtype.lanes // build.load(as_instance(buffer, Buffer, "a buffer"), indices).dtype.lanes
+    if lanes > 1 and indices:
+        indices[-1] = build.ramp(as_index(indices[-1], "an index"), IntImm(1), lanes)
+    context.emit(build.store(buffer, indices, value, _mask(predicate, stored), context.span))
+
+
+@form("buffer_store")
+def buffer_store(context: Context, buffer: Any, value: Any, indices: Any, predicate: Any = None) -> None:
+    """`buffer[indices] = value`, in only the lanes that `predicate` turns on."""
+    vstore(context, buffer, indices, value, predicate)
+
+
+@form("masked_load")
+def masked_load(context: Context, dtype: Any, buffer: Any, first: Any, *rest: Any) -> Expr:
+    """A load at the indices, under the mask that comes last."""
+    *indices, mask = first, *rest
+    return vload(context, buffer, indices, predicate=mask)
+
+
+@form("masked_store")
+def masked_store(context: Context, buffer: Any, value: Any, first: Any, *rest: Any) -> None:
+    """A store at the indices, under the mask that comes last."""
+    *indices, mask = first, *rest
+    vstore(context, buffer, indices, value, mask)
+
+
+def access_ptr(context: Context, buffer: Buffer, access_mask: Any, offset: Any = 0, extent: Any = None) -> Expr:
+    if isinstance(access_mask, str):
+        access_mask = ("r" in access_mask) + 2 * ("w" in access_mask)
+    if extent is None:
+        factors = (buffer.strides[0], buffer.shape[0]) if buffer.strides else buffer.shape
+        extent = build.product(factors, factors[0].dtype if factors else INT32) - offset
+    element = build.type_annotation(buffer.dtype)
+    return build.apply(
+        ops.ACCESS_PTR, element, buffer.data, buffer.elem_offset + offset, extent, access_mask, span=context.span
+    )
+
+
+def view(context: Context, source: Buffer, *shape: Any) -> Buffer:
+    """The same memory in another shape."""
+    return decl_buffer(context, shape, source.dtype, source.data, elem_offset=source.elem_offset, align=source.align)

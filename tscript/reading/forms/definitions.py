@@ -1,0 +1,42 @@
+"""The decorators that mark definitions, and the forms that give them attributes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.reading.context import Context
+from tscript.reading.values import FORMS, Special, as_dict, form
+
+
+@dataclass
+class Decorator(Special):
+    """Says what a `def` or a `class` is. Calling it sets its options."""
+
+    kind: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.description = f"@{self.kind}"
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Decorator:
+        if args:
+            raise ScriptError(f"{self.description} takes only keywords")
+        for key in keywords.keys() - self.options.keys():
+            raise ScriptError(f"{self.description} has no option `{key}`", hint=did_you_mean(key, self.options))
+        return Decorator(self.kind, self.options | keywords)
+
+
+PRIM_FUNC, IR_MODULE = "T.prim_func", "I.ir_module"
+FORMS["prim_func"] = Decorator(PRIM_FUNC, {"private": False, "check_well_formed": True, "s_tir": False})
+FORMS[IR_MODULE] = Decorator(IR_MODULE, {"check_well_formed": True, "s_tir": False})
+
+
+@form("func_attr", "I.module_attrs")
+def attributes(context: Context, attrs: Any) -> None:
+    """Sets attributes of the function or module."""
+    for key, value in as_dict(attrs, "the attributes").items():
+        if key in context.attrs:
+            raise ScriptError(f"the attribute {key!r} is set twice")
+        context.attrs[key] = value

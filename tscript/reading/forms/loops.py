@@ -1,0 +1,92 @@
+"""Forms that a `for` statement counts over."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from tscript.diagnostics import ScriptError
+from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build, to_map
+from tscript.nodes.folding import is_constant
+from tscript.reading.context import Context
+from tscript.reading.values import as_dict, as_index, as_text, form
+
+
+@dataclass
+class Loops:
+    """Nested loops that still lack a body. A grid gives its target a list, and a lone loop its variable."""
+
+    nest: list[For]
+    is_grid: bool = False
+    description = "a loop, which needs `for`"
+
+    @property
+    def as_range(self) -> range | None:
+        loop = self.nest[0]
+        bounds = [bound for bound in (loop.start, loop.stop, loop.step) if bound is not None]
+        values = [bound.value for bound in bounds if isinstance(bound, IntImm)]
+        return range(*values) if len(values) == len(bounds) and not self.is_grid else None
+
+
+def _loop(context: Context, kind: LoopKind, start: Any, stop: Any, step: Any = None, annotations: Any = None) -> For:
+    if stop is None:
+        start, stop = 0, start
+    given = [start, stop] + [step] * (step is not None)
+    exprs = [as_index(bound, "the bound of a loop") for bound in given]
+    typed = [
+        expr for expr, bound in zip(exprs, given, strict=True) if not isinstance(bound, int) or expr.dtype.bits > 32
+    ]
+    dtype = reduce(build.common_type, [expr.dtype for expr in typed or exprs])
+    if any(isinstance(e, IntImm) and not dtype.limits[0] <= e.value <= dtype.limits[1] for e in exprs):
+        dtype = reduce(build.common_type, [expr.dtype for expr in exprs])
+    bounds: list[Expr] = [build.const(e.value, dtype) if isinstance(e, IntImm) else build.cast(e, dtype) for e in exprs]
+    stride = bounds[2] if bounds[2:] else None
+    if is_constant(stride, 0):
+        raise ScriptError("the step of a loop cannot be zero")
+    hints = to_map(as_dict(annotations, "`annotations`"))
+    return For(
+        bounds[0], bounds[1], stride, Var("", dtype, span=context.span), (), kind, None, hints, span=context.span
+    )
+
+
+def python_range(context: Context, start: Any, stop: Any = None, step: Any = None, annotations: Any = None) -> Loops:
+    return Loops([_loop(context, LoopKind.SERIAL, start, stop, step, annotations)])
+
+
+def _register(kind: LoopKind, doc: str) -> None:
+    def loop(context: Context, start: Any, stop: Any = None, *, step: Any = None, annotations: Any = None) -> Loops:
+        return Loops([_loop(context, kind, start, stop, step, annotations)])
+
+    loop.__doc__ = doc
+    form(kind.value)(loop)
+
+
+_register(LoopKind.SERIAL, "A loop that runs in order.")
+_register(LoopKind.PARALLEL, "A loop whose iterations are independent, and run on several threads.")
+_register(LoopKind.VECTORIZED, "A loop whose iterations are independent, and run in the lanes of vectors.")
+_register(LoopKind.UNROLL, "A loop whose body is written out once for each iteration.")
+
+
+@form("thread_binding")
+def thread_binding(
+    context: Context, start: Any, stop: Any = None, thread: Any = None, *, annotations: Any = None
+) -> Loops:
+    """A loop over the threads of a GPU. On a CPU it runs in order."""
+    if thread is None:
+        stop, thread = None, stop
+    loop = _loop(context, LoopKind.THREAD_BINDING, start, stop, None, annotations)
+    return Loops([loop.replace(thread=as_text(thread, "the thread of T.thread_binding"))])
+
+
+@form("grid")
+def grid(context: Context, *extents: Any) -> Loops:
+    """Nested loops, the first outermost. Each extent is a count, or a start and a count."""
+    nest = []
+    for extent in extents:
+        is_pair = isinstance(extent, tuple | list) and len(extent) == 2
+        start, stop = (extent[0], build.infix("+", *extent)) if is_pair else (extent, None)
+        nest.append(_loop(context, LoopKind.SERIAL, start, stop))
+    if not nest:
+        raise ScriptError("T.grid needs at least one extent")
+    return Loops(nest, is_grid=True)

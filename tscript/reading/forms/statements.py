@@ -1,0 +1,153 @@
+"""Forms that are statements, and the subjects that attributes can have."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from tscript import ops
+from tscript.diagnostics import ScriptError
+from tscript.dtypes import INT32
+from tscript.nodes import (
+    Assert,
+    Attr,
+    Break,
+    Buffer,
+    Const,
+    Continue,
+    Evaluate,
+    Expr,
+    IntImm,
+    IterVar,
+    LaunchThread,
+    Let,
+    Reducer,
+    Return,
+    Target,
+    Var,
+    build,
+    to_node,
+)
+from tscript.nodes.build import describe
+from tscript.reading.context import Context
+from tscript.reading.forms.operators import bound_value
+from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_list, as_text, form
+from tscript.trampoline import Task
+
+
+@form("evaluate")
+def evaluate(context: Context, value: Any) -> None:
+    """Evaluates an expression for its effects. `T.evaluate(0)` is the empty statement."""
+    if value is not None and not (type(value) is int and value == 0):
+        context.emit(Evaluate(build.literal(value), span=context.span))
+
+
+@form("ret", "Return")
+def ret(context: Context, value: Any = None, dtype: Any = None) -> None:
+    """Ends the function, with a result or without."""
+    if isinstance(value, Buffer):
+        value = build.call(ops.TENSOR, value, span=context.span)
+    context.emit(Return(None if value is None else build.literal_for(value, context.result), span=context.span))
+
+
+@form("break_loop", "Break")
+def break_loop(context: Context) -> None:
+    """`break`."""
+    context.emit(Break(span=context.span))
+
+
+@form("continue_loop", "Continue")
+def continue_loop(context: Context) -> None:
+    """`continue`."""
+    context.emit(Continue(span=context.span))
+
+
+@form("Assert")
+def assertion(context: Context, condition: Any, message: Any = None, error_kind: Any = None) -> None:
+    """Fails unless the condition holds. The message is a string, or the name of an exception and a list of parts."""
+    if isinstance(message, tuple) and len(message) == 2:
+        error_kind, message = message
+    kind = None if error_kind is None else as_text(error_kind, "the kind of an error")
+    if kind is not None and not re.fullmatch(r"[A-Za-z_][\w.]*", kind, re.ASCII):
+        raise ScriptError(f"{kind!r} is not the name of an exception")
+    parts = tuple(map(build.literal, as_list(message)))
+    if (kind is None and len(parts) > 1) or any(part.dtype.is_vector for part in parts):
+        raise ScriptError(f"the message of an assert must be a string, not {describe(message)}")
+    context.emit(Assert(as_condition(condition), parts, kind, span=context.span))
+
+
+@form("LetStmt")
+def let_statement(context: Context, value: Any, type_annotation: Any = None, *, var: Any = None) -> Var:
+    """Binds a value to an immutable variable."""
+    if var is None:
+        dtype = build.literal(value).dtype if type_annotation is None else as_dtype(type_annotation)
+        var = Var("", dtype, span=context.span)
+    as_instance(var, Var, "a variable")
+    context.emit(Let(bound_value(value, var.dtype), var, span=context.span))
+    return var  # type: ignore[no-any-return]
+
+
+form("bind", "Bind")(let_statement)
+
+
+@form("attr")
+def attr(context: Context, node: Any, attr_key: Any = None, value: Any = None) -> None:
+    """Annotates the rest of the body. A lone dict gives several attributes of the subject 0."""
+    subject, pairs = (Const(0), node) if isinstance(node, dict) and attr_key is None else (to_node(node), {None: value})
+    for key, item in pairs.items():
+        name = as_text(attr_key if key is None else key, "the key of an attribute")
+        context.emit(Attr(subject, name, build.literal(item), span=context.span))
+
+
+@form("env_thread")
+def env_thread(context: Context, thread_tag: Any, dtype: Any = INT32) -> Var:
+    """A thread variable that several launches share."""
+    var = Var("", as_dtype(dtype), span=context.span)
+    context.threads[var] = as_text(thread_tag, "the name of a thread")
+    return var
+
+
+@form("launch_thread")
+def launch_thread(context: Context, thread: Any, extent: Any) -> Var:
+    """Runs the rest of the body once for each of `extent` threads."""
+    count = as_index(extent, "the number of threads")
+    var = env_thread(context, thread, count.dtype) if isinstance(thread, str) else thread
+    if not isinstance(var, Var) or var not in context.threads:
+        raise ScriptError("T.launch_thread takes the name of a thread, or a variable from T.env_thread")
+    context.emit(LaunchThread(count, var, context.threads[var], span=context.span))
+    return var
+
+
+@form("target")
+def target(context: Context, target_config: Any, host: Any = None) -> Target:
+    """A target of TVM's. It is kept as it is written; a build is for the CPU whatever it says."""
+    if not isinstance(target_config, str | dict) or not isinstance(host, str | dict | Target | None):
+        raise ScriptError("a target is a string or a dict")
+    return Target(to_node(target_config), None if host is None else to_node(host), span=context.span)
+
+
+@form("comm_reducer")
+def comm_reducer(context: Context, combiner: Any, identity: Any) -> Task[Reducer]:
+    """A reduction: a lambda of the left values and then the right ones, and the identity of each."""
+    neutral, span = tuple(map(build.literal, as_list(identity))), context.span
+    names = getattr(combiner, "params", None)
+    if names is None or len(names) != 2 * len(neutral):
+        raise ScriptError(f"T.comm_reducer needs a lambda of {2 * len(neutral)} values, two for each identity")
+    variables = tuple(Var(name, value.dtype, span=span) for name, value in zip(names, neutral * 2, strict=True))
+    results = yield combiner.call(context, list(variables), {})
+    return Reducer(variables, tuple(map(build.literal, as_list(results))), neutral, span=span)
+
+
+@form("Range")
+def bounds(context: Context, begin: Any, end: Any = None) -> tuple[Expr, Expr]:
+    """The range from `begin` to `end`."""
+    stop = as_index(begin if end is None else end, "the end of a range")
+    return (IntImm(0, stop.dtype) if end is None else as_index(begin, "the start of a range")), stop
+
+
+@form("iter_var")
+def iter_var(context: Context, v: Any, dom: Any, iter_type: Any, thread_tag: Any = "") -> IterVar:
+    """A variable with a range and a role, as the subject of an attribute."""
+    var = Var(v, INT32, span=context.span) if isinstance(v, str) else as_instance(v, Var, "a variable")
+    ends = () if dom is None else bounds(context, *as_list(dom)[:2] or [None])
+    return IterVar(var, ends, as_text(iter_type, "`iter_type`"), as_text(thread_tag, "`thread_tag`"), span=context.span)

@@ -1,0 +1,125 @@
+"""Forms that name types, variables and constants."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from tscript import dtypes
+from tscript.diagnostics import ScriptError
+from tscript.dtypes import BOOL, HANDLE, INT32, VOID, DType, pointer
+from tscript.nodes import Expr, StringImm, Var, build
+from tscript.ops.scalars import LARGEST
+from tscript.reading.context import Context
+from tscript.reading.values import FORMS, Form, Meta, Special, TypeName, as_dtype, as_list, as_text, form
+
+
+class _Handle(TypeName):
+    """`T.handle` is an opaque object, `T.handle("void")` a raw pointer, and `T.handle("float32")` a typed one."""
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        return Form("handle", _handle).call(context, args, keywords)
+
+
+def _handle(context: Context, dtype: Any = None, storage_scope: Any = None, *, is_size_var: bool = False) -> Var:
+    if dtype is None and storage_scope is None:
+        return Var("", HANDLE, span=context.span)
+    scope = "global" if storage_scope is None else as_text(storage_scope, "a storage scope")
+    return Var("", pointer(as_dtype(dtype), scope), span=context.span)
+
+
+class _Ptr(_Handle):
+    """The older spelling of a typed pointer: `T.Ptr[T.float32]`."""
+
+    def subscript(self, context: Context, index: Any) -> Any:
+        return self.call(context, as_list(index), {})
+
+
+@dataclass
+class BindingKind(Special):
+    """`T.let` or `T.local` in an annotation, with or without a type in square brackets."""
+
+    mutable: bool
+    dtype: DType | None = None
+    description = "an annotation"
+
+    def subscript(self, context: Context, index: Any) -> BindingKind:
+        return BindingKind(self.mutable, as_dtype(index))
+
+
+FORMS.update(handle=_Handle(HANDLE), Ptr=_Ptr(HANDLE), ptr=_Ptr(HANDLE), boolean=TypeName(BOOL), void=TypeName(VOID))
+FORMS.update(let=BindingKind(mutable=False), local=BindingKind(mutable=True))
+
+
+@form("Var")
+def variable(context: Context, name: Any, dtype: Any = INT32) -> Var:
+    """A new variable."""
+    return Var(as_text(name, "a name"), as_dtype(dtype), span=context.span)
+
+
+@form("SizeVar")
+def size_variable(context: Context, name: Any, dtype: Any = INT32) -> Var:
+    """A new variable that is never negative."""
+    return variable(context, name, dtype).replace(is_size=True)
+
+
+@form("var")
+def unnamed_variable(context: Context, dtype: Any, name: Any = "") -> Var:
+    """A new variable."""
+    return variable(context, name, dtype)
+
+
+@form("typing.TypeVar")
+def type_variable(context: Context, name: Any, bound: Any = None) -> Var:
+    return variable(context, name, dtypes.INT64)
+
+
+@form("IntImm", "FloatImm")
+def immediate(context: Context, dtype: Any, value: Any) -> Expr:
+    """A constant of the given type."""
+    return TypeName(as_dtype(dtype)).call(context, [value], {})  # type: ignore[no-any-return]
+
+
+@form("const")
+def constant(context: Context, value: Any, dtype: Any = None) -> Expr:
+    """A constant, of its default type unless one is given."""
+    return build.literal(value) if dtype is None else immediate(context, dtype, value)
+
+
+@form("StringImm")
+def string(context: Context, value: Any) -> Expr:
+    """A string constant."""
+    return StringImm(as_text(value, "the value of T.StringImm"), span=context.span)
+
+
+def _extreme(dtype: DType, end: int) -> Expr:
+    if dtype.element in LARGEST:
+        return build.const(LARGEST[dtype.element] * (1 if end else -1), dtype)
+    if not (dtype.is_integer or dtype.kind == "bool"):
+        raise ScriptError(f"the range of {dtype} is not known")
+    return build.const(dtype.limits[end], dtype)
+
+
+@form("min_value")
+def min_value(context: Context, dtype: Any) -> Expr:
+    """The least finite value of a type."""
+    return _extreme(as_dtype(dtype), 0)
+
+
+@form("max_value")
+def max_value(context: Context, dtype: Any) -> Expr:
+    """The greatest finite value of a type."""
+    return _extreme(as_dtype(dtype), 1)
+
+
+@form("infinity")
+def infinity(context: Context, dtype: Any) -> Expr:
+    """Infinity in a float type."""
+    return build.const(math.inf, as_dtype(dtype))
+
+
+@form("meta_var")
+def meta_var(context: Context, value: Any) -> Meta:
+    """Gives a name to a value while reading: each use of the name stands for the value itself."""
+    return value if isinstance(value, Meta) else Meta(value)

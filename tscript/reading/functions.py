@@ -1,0 +1,175 @@
+"""Reads functions, and the calls between those that are defined side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tscript.analysis.results import result_of
+from tscript.analysis.wellformed import check_scopes
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.dialects import Binding, Dialect
+from tscript.dtypes import HANDLE, INT64, VOID, DType
+from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
+from tscript.nodes.traversal import bound_by, rewrite
+from tscript.reading.context import Context, Surroundings, christen
+from tscript.reading.expressions import evaluate, placed
+from tscript.reading.forms.definitions import Decorator
+from tscript.reading.statements import read_statements
+from tscript.reading.values import Special, as_dtype, as_text
+from tscript.syntax import tree
+from tscript.syntax.lexer import Line
+from tscript.syntax.parsing import parse_function
+from tscript.trampoline import Task, run
+
+
+class Function(Special):
+    """A `def` under @T.prim_func. It is read once, when it is first wanted, by itself or by a caller."""
+
+    def __init__(
+        self, name: str, lines: Sequence[Line], surroundings: Surroundings, dialect: Dialect, *, check: bool = True
+    ) -> None:
+        self.name, self.lines, self.surroundings, self.dialect, self.check = name, lines, surroundings, dialect, check
+        self.description = f"the function `{name}`"
+        self.callees: dict[str, Function] = {}
+        self._outcome: PrimFunc | ScriptError | None = None
+        self._header: tuple[list[DType], DType] | None = None  # the types of its parameters and result, for its callers
+
+    def read(self) -> PrimFunc:
+        return run(self._read())
+
+    def _read(self) -> Task[PrimFunc]:
+        if self._outcome is None:
+            try:
+                self._outcome = yield self._read_text()
+            except ScriptError as error:
+                self._outcome = error.at(self.lines[0].tokens[0])
+            self._header = None
+        if isinstance(self._outcome, ScriptError):
+            raise self._outcome
+        return self._outcome  # type: ignore[return-value]
+
+    def _read_text(self) -> Task[PrimFunc]:
+        syntax = parse_function(self.lines)
+        reassigned: set[object] = set()
+        while True:
+            context = Context(self.dialect, self.surroundings)
+            context.reassigned, context.callees = set(reassigned), self.callees
+            try:
+                function, options = yield self._read_once(context, syntax)
+            except ScriptError:
+                if context.reassigned == reassigned:
+                    raise
+            if context.reassigned == reassigned:
+                break
+            reassigned = context.reassigned
+        if self.check and options["check_well_formed"]:
+            check_scopes(function)
+        return function  # type: ignore[no-any-return]
+
+    def _read_once(self, context: Context, syntax: tree.Function) -> Task[tuple[PrimFunc, dict[str, Any]]]:
+        options = {"private": False, "check_well_formed": True}
+        for decorator in syntax.decorators[-1:]:
+            if isinstance(marker := (yield evaluate(context, decorator)), Decorator):
+                options = marker.options
+        with context.nested_body() as body:
+            for name in syntax.type_params:
+                context.new_var(name, INT64, syntax.span)
+            params = []
+            for param in syntax.params:
+                params.append((yield _parameter(context, param)))
+            if syntax.result is not None:
+                context.result = placed(syntax.result, as_dtype, (yield evaluate(context, syntax.result)))
+            self._header = [var.dtype for var in params], context.result
+            for param, var in zip(syntax.params, params, strict=True):
+                _make_assignable(context, param, var)
+            yield read_statements(context, syntax.body)
+        symbol = context.attrs.pop("global_symbol", None)
+        if options["private"] and symbol is not None:
+            raise ScriptError("a private function cannot have a global_symbol", syntax.span)
+        symbol = None if options["private"] else syntax.name if symbol is None else as_text(symbol, "global_symbol")
+        parameters = tuple(Param(var, context.buffers[var], span=var.span) for var in params)
+        attrs = placed(syntax, to_map, context.attrs)
+        return PrimFunc(
+            syntax.name, parameters, context.finished(body), context.result, symbol, attrs, span=syntax.span
+        ), options
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[FuncCall]:
+        span = context.span
+        keywords.pop("dtype", None)
+        if keywords:
+            raise ScriptError(f"`{self.name}` takes its arguments by position")
+        context.callees[self.name] = self
+        if self._header is None:
+            callee = yield self._read()
+            self._header = [param.var.dtype for param in callee.params], result_of(callee)
+        types, result = self._header
+        if len(args) != len(types):
+            raise ScriptError(f"`{self.name}` takes {len(types)} argument{'s' * (len(types) != 1)}, not {len(args)}")
+        operands = [
+            arg if isinstance(arg, Buffer) else build.literal_for(arg, dtype)
+            for arg, dtype in zip(args, types, strict=True)
+        ]
+        return FuncCall(self.name, tuple(operands), result, span=span)
+
+
+def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
+    name = syntax.name
+    if syntax.stars or syntax.default is not None:
+        raise ScriptError("a parameter cannot have a default or a `*`", syntax.span)
+    if syntax.annotation is None:
+        raise ScriptError(f"`{name}` needs a type", syntax.span, f"write, for example, `{name}: T.int32`")
+    if name in context.names.values:
+        raise ScriptError(f"there are two parameters named `{name}`", syntax.span)
+    annotation = yield evaluate(context, syntax.annotation)
+    if isinstance(annotation, Buffer):
+        var = Var(f"{name}_handle", HANDLE, span=syntax.span)
+        context.buffers[var] = buffer = christen(_own_copy(annotation, syntax), name)
+        context.bind(name, buffer)
+        return var
+    dtype = placed(syntax.annotation, as_dtype, annotation)
+    if dtype is VOID:
+        raise ScriptError(f"`{name}` cannot have the type void", syntax.span)
+    size = context.sizes.get(name)
+    if size is not None and size.dtype is not dtype:
+        raise ScriptError(
+            f"an earlier shape takes `{name}` for {size.dtype}", syntax.span, "make it the first parameter"
+        )
+    var = size if size is not None else Var(name, dtype, getattr(annotation, "is_size", False), span=syntax.span)
+    context.bind(name, var)
+    context.buffers[var] = None
+    return var
+
+
+def _own_copy(buffer: Buffer, syntax: tree.Parameter) -> Buffer:
+    """A type that a name holds may annotate several parameters, each with memory of its own."""
+    if isinstance(syntax.annotation, tree.Call):
+        return buffer
+    own = {
+        var: Var("", var.dtype)
+        for var in bound_by(Param(Var("", HANDLE), buffer))
+        if var is buffer.data or not var.name
+    }
+    return rewrite(buffer, own.get).replace(name="")
+
+
+def _make_assignable(context: Context, syntax: tree.Parameter, var: Var) -> None:
+    if context.buffers[var] is None and context.dialect.binding is Binding.BY_USE:
+        context.sites[var] = syntax
+        if syntax in context.reassigned:
+            context.emit(
+                Local(var, context.new_var(syntax.name, var.dtype, syntax.span, mutable=True), span=syntax.span)
+            )
+
+
+class Siblings(Special):
+    """The name of a module's class, through which its functions call each other."""
+
+    def __init__(self, name: str) -> None:
+        self.description = f"the module `{name}`"
+        self.functions: dict[str, Function] = {}
+
+    def attribute(self, context: Context, name: str) -> Function:
+        if name not in self.functions:
+            raise ScriptError(f"{self.description} has no function `{name}`", hint=did_you_mean(name, self.functions))
+        return self.functions[name]

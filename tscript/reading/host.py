@@ -1,0 +1,114 @@
+"""Python's operators on plain values, with their work bounded before it is done."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tscript.diagnostics import ScriptError
+from tscript.nodes import Expr, Node
+from tscript.nodes.build import describe
+from tscript.nodes.traversal import children
+from tscript.reading.context import Context
+
+MAX_INTEGER_BITS = 4096
+SIZED = (str, list, tuple, dict, range)
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
+    "%": operator.mod, "**": operator.pow, "@": operator.matmul, "<<": operator.lshift, ">>": operator.rshift,
+    "&": operator.and_, "|": operator.or_, "^": operator.xor,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+    "is": operator.is_, "is not": operator.is_not, "in": lambda a, b: a in b, "not in": lambda a, b: a not in b,
+}  # fmt: skip
+_PREFIXES: dict[str, Callable[[Any], Any]] = {
+    "-": operator.neg,
+    "+": operator.pos,
+    "~": operator.invert,
+    "not": operator.not_,
+}
+
+
+def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+    """Python's own complaint about plain values is already in the author's terms."""
+    try:
+        result = function(*args, **keywords)
+    except ZeroDivisionError:
+        raise ScriptError("this divides by zero") from None
+    except KeyError as error:
+        raise ScriptError(f"there is no key {error}") from None
+    except (TypeError, ValueError, IndexError, OverflowError, RecursionError) as error:
+        raise ScriptError(str(error.args[-1])) from None
+    if isinstance(result, complex):
+        raise ScriptError("there are no complex numbers in a script")
+    if isinstance(result, int):
+        _limit_bits(result.bit_length())
+    return result
+
+
+def _limit_bits(bits: int) -> None:
+    if bits > MAX_INTEGER_BITS:
+        raise ScriptError(f"this integer would have more than {MAX_INTEGER_BITS} bits")
+
+
+def weigh(context: Context, value: Any) -> None:
+    """Count a value at the size that it has when written out, since its parts may be shared many times over."""
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            context.spend(len(item) // 16)
+        elif isinstance(item, list | tuple | dict | Node):
+            parts = (
+                children(item)
+                if isinstance(item, Node)
+                else [*item, *item.values()]
+                if isinstance(item, dict)
+                else item
+            )
+            context.spend(len(parts))
+            stack += [part for part in parts if type(part) is not int]
+
+
+def binary(context: Context, symbol: str, a: Any, b: Any) -> Any:
+    if type(a) is not int or type(b) is not int:
+        for sized, other in ((a, b), (b, a)):
+            if isinstance(sized, SIZED):
+                context.spend(attempt(len, sized) * (max(other, 0) if symbol == "*" and isinstance(other, int) else 1))
+        if symbol == "%" and isinstance(a, str):
+            _limit_format(context, a, b)
+    if isinstance(a, int) and isinstance(b, int) and symbol in ("**", "<<") and abs(a) > (symbol == "**"):
+        _limit_bits((a.bit_length() - 1) * b if symbol == "**" else b)
+    result = attempt(_OPERATORS[symbol], a, b)
+    if symbol == "*" and isinstance(result, list | tuple):
+        weigh(context, result)
+    return result
+
+
+def unary(symbol: str, value: Any) -> Any:
+    return attempt(_PREFIXES[symbol], value)
+
+
+def _limit_format(context: Context, spec: str, value: Any) -> None:
+    if "*" in re.findall(r"%[^a-zA-Z%*]*(.?)", spec):
+        raise ScriptError("a format cannot take its width from `*`")
+    context.spend(sum(int(digits[:12]) for digits in re.findall(r"[1-9]\d*", spec)))
+    weigh(context, value)
+
+
+def formatted(context: Context, value: Any, conversion: str, spec: str) -> str:
+    _limit_format(context, spec, value)
+    converted = attempt({"r": repr, "s": str, "a": ascii}[conversion], value) if conversion else value
+    return attempt(format, converted, spec)  # type: ignore[no-any-return]
+
+
+def items(context: Context, value: Any) -> list[Any]:
+    """What iterating over a value gives."""
+    value = getattr(value, "as_range", value)
+    if not isinstance(value, SIZED):
+        hint = "only a `for` statement counts at run time" if isinstance(value, Expr) or value is None else None
+        raise ScriptError(f"expected a sequence that is known while reading, found {describe(value)}", hint=hint)
+    context.spend(attempt(len, value))
+    return list(value)

@@ -1,0 +1,99 @@
+"""`value.name` and `value[index]`."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+from tscript.diagnostics import ScriptError, Span, did_you_mean
+from tscript.nodes import Buffer, Expr, Var, build
+from tscript.nodes.build import describe
+from tscript.reading import host
+from tscript.reading.context import Context
+from tscript.reading.forms import buffers, operators
+from tscript.reading.values import Form, Meta, Slices, Special, TypeName, as_int
+
+_BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
+_BUFFER_METHODS = {
+    "vload": buffers.vload,
+    "vstore": buffers.vstore,
+    "access_ptr": buffers.access_ptr,
+    "view": buffers.view,
+    "scope": lambda context, buffer: buffer.scope,
+}
+_PLAIN_METHODS = {
+    str: ("startswith", "endswith", "lower", "upper", "strip", "split", "removeprefix", "removesuffix"),
+    dict: ("get", "keys", "values", "items"),
+    list: ("index", "count"),
+    tuple: ("index", "count"),
+    int: ("bit_length",),
+}
+
+
+def _method(name: str, function: Any, owner: Any) -> Form:
+    return Form(
+        f".{name}",
+        lambda context, *args, **keywords: Form("", function, name).call(context, [owner, *args], keywords),
+        name,
+    )
+
+
+def _plain_method(name: str, context: Context, owner: Any, *args: Any) -> Any:
+    host.weigh(context, owner)
+    result = host.attempt(getattr(owner, name), *args)
+    return list(result) if name in ("keys", "values", "items") else result
+
+
+def attribute(context: Context, owner: Any, name: str) -> Any:
+    if isinstance(owner, Special):
+        return owner.attribute(context, name)
+    known: tuple[str, ...] = _PLAIN_METHODS.get(type(owner), ())
+    if name in known:
+        return _method(name, partial(_plain_method, name), owner)
+    if isinstance(owner, Buffer | Expr) and name == "dtype":
+        return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
+    if isinstance(owner, Buffer):
+        if name in _BUFFER_FIELDS:
+            return getattr(owner, name)
+        if name in _BUFFER_METHODS:
+            return _method(name, _BUFFER_METHODS[name], owner)
+        if name == "ty":
+            return owner
+        known = ("dtype", *_BUFFER_FIELDS, *_BUFFER_METHODS)
+    elif isinstance(owner, Expr | Slices):
+        if name == "astype":
+            return _method(name, operators.cast, owner)
+        if name == "ty" and isinstance(owner, Var):
+            return TypeName(owner.dtype)
+        known = ("dtype", "astype")
+    raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=did_you_mean(name, known))
+
+
+def indices_of(index: Any) -> tuple[Any, ...]:
+    if not isinstance(index, tuple | list):
+        return (index,)
+    return indices_of(index[0]) if len(index) == 1 and isinstance(index[0], tuple | list) else tuple(index)
+
+
+def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
+    if type(owner) is Buffer:
+        indices = indices_of(index)
+        if slice in map(type, indices):
+            return Slices(owner, indices)
+        return build.load(owner, indices, span=span)
+    if isinstance(owner, Special):
+        return owner.subscript(context, index)
+    if isinstance(owner, Expr) and owner.dtype.is_vector:
+        return operators.shuffle(context, [owner], [index])
+    if isinstance(owner, Meta):
+        return subscript(context, owner.value, index, span)
+    if not isinstance(owner, host.SIZED):
+        hint = (
+            "match it to a buffer with T.match_buffer" if isinstance(owner, Var) and not owner.dtype.is_number else None
+        )
+        raise ScriptError(f"{describe(owner)} cannot be indexed", hint=hint)
+    if isinstance(index, Expr):
+        index = as_int(index, f"the index of {describe(owner)}")
+    context.spend(len(owner) if isinstance(index, slice) else 0)
+    return host.attempt(operator.getitem, owner, index)

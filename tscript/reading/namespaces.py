@@ -1,0 +1,127 @@
+"""`T`, `I`, `tvm` and the other dotted names that a script may use."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cache, partial
+from typing import Any
+
+from tscript import dtypes
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.dialects import NATIVE, TIRX, Dialect
+from tscript.nodes import Omitted
+from tscript.reading import forms as _forms  # noqa: F401  (fills FORMS)
+from tscript.reading import host
+from tscript.reading.context import Context
+from tscript.reading.values import FORMS, Form, Special, TypeName, Unknown, as_int, as_text
+
+_TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
+_SAME_AS = {
+    **dict.fromkeys(("tscript.ir", "tvm.script.ir", "tvm.script.parser.ir"), "I"),
+    **dict.fromkeys(("tvm.script.relax", "tvm.script.parser.relax"), "R"),
+    **dict.fromkeys(("tscript.ir_module", "tvm.script.ir_module"), "I.ir_module"),
+    "tvm.script.prim_func": "T.prim_func",
+    "tvm.target.Target": "T.target",
+    "tvm.ir.Range": "T.Range",
+}
+_PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
+_PACKAGES |= {"tscript", "typing", "math", "T.axis", "I", "R"}
+_MATH = ("sqrt", "exp", "log", "log2", "log10", "floor", "ceil", "pow", "sin", "cos", "tan", "tanh", "gcd")
+
+
+class Namespace(Special):
+    def __init__(self, path: str) -> None:
+        self.path = self.description = path
+
+    def attribute(self, context: Context, name: str) -> Any:
+        value = _member(self.path, name, context.dialect)
+        if isinstance(value, Unknown):
+            raise ScriptError(f"`{self.path}.{name}` is not known while reading: {value.reason}")
+        return value
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.attribute(Context(), name)
+        except ScriptError as error:
+            raise AttributeError(error.message) from None
+
+
+def resolve(path: str, dialect: Dialect = NATIVE) -> Any:
+    """What an import of this dotted path gives."""
+    value: Any = Namespace("")
+    for name in path.split("."):
+        if not isinstance(value, Namespace):
+            return Unknown(f"it comes from `{path}`, and reading never runs Python")
+        value = _member(value.path, name, dialect)
+    return value
+
+
+@cache
+def _member(owner: str, name: str, dialect: Dialect) -> Any:
+    if owner == "T":
+        return tensor_name(name, dialect)
+    path = f"{owner}.{name}" if owner else name
+    if path in _SAME_AS:
+        return resolve(_SAME_AS[path], dialect)
+    if path == "T" or _TENSOR_IR.fullmatch(path):
+        return Namespace("T")
+    if path in _PACKAGES:
+        return Namespace(path)
+    if owner == "math" and name in (*_MATH, "pi", "e", "tau", "inf", "nan"):
+        value = getattr(math, name)
+        return Form(path, partial(_math, value), path) if name in _MATH else value
+    key = path.removeprefix("T.")
+    if key not in FORMS and owner in ("I", "T.axis"):
+        siblings = [other.rpartition(".")[2] for other in FORMS if other.startswith(key[: -len(name)])]
+        raise ScriptError(f"there is no `{path}`", hint=did_you_mean(name, siblings, f"{owner}."))
+    return FORMS.get(key) or Unknown(f"it comes from `{path}`, and reading never runs Python")
+
+
+def _math(function: Any, context: Context, *args: Any) -> Any:
+    return host.attempt(function, *args)
+
+
+def tensor_name(name: str, dialect: Dialect) -> Special:
+    """`T.<name>` in a dialect."""
+    native = dialect.native_names.get(name, name)
+    if native in FORMS and (name in dialect.native_names or name not in dialect.spellings):
+        return FORMS[native]
+    if name == "axis":
+        return Namespace("T.axis")
+    try:
+        return TypeName(dtypes.dtype(name))
+    except ScriptError:
+        raise ScriptError(f"there is no `T.{name}` in the {dialect.name} dialect", hint=_hint(name, dialect)) from None
+
+
+def tensor_names(dialect: Dialect) -> list[str]:
+    spelled = (dialect.spellings.get(name, name) for name in FORMS if "." not in name)
+    return sorted({"axis", "string", *filter(None, spelled), *(dtype.name for dtype in dtypes.SCALARS)})
+
+
+def _hint(name: str, dialect: Dialect) -> str | None:
+    for other in (NATIVE, TIRX):
+        native = other.native_names.get(name, name)
+        if other.name != dialect.name and native in FORMS and other.spellings.get(native, native) == name:
+            here = dialect.spellings.get(native, native)
+            return f"that is the {other.name} spelling" + (f"; here it is `T.{here}`" if here else "")
+    return did_you_mean(name, tensor_names(dialect), "T.")
+
+
+class _Metadata(Special):
+    description = "`metadata`"
+
+    def __init__(self, key: str | None = None) -> None:
+        self.key = key
+
+    def subscript(self, context: Context, index: Any) -> Any:
+        if self.key is None:
+            return _Metadata(as_text(index, "the key of `metadata`"))
+        return Omitted(self.key, as_int(index, "the index of `metadata`"), span=context.span)
+
+
+# Printed scripts have their imports only as comments, so these names need none.
+USUAL_NAMES: dict[str, Special] = {name: Namespace(name) for name in ("T", "I", "R", "tvm", "tscript")}
+USUAL_NAMES |= {"tir": USUAL_NAMES["T"], "tirx": USUAL_NAMES["T"], "metadata": _Metadata()}
+USUAL_NAMES["TypeVar"] = FORMS["typing.TypeVar"]

@@ -1,0 +1,235 @@
+"""What an expression can evaluate to while a script is read, beside Python's plain values and IR nodes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tscript import dtypes
+from tscript.analysis.arithmetic import lanes_between
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.dtypes import VOID, DType
+from tscript.nodes import Buffer, Expr, IntImm, Range, Region, Var, build
+from tscript.nodes.build import describe
+from tscript.reading.context import ACTIVE, Context
+from tscript.trampoline import run
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Special:
+    """A value with its own meaning for calls, attributes or subscripts. Each may give a task."""
+
+    description = "this"
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        raise ScriptError(f"{self.description} cannot be called")
+
+    def attribute(self, context: Context, name: str) -> Any:
+        raise ScriptError(f"{self.description} has no attribute `{name}`")
+
+    def subscript(self, context: Context, index: Any) -> Any:
+        raise ScriptError(f"{self.description} cannot be indexed")
+
+    # Python itself evaluates the annotations of a decorated function, and the functions that it captures.
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return run(self.call(ACTIVE.get() or Context(), list(args), keywords))
+
+    def __getitem__(self, index: Any) -> Any:
+        return run(self.subscript(ACTIVE.get() or Context(), index))
+
+    __iter__ = None
+
+
+class Form(Special):
+    """A name of the language, served by a function that takes the context and then the script's arguments."""
+
+    def __init__(self, name: str, function: Callable[..., Any], title: str | None = None) -> None:
+        self.name, self.function = name, function
+        self.description = title or f"T.{name}"
+        self.__doc__ = function.__doc__
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        if order := context.dialect.parameters.get(self.name):
+            args, keywords = args[len(order) :], dict(zip(order, args, strict=False)) | keywords
+        try:
+            return self.function(context, *args, **keywords)
+        except TypeError:
+            self._check_arguments(args, keywords)
+            raise
+
+    def _check_arguments(self, args: list[Any], keywords: dict[str, Any]) -> None:
+        signature = inspect.signature(self.function)
+        try:
+            signature.bind(None, *args, **keywords)
+        except TypeError as error:
+            known = list(signature.parameters)[1:]
+            hint = next((did_you_mean(key, known) for key in keywords if key not in known), None)
+            raise ScriptError(f"{self.description}: {error}", hint=hint or f"it takes ({', '.join(known)})") from None
+
+    def __repr__(self) -> str:
+        return self.description
+
+
+FORMS: dict[str, Special] = {}  # by their native names, with no `T.`
+
+
+def form(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        FORMS.update(dict.fromkeys(names, Form(names[0], function)))
+        return function
+
+    return register
+
+
+class TypeName(Special):
+    """`T.int32`: a type in an annotation; called, a constant, a cast or a new variable."""
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype
+        self.description = f"the type T.{dtype}"
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        dtype = self.dtype
+        if len(args) == 1 and not keywords and type(args[0]) is int:
+            return build.const(args[0], dtype)
+        return Form(dtype.name, self._make).call(context, args, keywords)
+
+    def _make(self, context: Context, expr: Any = None, *, is_size_var: bool = False) -> Expr:
+        if expr is None:
+            return Var("", self.dtype, bool(is_size_var), span=context.span)
+        if self.dtype.kind == "float" and isinstance(expr, str) and expr in ("inf", "-inf", "nan"):
+            expr = float(expr)
+        return build.coerce(expr, self.dtype)
+
+    def __or__(self, other: Any) -> TypeName:
+        return TypeName(dtypes.variant((self.dtype, as_dtype(other))))
+
+    __ror__ = __or__
+
+    def __repr__(self) -> str:
+        return f"T.{self.dtype}"
+
+
+@dataclass
+class Meta:
+    """`T.meta_var(value)`: bound to a name as it is, with no variable."""
+
+    value: Any
+
+    def as_expr(self) -> Expr:
+        return build.literal(self.value)
+
+
+@dataclass
+class Unknown:
+    """A name whose value only running the file would give. Using it is an error that says why."""
+
+    reason: str
+    lacks: frozenset[str] = frozenset()  # the free names that would make it known
+
+
+@dataclass
+class Slices:
+    """`A[0:4, i]`: a region where one is expected, and otherwise a vector load."""
+
+    buffer: Buffer
+    indices: tuple[Any, ...]
+    description = "a slice of a buffer"
+
+    def region(self) -> Region:
+        ranges = []
+        for index, size in zip(self.indices, self.buffer.shape, strict=False):
+            if not isinstance(index, slice):
+                ranges.append(Range(build.literal(index)))
+            elif index.step is not None and as_int(index.step, "the step of a region") != 1:
+                raise ScriptError("a region cannot have a step")
+            else:
+                ranges.append(Range(*_bounds(index, size)))
+        build.check_indices(
+            self.buffer, [each.start for each in ranges] + [size for size in self.indices[len(ranges) :]]
+        )
+        return Region(self.buffer, tuple(ranges))
+
+    def vector_indices(self) -> list[Any]:
+        sizes = iter(self.buffer.shape)
+        return [
+            _ramp(index, size) if isinstance(index, slice) else index
+            for index in self.indices
+            for size in [next(sizes, None)]
+        ]
+
+    def as_expr(self) -> Expr:
+        return build.load(self.buffer, self.vector_indices())
+
+
+def _bounds(index: slice, size: Expr | None) -> tuple[Expr, Expr]:
+    stop = as_index(size if index.stop is None else index.stop, "the end of a slice")
+    return (IntImm(0, stop.dtype) if index.start is None else as_index(index.start, "the start of a slice")), stop
+
+
+def _ramp(index: slice, size: Expr | None) -> Expr:
+    start, stop = _bounds(index, size)
+    step = 1 if index.step is None else as_int(index.step, "the step of a slice")
+    lanes, scalable = lanes_between(start, stop, step)
+    return start if lanes == 1 and not scalable else build.ramp(start, build.const(step, start.dtype), lanes, scalable)
+
+
+def as_dtype(value: Any) -> DType:
+    if isinstance(value, str):
+        return dtypes.dtype(value)
+    if isinstance(value, TypeName) or (isinstance(value, Var) and not value.name):
+        return value.dtype
+    if value is None or isinstance(value, DType):
+        return value or VOID
+    raise ScriptError(f'expected a type, such as T.int32 or "float32", found {describe(value)}')
+
+
+def as_int(value: Any, what: str) -> int:
+    if isinstance(value, int | IntImm):
+        return int(value if isinstance(value, int) else value.value)
+    raise ScriptError(f"{what} must be a constant integer, not {describe(value)}")
+
+
+def as_index(value: Any, what: str) -> Expr:
+    if (
+        isinstance(value, int | Expr | Meta)
+        and (expr := build.literal(value)).dtype.is_integer
+        and not expr.dtype.is_vector
+    ):
+        return expr
+    raise ScriptError(f"{what} must be an integer, not {describe(value)}")
+
+
+def as_text(value: Any, what: str) -> str:
+    text = getattr(value, "value", value)
+    if not isinstance(text, str):
+        raise ScriptError(f"{what} must be a string, not {describe(value)}")
+    return text
+
+
+def as_list(value: Any) -> list[Any]:
+    """A sequence as it is, nothing for None, and any other value alone."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def as_dict(value: Any, what: str) -> dict[Any, Any]:
+    if not isinstance(value, dict | None):
+        raise ScriptError(f"{what} must be a dict, not {describe(value)}")
+    return value or {}
+
+
+def as_condition(value: Any) -> Expr:
+    condition = build.literal(value)
+    if condition.dtype.is_vector or not (condition.dtype.kind == "bool" or condition.dtype.is_integer):
+        hint = "compare it, as in `x != 0`" if condition.dtype.kind == "float" else None
+        raise ScriptError(f"a condition must be a bool, not {condition.dtype}", hint=hint)
+    return condition
+
+
+def as_instance(value: Any, cls: type[Any], what: str) -> Any:
+    if not isinstance(value, cls):
+        raise ScriptError(f"expected {what}, found {describe(value)}")
+    return value

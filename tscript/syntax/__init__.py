@@ -1,0 +1,1 @@
+"""Text to syntax trees, by the grammar in `grammar.lark`."""

@@ -1,0 +1,111 @@
+"""Text to logical lines of tokens, with one regular expression made from the grammar's terminals."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lark import Lark
+
+from tscript.diagnostics import ScriptError, Source, Span
+
+MAX_DEPTH = 200
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_BRACKETS = frozenset("()[]{}")
+_STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED = range(1, 7)
+
+
+class Token(Span):
+    """`type` is a terminal of the grammar, or RESERVED or INVALID for what it has no place for."""
+
+    __slots__ = ("type",)
+
+    def __init__(self, source: Source, start: int, text: str, type: str) -> None:
+        self.source = source
+        self.start = start
+        self.text = text
+        self.type = type
+
+
+class Line(NamedTuple):
+    indent: int  # with tabs to every eighth column
+    indent_characters: int  # to tell where the width of a tab would matter
+    tokens: list[Token]
+    end: int
+
+
+class Lexer:
+    def __init__(self, grammar: Lark) -> None:
+        patterns = {terminal.name: terminal.pattern for terminal in grammar.terminals}
+        self.types = dict.fromkeys(keyword.kwlist, "RESERVED")
+        self.types |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
+        symbols = sorted((text for text in self.types if not text.isidentifier()), key=len, reverse=True)
+        groups = [patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER")]
+        groups += ["|".join(map(re.escape, symbols)), r"\n|\Z", r"#[^\n]*+|\\\n", "."]
+        self.pattern = re.compile(r"[ \t\f]*+(?:" + "|".join(f"({group})" for group in groups) + ")")
+
+    def lines(self, source: Source, start: int = 0, stop: int | None = None) -> Iterator[Line]:
+        text, types = source.text, self.types
+        tokens: list[Token] = []
+        open_brackets: list[Token] = []
+        line_start = start
+        for match in self.pattern.finditer(text, start, len(text) if stop is None else stop):
+            group: int = match.lastindex  # type: ignore[assignment]
+            word, position = match[group], match.start(group)
+            if group == _SYMBOL:
+                tokens.append(token := Token(source, position, word, types[word]))
+                if word in _BRACKETS:
+                    _pair_bracket(token, open_brackets)
+            elif group == _NAME:
+                kind = types.get(word, "NAME")
+                tokens.append(Token(source, position, word, kind) if word.isascii() else _name(source, position, word))
+            elif group == _LINE_END:
+                if open_brackets:
+                    continue
+                if tokens:
+                    margin = text[line_start : tokens[0].start].partition("\\")[0].rpartition("\f")[2]
+                    yield Line(len(margin.expandtabs()), len(margin), tokens, position)
+                    tokens = []
+                line_start = position + 1
+            elif group != _SKIPPED:
+                kind = "NUMBER" if group == _NUMBER else "STRING" if group == _STRING else "INVALID"
+                tokens.append(Token(source, position, word, kind))
+        if open_brackets:
+            raise _bracket_fault(f"this `{open_brackets[-1].text}` is never closed", open_brackets[-1], tokens)
+
+
+def _name(source: Source, position: int, word: str) -> Token:
+    for offset, character in enumerate(word):
+        if not ("a" * bool(offset) + character).isidentifier():
+            return Token(source, position + offset, character, "INVALID")
+    return Token(source, position, unicodedata.normalize("NFKC", word), "NAME")
+
+
+def _pair_bracket(token: Token, open_brackets: list[Token]) -> None:
+    if token.text in _CLOSERS:
+        open_brackets.append(token)
+        if len(open_brackets) > MAX_DEPTH:
+            raise ScriptError(f"brackets are nested more than {MAX_DEPTH} levels deep", token)
+    elif not open_brackets:
+        raise ScriptError(f"this `{token.text}` closes nothing", token)
+    elif _CLOSERS[(opener := open_brackets.pop()).text] != token.text:
+        raise ScriptError(f"this `{token.text}` does not match the `{opener.text}` on line {opener.line}", token)
+
+
+def _bracket_fault(message: str, bracket: Token, tokens: list[Token]) -> ScriptError:
+    """An unclosed string swallows brackets, so it is the likelier cause."""
+    quote = next((token for token in tokens if token.type == "INVALID" and token.text in "\"'"), None)
+    return invalid(quote) if quote else ScriptError(message, bracket)
+
+
+def invalid(token: Token) -> ScriptError:
+    if token.text in "\"'":
+        return ScriptError("this string is never closed", token)
+    if token.text == "\\":
+        return ScriptError("a `\\` must be the last character of its line", token)
+    name = unicodedata.name(token.text, f"U+{ord(token.text):04X}").lower()
+    shown = f"`{token.text}` ({name})" if token.text.isprintable() else name
+    return ScriptError(f"the character {shown} cannot stand here", token)

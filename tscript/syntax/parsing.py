@@ -1,0 +1,140 @@
+"""Runs the grammar over lines of tokens, and puts its complaints into words."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, UnexpectedToken
+from lark.parsers.lalr_analysis import Reduce
+
+from tscript.diagnostics import ScriptError, Source, Span, listed
+from tscript.folders import user_cache
+from tscript.syntax import tree
+from tscript.syntax.builder import TreeBuilder
+from tscript.syntax.lexer import MAX_DEPTH, Lexer, Line, Token, invalid
+
+_LAYOUT = {"_NEWLINE": "the end of the line", "_INDENT": "an indented block", "_DEDENT": "the end of the block"}
+_WORDS = _LAYOUT | {"$END": "the end of the text", "NAME": "a name"}
+
+
+@cache
+def _grammar() -> Lark:
+    folder = user_cache()
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Lark(
+        (Path(__file__).parent.parent / "grammar.lark").read_text(encoding="utf-8"),
+        start=["function", "class_header", "line", "fragment"],
+        parser="lalr",
+        transformer=TreeBuilder(parse_fragment),  # type: ignore[arg-type]
+        cache=str(folder / f"grammar.{sys.implementation.cache_tag}.pickle"),
+    )
+
+
+@cache
+def _lexer() -> Lexer:
+    return Lexer(_grammar())
+
+
+def logical_lines(source: Source, start: int = 0, stop: int | None = None) -> Iterator[Line]:
+    return _lexer().lines(source, start, stop)
+
+
+def parse_function(lines: Sequence[Line]) -> tree.Function:
+    return _parse("function", lines)  # type: ignore[no-any-return]
+
+
+def parse_class_header(lines: Sequence[Line]) -> tree.ClassHeader:
+    return _parse("class_header", lines)  # type: ignore[no-any-return]
+
+
+def parse_line(line: Line) -> list[tree.Syntax]:
+    return _parse("line", [line])  # type: ignore[no-any-return]
+
+
+def parse_fragment(span: Span) -> tree.Syntax:
+    """The expression that a stretch of the source holds. It may run over several lines."""
+    stop = span.start + len(span.text)
+    tokens = [token for line in logical_lines(span.source, span.start, stop) for token in line.tokens]
+    if not tokens:
+        raise ScriptError("expected an expression", span)
+    return _parse("fragment", [Line(0, 0, tokens, stop)])  # type: ignore[no-any-return]
+
+
+def _parse(start: str, lines: Sequence[Line]) -> Any:
+    parser = _grammar().parse_interactive(start=start)
+    feed: Any = parser.parser_state.feed_token
+    source = lines[0].tokens[0].source
+    levels = [lines[0]]
+    try:
+        for line in lines:
+            if line[:2] != levels[-1][:2]:
+                for token in _indentation(line, levels):
+                    feed(token)
+            for token in line.tokens:
+                feed(token)
+            feed(token := Token(source, line.end, "", "_NEWLINE"))
+        for _ in levels[1:]:
+            feed(token := Token(source, token.start, "", "_DEDENT"))
+        return feed(token := Token(source, token.start, "", "$END"), True)
+    except UnexpectedToken:
+        raise _syntax_error(token, _accepted(parser.parser_state)) from None
+
+
+def _accepted(state: Any) -> set[str]:
+    """The terminals that could really come next. An LALR state alone lists those of every context that it serves."""
+    table = state.parse_conf.states
+    accepted = set()
+    for terminal in filter(str.isupper, table[state.position]):
+        stack = list(state.state_stack)
+        while (step := table[stack[-1]].get(terminal)) and step[0] is Reduce:
+            del stack[len(stack) - len(step[1].expansion) :]
+            stack.append(table[stack[-1]][step[1].origin.name][1])
+        if step:
+            accepted.add(terminal)
+    return accepted
+
+
+def _indentation(line: Line, levels: list[Line]) -> Iterator[Token]:
+    first = line.tokens[0]
+    if line.indent > levels[-1].indent and line.indent_characters > levels[-1].indent_characters:
+        levels.append(line)
+        if len(levels) > MAX_DEPTH + 1:
+            raise ScriptError(f"blocks are nested more than {MAX_DEPTH} levels deep", first)
+        yield Token(first.source, first.start, first.text, "_INDENT")
+    while len(levels) > 1 and line.indent < levels[-1].indent:
+        levels.pop()
+        yield Token(first.source, first.start, first.text, "_DEDENT")
+    if line[:2] != levels[-1][:2]:
+        if line.indent != line.indent_characters or levels[-1].indent != levels[-1].indent_characters:
+            raise ScriptError("tabs and spaces are mixed, so the depth of this line is ambiguous", first)
+        raise ScriptError("this line is indented like none of the blocks around it", first)
+
+
+def _syntax_error(token: Token, expected: set[str]) -> ScriptError:
+    if token.type == "INVALID":
+        return invalid(token)
+    if token.type == "RESERVED" or token.text == "class":
+        return ScriptError(f"`{token.text}` is Python that a script cannot use", token)
+    if token.type == "_INDENT":
+        return ScriptError("this line is indented, but no block starts above it", token)
+    found = _WORDS[token.type] if token.type in _LAYOUT or not token.text else f"`{token.text[:40]}`"
+    hint = "compare with `==`" if token.text == "=" and "COLON" in expected else None
+    return ScriptError(f"expected {_in_words(expected)}, found {found}", token, hint)
+
+
+def _in_words(expected: set[str]) -> str:
+    if "NUMBER" in expected:
+        return "a statement" if "RETURN" in expected else "a value"
+    spellings = {name: f"`{text}`" for text, name in _lexer().types.items()} | _WORDS
+    if "PLUS" in expected or {"DOT", "LSQB"} <= expected:
+        closers = [
+            spellings[name] for name in ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE") if name in expected
+        ]
+        return listed(["an operator", *closers], "or")
+    return listed(sorted(spellings.get(name, "a string") for name in expected), "or")

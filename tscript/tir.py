@@ -1,0 +1,17 @@
+"""The `T` namespace in the classic spelling: `from tscript import tir as T`."""
+
+from typing import Any as _Any
+
+from tscript import decorators as _decorators
+from tscript.dialects import NATIVE as _DIALECT
+from tscript.reading.namespaces import tensor_names as _tensor_names
+
+prim_func = _decorators.prim_func_decorator(_DIALECT)
+
+
+def __getattr__(name: str) -> _Any:
+    return _decorators.lookup(name, _DIALECT)
+
+
+def __dir__() -> list[str]:
+    return _tensor_names(_DIALECT)

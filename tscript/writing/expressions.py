@@ -1,0 +1,246 @@
+"""Expressions, buffers and attribute values as text, with only the brackets that are needed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tscript import nodes as n
+from tscript import ops
+from tscript.dialects.records import UNDECLARED_VIEW
+from tscript.dtypes import BOOL, FLOAT32, INT32
+from tscript.nodes.folding import fold, is_constant, value_of
+from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence, Rule, Written
+from tscript.writing.literals import lanes, plain, quoted, type_argument
+from tscript.writing.page import Page
+
+# A piece of text, a node, or a node with the loosest precedence that it may have without brackets.
+Piece = str | n.Node | tuple[n.Node, int]
+Layout = tuple[int, list[Piece]]
+_ATOM = Precedence.ATOM
+_BITS = frozenset((ops.BIT_AND, ops.BIT_OR, ops.BIT_XOR, ops.BIT_NOT, ops.SHIFT_LEFT, ops.SHIFT_RIGHT))
+
+
+def text(page: Page, *pieces: Piece) -> str:
+    out: list[str] = []
+    stack: list[Any] = list(reversed(pieces))
+    while stack:
+        item, loosest = stack.pop(), 0
+        if type(item) is str:
+            out.append(item)
+            continue
+        if type(item) is tuple:
+            item, loosest = item
+        if type(item) is n.Var:
+            out.append(page.variable(item))
+        elif type(item) is n.IntImm and item.dtype is INT32:
+            out.append(str(item.value))
+        else:
+            precedence, parts = _LAYOUTS[type(item)](page, item, loosest)
+            stack += (")", *reversed(parts), "(") if precedence < loosest else reversed(parts)
+    return "".join(out)
+
+
+def listing(items: Iterable[Piece | list[Piece]]) -> list[Piece]:
+    pieces: list[Piece] = []
+    for item in items:
+        pieces += (*item, ", ") if isinstance(item, list) else (item, ", ")
+    return pieces[:-1]
+
+
+def as_tuple(items: Sequence[Piece]) -> list[Piece]:
+    return ["(", *listing(items), ",)" if len(items) == 1 else ")"]
+
+
+def explicit(node: n.Node) -> Piece:
+    """A node where a bare literal would read as one of Python's own values."""
+    if isinstance(node, n.StringImm):
+        return f"T.StringImm({quoted(node.value)})"
+    return f"T.int32({node.value})" if isinstance(node, n.IntImm) and node.dtype is INT32 else node
+
+
+def _is_bare(node: n.Node) -> bool:
+    return type(node) is n.IntImm and node.dtype is INT32
+
+
+def _integer(page: Page, node: n.IntImm, loosest: int) -> Layout:
+    return _ATOM, [f"T.{node.dtype}({bool(node.value) if node.dtype is BOOL else node.value})"]
+
+
+def _float(page: Page, node: n.FloatImm, loosest: int) -> Layout:
+    return _ATOM, [
+        f"T.{node.dtype}({node.value!r})" if math.isfinite(node.value) else f'T.{node.dtype}("{node.value}")'
+    ]
+
+
+def _call(page: Page, node: n.Call, loosest: int) -> Layout:
+    op, args, dialect = node.op, node.args, page.dialect
+    rule = op.signature.rule
+    if rule is Rule.RAMP or rule is Rule.BROADCAST:
+        return _ATOM, [f"T.{op.constructor}(", *listing(args), f", {lanes(node.dtype)})"]
+    # The plain spellings fold, so a node that they would change needs one that does not.
+    changes = fold(op, args, node.dtype) is not None or (
+        op.divides and node.dtype.is_integer and value_of(args[1]) == 0
+    )
+    if changes and not op.constructor:
+        before, after = dialect.raw_call.split("{args}")
+        fields = {"op": dialect.prefix + op.name, "dtype": type_argument(node.dtype, dialect)}
+        return _ATOM, [before.format(**fields), *listing(args), after.format(**fields)]
+    if not changes and (layout := _with_symbols(page, node, loosest)):
+        return layout
+    is_constructed = op.constructor and (changes or op.symbol or rule is not Rule.UNIFORM)
+    arguments: list[Piece] = list(args)
+    if isinstance(written := op.signature.result, Written):
+        dtype = type_argument(node.dtype, dialect)
+        if written is Written.FIRST:
+            arguments.insert(0, dtype)
+        elif node.dtype is not op.signature.default:
+            arguments.append(dtype if written is Written.LAST else f"dtype={dtype}")
+    return _ATOM, [f"T.{op.constructor}(" if is_constructed else f"{dialect.spell(op.name)}(", *listing(arguments), ")"]
+
+
+def _with_symbols(page: Page, node: n.Call, loosest: int) -> Layout | None:
+    """Infix text. Where TVM writes a call, only a chain gets it, since calls could nest without limit."""
+    op, args = node.op, node.args
+    if op is ops.IF_THEN_ELSE:
+        orelse = args[2]
+        if loosest != Precedence.CONDITIONAL and not (type(orelse) is n.Call and orelse.op is op):
+            return None
+        tight = Precedence.OR
+        return Precedence.CONDITIONAL, [
+            (args[1], tight),
+            " if ",
+            (args[0], tight),
+            " else ",
+            (orelse, Precedence.CONDITIONAL),
+        ]
+    if not op.symbol or all(map(_is_bare, args)) or (op is ops.DIV and node.dtype.is_integer):
+        return None
+    if op in _BITS and not page.dialect.infix_bits:
+        first = args[0]
+        if not (Precedence.BIT_OR <= loosest <= Precedence.SHIFT or (type(first) is n.Call and first.op in _BITS)):
+            return None
+    if len(args) == 1:
+        precedence = PREFIX_PRECEDENCE[op.symbol]
+        return precedence, ["not " if op is ops.NOT else op.symbol, (args[0], precedence)]
+    precedence = BINARY_PRECEDENCE[op.symbol]
+    return precedence, [
+        (args[0], precedence + (precedence is Precedence.COMPARE)),
+        f" {op.symbol} ",
+        (args[1], precedence + 1),
+    ]
+
+
+def buffer_name(page: Page, buffer: n.Buffer, *, is_label: bool = False) -> str:
+    if buffer not in page.names:
+        if not page.declares:
+            return page.bind(buffer)
+        if not is_label:
+            page.dialect.require(UNDECLARED_VIEW)
+        with page.declaring(buffer) as view:
+            view.text = f"{page.names[buffer]} = T.Buffer({buffer_arguments(page, buffer, owns_data=False)[0]})"
+    page.note_use(buffer)
+    return page.names[buffer]
+
+
+def buffer_arguments(
+    page: Page, buffer: n.Buffer, *, owns_data: bool, with_dtype: bool = False
+) -> tuple[str, dict[str, n.Var]]:
+    """The arguments of T.Buffer, and the new variables that they leave unsaid, by the member that gives each."""
+    implicit: dict[str, n.Var] = {}
+    data, offset = buffer.data, buffer.elem_offset
+    parts: list[Piece | list[Piece]] = [as_tuple(buffer.shape)]
+    if with_dtype or buffer.dtype is not FLOAT32:
+        parts.append(type_argument(buffer.dtype, page.dialect))
+    if owns_data and isinstance(data, n.Var) and data not in page.names and data.dtype.pointee is buffer.dtype:
+        implicit["data"] = data
+    else:
+        parts.append(["data=", data])
+    if buffer.strides:
+        parts.append(["strides=", *as_tuple(buffer.strides)])
+    has_default_type = offset.dtype is (buffer.shape[0].dtype if buffer.shape else INT32)
+    is_new = isinstance(offset, n.Var) and offset not in page.names and not offset.is_size
+    if (
+        owns_data
+        and has_default_type
+        and is_new
+        and not any(offset is size for size in (*buffer.shape, *buffer.strides))
+    ):
+        implicit["elem_offset"] = offset  # type: ignore[assignment]
+    elif not (has_default_type and is_constant(offset, 0) and buffer.offset_factor == 1):
+        parts.append(["elem_offset=", offset])
+    options: dict[str, Any] = {
+        "scope": buffer.scope != "global" and quoted(buffer.scope),
+        "align": buffer.align != n.DEFAULT_ALIGNMENT and buffer.align,
+        "offset_factor": (buffer.offset_factor != 1 or "elem_offset" in implicit) and buffer.offset_factor,
+        "buffer_type": buffer.buffer_type and quoted(buffer.buffer_type),
+        "axis_separators": list(buffer.axis_separators),
+    }
+    for key, value in options.items():
+        if value:
+            page.dialect.require(key)
+            parts.append(f"{key}={value}")
+    return text(page, *listing(parts)), implicit
+
+
+def element(page: Page, buffer: n.Buffer, indices: Sequence[n.Node]) -> list[Piece]:
+    return [f"{buffer_name(page, buffer)}[", *(listing(indices) or ["()"]), "]"]
+
+
+def masked(page: Page, template: str, access: n.Load | n.Store) -> str:
+    assert access.predicate is not None
+    fields = {"buffer": buffer_name(page, access.buffer), "dtype": f'"{n.access_type(access.buffer, access.indices)}"'}
+    fields |= {"indices": text(page, *listing(access.indices)), "mask": text(page, access.predicate)}
+    return template.format(**fields, value=text(page, access.value) if isinstance(access, n.Store) else "")
+
+
+def _load(page: Page, node: n.Load, loosest: int) -> Layout:
+    if node.predicate is not None:
+        return _ATOM, [masked(page, page.dialect.masked_load, node)]
+    return _ATOM, element(page, node.buffer, node.indices)
+
+
+def _reducer(page: Page, node: n.Reducer, loosest: int) -> Layout:
+    with page.suite():
+        names = ", ".join(page.bind(var) for var in node.variables)
+        results = text(page, *(as_tuple(node.results) if len(node.results) != 1 else node.results))
+    return _ATOM, [f"T.comm_reducer(lambda {names}: {results}, [", *listing(node.identity), "])"]
+
+
+def _iter_var(page: Page, node: n.IterVar, loosest: int) -> Layout:
+    bounds: list[Piece] = ["T.Range(", *listing(node.bounds), ")"] if node.bounds else ["None"]
+    return _ATOM, ["T.iter_var(", node.var, ", ", *bounds, f", {quoted(node.kind)}, {quoted(node.thread)})"]
+
+
+def _atom(pieces: Callable[[Page, Any], list[Piece]]) -> Callable[[Page, Any, int], Layout]:
+    return lambda page, node, loosest: (_ATOM, pieces(page, node))
+
+
+def _entries(page: Page, node: n.Map) -> list[Piece]:
+    pairs = zip(node.keys, node.values, strict=True)
+    return ["{", *listing([f"{quoted(key)}: ", explicit(value)] for key, value in pairs), "}"]
+
+
+_LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
+    n.IntImm: _integer,
+    n.FloatImm: _float,
+    n.Call: _call,
+    n.Load: _load,
+    n.Reducer: _reducer,
+    n.IterVar: _iter_var,
+    n.Map: _atom(_entries),
+    n.StringImm: _atom(lambda page, node: [quoted(node.value)]),
+    n.Omitted: _atom(lambda page, node: [f"metadata[{quoted(node.key)}][{node.index}]"]),
+    n.Buffer: _atom(lambda page, node: [buffer_name(page, node)]),
+    n.FuncCall: _atom(lambda page, node: [f"{page.callee_prefix}{node.callee}(", *listing(node.args), ")"]),
+    n.Shuffle: _atom(lambda page, node: ["T.Shuffle([", *listing(node.vectors), f"], {list(node.picks)})"]),
+    n.LetExpr: _atom(lambda page, node: ["T.Let(", node.body, ", where={", node.var, ": ", node.value, "})"]),
+    n.Range: _atom(lambda page, node: [node.start] if node.stop is None else [node.start, ":", node.stop]),
+    n.Region: _atom(lambda page, node: element(page, node.buffer, node.ranges)),
+    n.Const: _atom(lambda page, node: [plain(node.value)]),
+    n.Array: _atom(lambda page, node: ["[", *listing(map(explicit, node.items)), "]"]),
+    n.Target: _atom(
+        lambda page, node: ["T.target(", node.spec, *([] if node.host is None else [", host=", node.host]), ")"]
+    ),
+}

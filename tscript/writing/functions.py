@@ -1,0 +1,120 @@
+"""Functions and modules as lines."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from tscript import nodes as n
+from tscript.diagnostics import ScriptError
+from tscript.dialects import Dialect
+from tscript.dtypes import HANDLE, INT32, VOID
+from tscript.nodes.traversal import rename_calls, statements, walk
+from tscript.trampoline import run
+from tscript.writing.expressions import buffer_arguments, text
+from tscript.writing.literals import annotation, quoted
+from tscript.writing.page import RESERVED, Line, Page, identifier
+from tscript.writing.statements import bind_buffer, variable_type, write_body
+
+
+def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
+    name = identifier(func.name) + "_" * (func.name in RESERVED)
+    if name != func.name:
+        func = rename_calls(func, {func.name: name}).replace(name=name)
+    return _function(func, dialect, callee_prefix="")
+
+
+def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
+    members: list[list[Line]] = []
+    if mod.attrs:
+        members.append([Line(0, text(Page(dialect), "I.module_attrs(", mod.attrs, ")"), mod.attrs)])
+    for func in mod.functions:
+        if (
+            identifier(func.name) != func.name
+            or func.name in ("T", "I", "R")
+            or func.name in RESERVED - {"range", "float", "metadata", "Module"}
+        ):
+            raise ScriptError(f"a function in a module cannot be named {func.name!r}", func.span)
+        if isinstance(func, n.ForeignFunc):
+            members.append([Line(0, line, func) for line in func.text.split("\n")])
+        else:
+            members.append(_function(func, dialect, callee_prefix="Module."))
+    inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
+    for line in inner:
+        line.depth += 1
+    return [*(Line(0, line) for line in mod.preamble), Line(0, "@I.ir_module"), Line(0, "class Module:", mod), *inner]
+
+
+def _function(func: n.PrimFunc, dialect: Dialect, callee_prefix: str) -> list[Line]:
+    """A buffer stands in the signature unless the body turns out to use its handle."""
+    page = _write(func, Page(dialect, callee_prefix=callee_prefix), frozenset())
+    if used_handles := frozenset(page.free) & {param.var for param in func.params}:
+        page = _write(func, Page(dialect, callee_prefix=callee_prefix), used_handles)
+    lines = page.finished()
+    lines[page.declarations_at : page.declarations_at] = [Line(1, _declaration(page, var), var) for var in page.free]
+    return lines
+
+
+def _is_static(param: n.Param) -> bool:
+    buffer = param.buffer
+    if buffer is None or param.var.dtype is not HANDLE or buffer.data.dtype.pointee is not buffer.dtype:
+        return False
+    return all(isinstance(size, n.IntImm) for size in (*buffer.shape, *buffer.strides, buffer.elem_offset))
+
+
+def _write(func: n.PrimFunc, page: Page, used_handles: frozenset[n.Var]) -> Page:
+    dialect = page.dialect
+    stmts = list(statements(func.body))
+    page.launches = Counter(stmt.var for stmt in stmts if isinstance(stmt, n.LaunchThread))
+    if not page.callee_prefix:
+        page.unused(func.name)
+    options = ", ".join(["private=True"] * (func.symbol is None) + list(dialect.decorator_arguments))
+    page.write(f"@T.prim_func({options})" if options else "@T.prim_func")
+    page.write("", func)
+    header = page.lines[-1]
+    with page.suite():
+        params, matched = [], []
+        for param in func.params:
+            if (
+                param.buffer
+                and _is_static(param)
+                and param.var not in used_handles
+                and param.buffer.data not in page.names
+            ):
+                arguments, implicit = buffer_arguments(page, param.buffer, owns_data=True, with_dtype=True)
+                params.append(f"{bind_buffer(page, param.buffer, implicit)}: T.Buffer({arguments})")
+            else:
+                params.append(f"{page.bind(param.var)}: {variable_type(page, param.var)}")
+                matched += [(param, param.buffer)] if param.buffer else []
+        result = "" if func.result is VOID else f" -> {annotation(func.result, dialect)}"
+        header.text = f"def {func.name}({', '.join(params)}){result}:"
+        attrs = func.attrs if func.symbol in (None, func.name) else func.attrs.updated({"global_symbol": func.symbol})
+        attrs_lead = not any(isinstance(node, n.Var) for node in walk(attrs))
+        if attrs and attrs_lead:
+            page.write(text(page, "T.func_attr(", attrs, ")"), func.attrs)
+        page.declarations_at = len(page.lines)
+        for param, buffer in matched:
+            page.start_statement()
+            arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
+            page.write(
+                f"{bind_buffer(page, buffer, implicit)} = T.match_buffer({page.names[param.var]}, {arguments})", param
+            )
+        if not attrs_lead:
+            page.start_statement()
+            page.write(text(page, "T.func_attr(", attrs, ")"), func.attrs)
+        if any(isinstance(stmt, n.Block | n.AllocBuffer) for stmt in stmts) and not _is_root(func.body):
+            page.write(f'# with {dialect.spell("block")}("root"):')
+        run(write_body(page, func.body))
+    return page
+
+
+def _is_root(body: n.Body) -> bool:
+    return len(body) == 1 and isinstance(body[0], n.Block) and not body[0].axes
+
+
+def _declaration(page: Page, var: n.Var) -> str:
+    if var in page.threads:
+        dtype = "" if var.dtype is INT32 else f', "{var.dtype}"'
+        return f"{page.names[var]} = T.env_thread({quoted(page.threads[var])}{dtype})"
+    spelled = variable_type(page, var)
+    call = f"T.var({spelled})" if var.dtype.members else spelled if spelled.endswith(")") else f"{spelled}()"
+    return f"{page.names[var]} = {call}"

@@ -1,0 +1,47 @@
+"""The spelling of strings, numbers and types."""
+
+from __future__ import annotations
+
+import math
+
+from tscript.dialects import Dialect
+from tscript.dtypes import DType
+
+_ESCAPES = {'"': '\\"', "\\": "\\\\"}
+
+
+def quoted(text: str) -> str:
+    if not text.isprintable() or '"' in text or "\\" in text:
+        text = "".join(_ESCAPES.get(c) or (c if c.isprintable() else repr(c)[1:-1]) for c in text)
+    return f'"{text}"'
+
+
+def plain(value: object) -> str:
+    """One of Python's own constants."""
+    if isinstance(value, str):
+        return quoted(value)
+    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
+
+
+def annotation(dtype: DType, dialect: Dialect) -> str:
+    if dtype.members:
+        return " | ".join("None" if member.kind == "void" else annotation(member, dialect) for member in dtype.members)
+    if dtype.pointee is None:
+        return f"T.{dtype}"
+    scope = "" if dtype.scope == "global" else f", {quoted(dtype.scope)}"
+    text = f"T.handle({type_argument(dtype.pointee, dialect)}{scope})"
+    dialect.require(text)
+    return text
+
+
+def type_argument(dtype: DType, dialect: Dialect) -> str:
+    """A type where a call takes one."""
+    if dtype.pointee is not None:
+        return annotation(dtype, dialect) + dialect.type_of_variable
+    return annotation(dtype, dialect) if dtype.members else f'"{dtype}"'
+
+
+def lanes(dtype: DType) -> str:
+    if dtype.scalable:
+        return "T.vscale()" + f" * {dtype.lanes}" * (dtype.lanes > 1)
+    return str(dtype.lanes)

@@ -1,0 +1,304 @@
+"""Statements as lines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from tscript import nodes as n
+from tscript.dtypes import INT32, INT64
+from tscript.nodes.folding import is_constant
+from tscript.nodes.traversal import walk
+from tscript.ops.records import Rule
+from tscript.trampoline import Task
+from tscript.writing.expressions import Piece, buffer_arguments, buffer_name, element, explicit, listing, masked, text
+from tscript.writing.literals import annotation, plain, quoted, type_argument
+from tscript.writing.page import Page
+
+
+class _Declaration(NamedTuple):
+    """A statement that can stand flat or under `with`. `bind` names what it declares, once its scope is open."""
+
+    form: str
+    arguments: str
+    bind: Callable[[], str] | None = None
+    length: int = 1  # how many statements it stands for
+
+
+def write_statements(page: Page, body: n.Body, position: int = 0) -> Task[None]:
+    while position < len(body):
+        stmt = body[position]
+        page.start_statement()
+        if type(stmt) in _HANDLERS:
+            yield _HANDLERS[type(stmt)](page, stmt)
+        elif isinstance(stmt, n.Scope):
+            yield _scope(page, stmt, is_last=position + 1 == len(body))
+        else:
+            declaration = _declaration(page, body, position)
+            target = f"{declaration.bind()} = " if declaration.bind else ""
+            page.write(f"{target}{page.dialect.spell(declaration.form)}({declaration.arguments})", stmt)
+            position += declaration.length - 1
+        position += 1
+
+
+def write_body(page: Page, body: n.Body, position: int = 0) -> Task[None]:
+    yield write_statements(page, body, position)
+    if position == len(body):
+        page.write("T.evaluate(0)")
+
+
+def _suite(page: Page, header: str, node: n.Node, body: n.Body) -> Task[None]:
+    page.write(header, node)
+    with page.suite():
+        yield write_body(page, body)
+
+
+def bind_buffer(page: Page, buffer: n.Buffer, implicit: dict[str, n.Var]) -> str:
+    name = page.bind(buffer)
+    for member, var in implicit.items():
+        page.bind(var, f"{name}.{member}")
+    return name
+
+
+def variable_type(page: Page, var: n.Var) -> str:
+    if var.is_size:
+        page.dialect.require("is_size_var")
+    return annotation(var.dtype, page.dialect) + "(is_size_var=True)" * var.is_size
+
+
+def _scope(page: Page, scope: n.Scope, *, is_last: bool) -> Task[None]:
+    first = scope.body[0] if scope.body else None
+    # In last place `with` reads as the flat form, which has no Scope.
+    if is_last or _FORMS.get(type(first)) not in page.dialect.scoped_forms:
+        yield _suite(page, "with T.scope():", scope, scope.body)
+        return
+    declaration = _declaration(page, scope.body, 0)
+    page.write(f"with {page.dialect.spell(declaration.form)}({declaration.arguments})", first)
+    header = page.lines[-1]
+    with page.suite():
+        header.text += f" as {declaration.bind()}:" if declaration.bind else ":"
+        yield write_body(page, scope.body, declaration.length)
+
+
+_FORMS: dict[type, str] = {
+    n.Let: "LetStmt",
+    n.Assert: "Assert",
+    n.Attr: "attr",
+    n.LaunchThread: "launch_thread",
+    n.Allocate: "allocate",
+    n.AllocateConst: "allocate_const",
+    n.DeclBuffer: "decl_buffer",
+    n.Realize: "realize",
+}
+
+
+def _declaration(page: Page, body: n.Body, position: int) -> _Declaration:
+    stmt: Any = body[position]
+    form, dialect = _FORMS[type(stmt)], page.dialect
+
+    def declared(*arguments: Piece | list[Piece], var: n.Var | None = None, **options: n.Node | None) -> _Declaration:
+        keywords: list[list[Piece]] = [[f"{key}=", value] for key, value in options.items() if value is not None]
+        rendered = text(page, *listing([*arguments, *keywords]))
+        return _Declaration(form, rendered, None if var is None else lambda: page.bind(var))
+
+    if isinstance(stmt, n.Let):
+        needs_type = stmt.var.dtype is not stmt.value.dtype
+        return declared(stmt.value, *[annotation(stmt.var.dtype, dialect)] * needs_type, var=stmt.var)
+    if isinstance(stmt, n.Assert):
+        return declared(*_assertion(stmt))
+    if isinstance(stmt, n.Attr):
+        subject = stmt.subject
+        label = buffer_name(page, subject, is_label=True) if isinstance(subject, n.Buffer) else explicit(subject)
+        return declared(label, quoted(stmt.key), stmt.value)
+    if isinstance(stmt, n.LaunchThread):
+        if page.launches.get(stmt.var, 1) == 1 and stmt.var not in page.names and stmt.var.dtype is stmt.extent.dtype:
+            return declared(quoted(stmt.thread), stmt.extent, var=stmt.var)
+        page.threads[stmt.var] = stmt.thread
+        return declared(stmt.var, stmt.extent)
+    if isinstance(stmt, n.DeclBuffer):
+        arguments, _ = buffer_arguments(page, stmt.buffer, owns_data=False)
+        return _Declaration(form, arguments, lambda: page.bind(stmt.buffer))
+    if isinstance(stmt, n.Realize):
+        return declared(stmt.region, quoted(stmt.scope), condition=stmt.condition)
+    extents: list[Piece] = ["[", *listing(stmt.extents), "]"]
+    dtype, annotations = type_argument(stmt.dtype, dialect), stmt.annotations or None
+    if isinstance(stmt, n.AllocateConst):
+        return declared(
+            f"[{', '.join(map(plain, stmt.values))}]", dtype, extents, var=stmt.var, annotations=annotations
+        )
+    return _allocation_with_view(page, stmt, body[position + 1 : position + 2]) or declared(
+        extents, dtype, quoted(stmt.var.dtype.scope), var=stmt.var, condition=stmt.condition, annotations=annotations
+    )
+
+
+def _allocation_with_view(page: Page, stmt: n.Allocate, following: n.Body) -> _Declaration | None:
+    """Memory and the buffer that covers it are one line."""
+    in_place = page.dialect.spellings.get("alloc_in_place")
+    if not following or not isinstance(following[0], n.DeclBuffer) or stmt.condition is not None:
+        return None
+    buffer = following[0].buffer
+    if buffer.data is not stmt.var or buffer.dtype is not stmt.dtype or (stmt.annotations and not in_place):
+        return None
+    if text(page, *listing(stmt.extents)) != text(page, *listing(buffer.shape)):
+        return None
+    arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
+    arguments += text(page, ", annotations=", stmt.annotations) if stmt.annotations else ""
+    return _Declaration(
+        "alloc_in_place" if in_place else "decl_buffer", arguments, lambda: bind_buffer(page, buffer, implicit), 2
+    )
+
+
+def _assertion(stmt: n.Assert) -> list[Piece | list[Piece]]:
+    if stmt.kind is None:
+        return [stmt.condition, *stmt.message]
+    return [stmt.condition, [f"({quoted(stmt.kind)}, [", *listing(stmt.message), "])"]]
+
+
+def _evaluate(page: Page, stmt: n.Evaluate) -> None:
+    value = stmt.value
+    stands_alone = isinstance(value, n.FuncCall) or (isinstance(value, n.Call) and value.op.signature.rule is Rule.FREE)
+    shown = explicit(value) if is_constant(value, 0) else value
+    page.write(text(page, value) if stands_alone else text(page, "T.evaluate(", shown, ")"), stmt)
+
+
+def _store(page: Page, stmt: n.Store) -> None:
+    if stmt.predicate is not None:
+        page.write(masked(page, page.dialect.masked_store, stmt), stmt)
+    else:
+        page.write(text(page, *element(page, stmt.buffer, stmt.indices), " = ", stmt.value), stmt)
+
+
+def _binding(page: Page, stmt: n.Let | n.Local) -> None:
+    value = "" if stmt.value is None else text(page, " = ", stmt.value)
+    if isinstance(stmt, n.Let):
+        template = page.dialect.let
+    else:
+        template = "T.local[{}]" if stmt.var.dtype.kind == "handle" else page.dialect.local
+    page.write(f"{page.bind(stmt.var)}: {template.format(variable_type(page, stmt.var))}{value}", stmt)
+
+
+def _return(page: Page, stmt: n.Return) -> None:
+    dialect = page.dialect
+    page.write(dialect.bare_return if stmt.value is None else dialect.returns.format(text(page, stmt.value)), stmt)
+
+
+def _buffer_statement(page: Page, stmt: n.AllocBuffer | n.MatchBuffer) -> None:
+    is_match = isinstance(stmt, n.MatchBuffer)
+    call = text(page, "T.match_buffer(", stmt.source, ", ") if is_match else f"{page.dialect.spell('alloc_buffer')}("  # type: ignore[union-attr]
+    arguments, implicit = buffer_arguments(page, stmt.buffer, owns_data=True)
+    page.write(f"{bind_buffer(page, stmt.buffer, implicit)} = {call}{arguments})", stmt)
+
+
+def _if(page: Page, stmt: n.If) -> Task[None]:
+    word = "if"
+    while True:
+        yield _suite(page, text(page, f"{word} ", explicit(stmt.condition), ":"), stmt, stmt.then)
+        if len(stmt.orelse) != 1 or not isinstance(stmt.orelse[0], n.If):
+            break
+        word, stmt = "elif", stmt.orelse[0]
+    if stmt.orelse:
+        yield _suite(page, "else:", stmt.orelse[0], stmt.orelse)
+
+
+def _grid(loop: n.For) -> list[n.For]:
+    """The loops from this one inward that T.grid can stand for."""
+    nest: list[n.For] = []
+    inner: n.Stmt | None = loop
+    while isinstance(inner, n.For) and inner.kind is n.LoopKind.SERIAL and not inner.annotations:
+        is_plain = is_constant(inner.start, 0) and inner.step is None and isinstance(inner.stop, n.IntImm | n.Var)
+        if not is_plain or any(inner.stop is outer.var for outer in nest):
+            break
+        nest.append(inner)
+        inner = inner.body[0] if len(inner.body) == 1 else None
+    return nest
+
+
+def _for(page: Page, loop: n.For) -> Task[None]:
+    nest = _grid(loop)
+    if len(nest) > 1:
+        counter = text(page, "T.grid(", *listing(each.stop for each in nest), ")")
+    else:
+        nest = [loop]
+        is_range = loop.kind is n.LoopKind.SERIAL and not loop.annotations
+        arguments: list[Piece | list[Piece]] = (
+            [loop.stop] if is_constant(loop.start, 0) and loop.step is None else [loop.start, loop.stop]
+        )
+        if loop.step is not None:
+            arguments.append(loop.step if is_range else ["step=", loop.step])
+        if loop.thread is not None:
+            arguments.append(f"thread={quoted(loop.thread)}")
+        if loop.annotations:
+            arguments.append(["annotations=", loop.annotations])
+        counter = text(page, "range(" if is_range else f"T.{loop.kind.value}(", *listing(arguments), ")")
+    page.write("", loop)
+    header = page.lines[-1]
+    with page.suite():
+        header.text = f"for {', '.join(page.bind(each.var) for each in nest)} in {counter}:"
+        page.loops |= {each.var: each for each in nest}
+        yield write_body(page, nest[-1].body)
+
+
+def _is_remapped(page: Page, axis: n.Axis) -> bool:
+    loop = page.loops.get(axis.value)
+    if loop is None or axis.kind not in (n.AxisKind.SPATIAL, n.AxisKind.REDUCE) or axis.var.dtype is not loop.var.dtype:
+        return False
+    is_usual = loop.var.dtype in (INT32, INT64) and loop.step is None
+    return is_usual and text(page, axis.start, ":", axis.stop) == text(page, loop.start, ":", loop.stop)
+
+
+def _axes(page: Page, axes: Sequence[n.Axis]) -> Iterator[tuple[list[n.Axis], str]]:
+    for remapped, grouped in groupby(axes, lambda axis: _is_remapped(page, axis)):
+        run = list(grouped)
+        if remapped and len(run) > 1:
+            letters = "".join(axis.kind.value[0].upper() for axis in run)
+            yield run, text(page, f'T.axis.remap("{letters}", [', *listing(axis.value for axis in run), "])")
+            continue
+        for axis in run:
+            from_zero = is_constant(axis.start, 0) and axis.start.dtype is axis.stop.dtype
+            domain: list[Piece] = [axis.stop] if from_zero else ["(", axis.start, ", ", axis.stop, ")"]
+            yield [axis], text(page, f"T.axis.{axis.kind.value}(", *domain, ", ", axis.value, ")")
+
+
+def _block(page: Page, block: n.Block) -> Task[None]:
+    page.write(f"with {page.dialect.spell('block')}({quoted(block.name)}):", block)
+    with page.suite():
+        for axes, call in _axes(page, block.axes):
+            page.write(f"{', '.join(page.bind(axis.var) for axis in axes)} = {call}", axes[0])
+            page.start_statement()
+        if block.predicate is not None:
+            page.write(text(page, "T.where(", explicit(block.predicate), ")"), block.predicate)
+        own = n.leading_buffers(block.body)
+        if own:
+            declared = {node for stmt in block.body[:own] for node in walk(stmt.buffer) if isinstance(node, n.Var)}  # type: ignore[attr-defined]
+            regions = (*(block.reads or ()), *(block.writes or ()))
+            own *= any(node in declared and node not in page.names for node in walk(regions))
+        yield write_statements(page, block.body[:own])
+        for form, accessed in (("reads", block.reads), ("writes", block.writes)):
+            if accessed is not None:
+                page.start_statement()
+                page.write(text(page, f"T.{form}(", *listing(accessed), ")"), accessed[0] if accessed else None)
+        if block.attrs:
+            page.start_statement()
+            page.write(text(page, f"{page.dialect.spell('block_attr')}(", block.attrs, ")"), block.attrs)
+        yield write_body(page, block.body, own) if not own else write_statements(page, block.body, own)
+
+
+_HANDLERS: dict[type, Callable[[Page, Any], Any]] = {
+    n.Evaluate: _evaluate,
+    n.Store: _store,
+    n.Let: _binding,
+    n.Local: _binding,
+    n.Assign: lambda page, stmt: page.write(text(page, stmt.var, " = ", stmt.value), stmt),
+    n.Return: _return,
+    n.Break: lambda page, stmt: page.write("break", stmt),
+    n.Continue: lambda page, stmt: page.write("continue", stmt),
+    n.Assert: lambda page, stmt: page.write(text(page, "assert ", *listing(_assertion(stmt))), stmt),
+    n.AllocBuffer: _buffer_statement,
+    n.MatchBuffer: _buffer_statement,
+    n.If: _if,
+    n.While: lambda page, stmt: _suite(page, text(page, "while ", stmt.condition, ":"), stmt, stmt.body),
+    n.For: _for,
+    n.Init: lambda page, stmt: _suite(page, "with T.init():", stmt, stmt.body),
+    n.Block: _block,
+}
