@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple
 
 from tscript import ops
 from tscript.analysis.effects import is_pure, written_memory
+from tscript.analysis.results import result_of
 from tscript.dtypes import ANY, HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var, build
 from tscript.nodes.traversal import statements
-from tscript.ops.signatures import assignable
 
 
 @dataclass(frozen=True)
@@ -99,23 +98,15 @@ def signature_of(
         Parameter(p.name, type_of(p.buffer or p.var.dtype), (p.buffer.data if p.buffer else p.var) in written)
         for p in func.params
     ]
-    return Signature(tuple(params), _result(func, result or func.result), is_pure(func, functions))
+    return Signature(tuple(params), _result(func, result), is_pure(func, functions))
 
 
-def _result(func: PrimFunc, declared: DType) -> ValueType:
+def _result(func: PrimFunc, known: DType | None) -> ValueType:
     values = [stmt.value for stmt in statements(func.body) if isinstance(stmt, Return) and stmt.value is not None]
     found = {type_of(v.args[0] if isinstance(v, Call) and v.op is ops.TENSOR else v.dtype) for v in values}
-    if len(found) == 1 and (declared is VOID or next(iter(found)).kind == "tensor"):
+    if len(found) == 1 and next(iter(found)).kind == "tensor":
         return found.pop()
-    if declared is VOID and values:
-        declared = reduce(_wider, [value.dtype for value in values])
-    return type_of(declared)
-
-
-def _wider(a: DType, b: DType) -> DType:
-    if a.is_number and b.is_number:
-        return build.common_type(a, b)
-    return a if assignable(b, a) else b if assignable(a, b) else HANDLE
+    return type_of(result_of(func) if known is None else known)
 
 
 class Size(NamedTuple):

@@ -93,8 +93,7 @@ def _is_null(w: Writer, call: Call, args: list[Code]) -> Code:
 
 @_handles(ops.ACCESS_PTR)
 def _access_ptr(w: Writer, call: Call, args: list[Code]) -> Code:
-    data, offset, *ignored = args
-    w.lines += [f"(void){arg.at(Level.UNARY)};" for arg in ignored if arg.number is None]
+    data, offset = args[:2]
     count = operators.cast(w, offset, UINT64)
     return _offset(w, data, infix(count, "*", literal(call.args[0].dtype.bytes, UINT64), UINT64))
 
@@ -217,7 +216,8 @@ def _field(w: Writer, call: Call, args: list[Code], dtype: DType) -> str:
 @_handles(ops.STRUCT_GET)
 def _struct_get(w: Writer, call: Call, args: list[Code]) -> Code:
     field = compound(_field(w, call, args, call.dtype), call.dtype, Level.POSTFIX, *args)
-    return field if call.dtype.is_tagged else prefixed(f"({scalar_type(call.dtype)})", field, call.dtype)
+    is_whole = call.dtype.is_tagged or field.text.startswith(f"(({scalar_type(call.dtype)} *)")
+    return field if is_whole else prefixed(f"({scalar_type(call.dtype)})", field, call.dtype)
 
 
 @_handles(ops.STRUCT_SET)
@@ -228,7 +228,6 @@ def _struct_set(w: Writer, call: Call, args: list[Code]) -> Code:
 
 @_handles(ops.ALLOC_WORKSPACE, ops.FREE_WORKSPACE)
 def _workspace(w: Writer, call: Call, args: list[Code]) -> Code:
-    w.lines += [f"(void){arg.at(Level.UNARY)};" for arg in args[:2] + args[3:] if arg.number is None]
     if call.op is ops.ALLOC_WORKSPACE:
         return w.copy(called("ts_allocate", HANDLE, args[2]))
     w.line(f"ts_free({args[2]});")

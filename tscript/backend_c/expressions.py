@@ -19,7 +19,7 @@ from tscript.backend_c.types import check_buildable, scalar_type
 from tscript.backend_c.writer import Writer
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import BOOL, HANDLE, INT64, VOID, DType
-from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var, build
+from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
 from tscript.nodes.expressions import access_type
 from tscript.ops.records import Effect, Rule
 from tscript.trampoline import Task
@@ -109,9 +109,7 @@ def access(
 
 
 def _view(w: Writer, buffer: Buffer) -> Task[tagged.View]:
-    layout = [build.cast(size, INT64) for size in (buffer.elem_offset, *buffer.shape, *strides_of(buffer))]
-    offset, *sizes = yield operands(w, layout)
-    w.lines += [f"(void){size.at(Level.UNARY)};" for size in sizes if size.number is None]
+    offset, *sizes = yield operands(w, [buffer.elem_offset, *buffer.shape, *strides_of(buffer)])
     rank = len(buffer.shape)
     return tagged.View(buffer, memory.element_address(w, buffer, offset), sizes[:rank], sizes[rank:])
 

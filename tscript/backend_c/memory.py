@@ -11,9 +11,10 @@ from tscript.backend_c.operators import from_stored, to_stored
 from tscript.backend_c.types import (
     HALVES,
     declaration,
-    is_stored_as_computed,
+    padded,
     pointer_to,
     scalar_type,
+    stored_as,
     stored_type,
 )
 from tscript.backend_c.writer import LANE, Writer, lane_of
@@ -37,7 +38,7 @@ class Access(NamedTuple):
     @property
     def is_one_vector(self) -> bool:
         in_a_row = self.stride.number == 1 if self.stride else not self.index.dtype.is_vector
-        return in_a_row and self.predicate is None and is_stored_as_computed(self.dtype)
+        return in_a_row and self.predicate is None and padded(self.dtype.lanes) == self.dtype.lanes
 
 
 def _pointer(w: Writer, buffer: Buffer, writing: bool) -> Code:
@@ -55,8 +56,9 @@ def _scaled(index: Code, buffer: Buffer) -> Code:
 
 def element_address(w: Writer, buffer: Buffer, index: Code) -> Code:
     start = _pointer(w, buffer, writing=False)
-    address = start if index.number == 0 else infix(start, "+", _scaled(index, buffer), HANDLE)
-    return prefixed("(void *)", address, HANDLE)
+    address = start if index.number == 0 else infix(start, "+", _scaled(index, buffer), start.dtype)
+    is_typed = start.dtype is not HANDLE and buffer.data not in w.interface.read_only
+    return address if is_typed else prefixed("(void *)", address, HANDLE)
 
 
 def _element(w: Writer, access: Access, writing: bool) -> Code:
@@ -76,7 +78,7 @@ def _element(w: Writer, access: Access, writing: bool) -> Code:
 
 def _vector(w: Writer, access: Access, writing: bool) -> Code:
     address = infix(_pointer(w, access.buffer, writing), "+", _scaled(access.index, access.buffer), HANDLE)
-    view = w.unit.view_type(w.unit.c_type(access.dtype))
+    view = w.unit.view_type(w.unit.c_type(stored_as(access.dtype)))
     return prefixed(f"*({'const ' * (not writing)}{view} *)", address, access.dtype)
 
 
@@ -95,10 +97,10 @@ def _is_on(access: Access) -> Code | None:
 
 def load(w: Writer, access: Access) -> Code:
     if access.dtype.is_vector and access.is_one_vector:
-        return _vector(w, access, writing=False)
+        return from_stored(w, _vector(w, access, writing=False))
 
     def element() -> Code:
-        value, is_on = from_stored(_element(w, access, writing=False)), _is_on(access)
+        value, is_on = from_stored(w, _element(w, access, writing=False)), _is_on(access)
         if is_on is None:
             return value
         return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
@@ -112,12 +114,14 @@ def load(w: Writer, access: Access) -> Code:
 def store(w: Writer, access: Access, value: Code) -> None:
     def element() -> None:
         is_on = _is_on(access)
-        w.line(f"{f'if ({is_on}) ' if is_on else ''}{_element(w, access, writing=True)} = {to_stored(lane_of(value))};")
+        w.line(
+            f"{f'if ({is_on}) ' if is_on else ''}{_element(w, access, writing=True)} = {to_stored(w, lane_of(value))};"
+        )
 
     if not access.dtype.is_vector:
         element()
     elif access.is_one_vector:
-        w.line(f"{_vector(w, access, writing=True)} = {value};")
+        w.line(f"{_vector(w, access, writing=True)} = {to_stored(w, value)};")
     else:
         value, access = w.named(value), _repeatable(w, access)
         w.each_lane(access.dtype.lanes, element)

@@ -16,11 +16,12 @@ from tscript.backend_c.types import (
     padded,
     scalar_type,
     short_name,
+    stored_as,
     stored_type,
 )
 from tscript.backend_c.unit import Unit
 from tscript.backend_c.writer import Writer, lane_of
-from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT32, UINT64, DType
+from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT16, UINT32, UINT64, DType
 from tscript.ops.records import Op
 
 _INFIX = re.compile(r"a ([^\w\s]+) b")
@@ -39,12 +40,11 @@ def apply(w: Writer, op: Op, args: Sequence[Code], result: DType, in_range: bool
     assert op.c is not None
     source = args[0].dtype
     template = _template(op.c.vector if source.is_vector else op.c.scalar, source)
-    # The lanes that pad a vector hold anything, and its sums cost the same when they wrap.
-    if in_range and op.c.in_range and (not source.is_vector or (op.divides and is_stored_as_computed(source))):
+    if in_range and op.c.in_range and not source.is_vector:
         template = op.c.in_range
     if template is None and source.is_vector:
         vectors = [w.named(arg) for arg in args]
-        return w.by_lane(result, lambda: apply(w, op, [lane_of(v) for v in vectors], result.element, in_range))
+        return w.by_lane(result, lambda: apply(w, op, [lane_of(v) for v in vectors], result.element))
     if template is None:
         wide = apply(w, op, [cast(w, arg, FLOAT64) for arg in args], BOOL if result is BOOL else FLOAT64)
         return cast(w, wide, result)
@@ -81,9 +81,8 @@ def _instance(unit: Unit, op: Op, template: str, args: list[Code], result: DType
         text = template.replace("$select(", f"{_selector(unit, source)}(") if "$select" in template else template
         return Template(text).substitute(names, bits=source.bits, f=suffix)
 
-    name = "_".join(["ts", op.name, *dict.fromkeys(short_name(arg.dtype) for arg in args)])
-    if op.signature.rule is ops.Rule.FREE:
-        name = "_".join(["ts", op.name, *(short_name(arg.dtype) for arg in args)])
+    typed = args if op.signature.rule is ops.Rule.FREE else args[:1]
+    name = "_".join(["ts", op.name, *(short_name(arg.dtype) for arg in typed)])
     params = [unit.c_type(arg.dtype) for arg in args]
     return called(unit.helper(name, unit.c_type(result, source.bits), params, body), result, *args)
 
@@ -92,10 +91,9 @@ def _rounded(w: Writer, value: Code) -> Code:
     """What a float that was computed for a narrower type becomes in it."""
     if value.dtype.element not in HALVES:
         return value
-    if not value.dtype.is_vector:
-        return called(f"ts_round_{short_name(value.dtype)}", value.dtype, value)
-    vector = w.named(value)
-    return w.by_lane(value.dtype, lambda: _rounded(w, lane_of(vector)))
+    if value.dtype.is_vector:
+        return from_stored(w, to_stored(w, value))
+    return called(f"ts_round_{short_name(value.dtype)}", value.dtype, value)
 
 
 def _selector(unit: Unit, dtype: DType) -> str:
@@ -136,8 +134,6 @@ def ramp(w: Writer, base: Code, stride: Code, dtype: DType) -> Code:
 def shuffle(w: Writer, vectors: Sequence[Code], picks: Sequence[int], dtype: DType) -> Code:
     lanes = [(vector, lane) for vector in map(w.named, vectors) for lane in range(vector.dtype.lanes)]
     chosen = [lane_of(*lanes[pick]) for pick in picks]
-    for unused in dict.fromkeys(vector for vector, _ in lanes).keys() - {lanes[pick][0] for pick in picks}:
-        w.line(f"(void){unused};")
     if not dtype.is_vector:
         return chosen[0]
     texts = [f"-(int32_t){lane.at(Level.UNARY)}" if dtype.kind == "bool" else lane.text for lane in chosen]
@@ -152,7 +148,7 @@ def cast(w: Writer, value: Code, target: DType) -> Code:
     if target.is_vector:
         return _cast_vector(w, value, target)
     if target is BOOL:
-        return called(w.unit.helper("ts_is_nonzero", "bool", ["double"], lambda: "a != 0"), BOOL, value)
+        return infix(value, "!=", literal(0, INT32), BOOL)
     if target in HALVES:
         fits_float = computed_as(source) is FLOAT32 or source.bits <= 16
         return _rounded(
@@ -173,22 +169,52 @@ def _cast_vector(w: Writer, value: Code, target: DType) -> Code:
     source = value.dtype
     if target.kind == "bool":
         return apply(w, ops.NE, [value, broadcast(w, literal(0, source.element), source)], target)
-    if target.element in HALVES or (source.kind == "float" and target.is_integer):
+    if target.element in HALVES and (computed_as(source).element is FLOAT32 or source.bits <= 16):
+        return _rounded(w, cast(w, value, computed_as(target))._replace(dtype=target))
+    if target.element in HALVES:
         vector = w.named(value)
         return w.by_lane(target, lambda: cast(w, lane_of(vector), target.element))
-    numbers = prefixed("-", value, source) if source.kind == "bool" else value
-    return called("__builtin_convertvector", target, numbers, Code(w.unit.c_type(target), target))
+    if source.kind == "float" and target.is_integer:
+        return _saturated(w, value, target)
+    return _converted(w, prefixed("-", value, source) if source.kind == "bool" else value, target)
 
 
-def to_stored(value: Code) -> Code:
-    """A scalar as memory holds it."""
-    return called(f"ts_to_{short_name(value.dtype)}", value.dtype, value) if value.dtype in HALVES else value
+def _converted(w: Writer, vector: Code, target: DType) -> Code:
+    return called("__builtin_convertvector", target, vector, Code(w.unit.c_type(target), target))
 
 
-def from_stored(value: Code) -> Code:
-    if value.dtype is BOOL:
-        return infix(value, "!=", literal(0, INT32), BOOL)
-    return called(f"ts_from_{short_name(value.dtype)}", value.dtype, value) if value.dtype in HALVES else value
+def _saturated(w: Writer, value: Code, target: DType) -> Code:
+    """Floats to integers. Only lanes that are in range reach C's conversion."""
+    real, (least, greatest) = computed_as(value.dtype), target.limits
+    value = w.named(value)._replace(dtype=real)
+    low, high, zero = (broadcast(w, literal(bound, real.element), real) for bound in (least, greatest + 1, 0))
+    bools = BOOL.like(real)
+    raised = select_lanes(w, apply(w, ops.LT, [value, low], bools), low, value)
+    inside = _converted(w, select_lanes(w, apply(w, ops.LT, [value, high], bools), raised, zero), target)
+    top = broadcast(w, literal(greatest, target.element), target)
+    return select_lanes(w, apply(w, ops.GE, [value, high], bools), top, inside)
+
+
+def _half_conversion(w: Writer, direction: str, value: Code) -> Code:
+    dtype, lanes = value.dtype, padded(value.dtype.lanes)
+    if dtype.is_vector:
+        types = ", ".join(w.unit.c_type(element.like(dtype)) for element in (FLOAT32, UINT32, UINT16))
+        w.unit.define(f"ts_halves_{lanes}", lambda: f"TS_HALF_VECTORS({lanes}, {types})")
+    return called(f"ts_{direction}_{short_name(dtype.with_lanes(lanes))}", dtype, value)
+
+
+def to_stored(w: Writer, value: Code) -> Code:
+    """A value as memory holds it."""
+    if value.dtype.kind == "bool" and value.dtype.is_vector:
+        return cast(w, value, stored_as(value.dtype))
+    return _half_conversion(w, "to", value) if value.dtype.element in HALVES else value
+
+
+def from_stored(w: Writer, value: Code) -> Code:
+    """The reverse. `value` is in the stored form of its dtype."""
+    if value.dtype.kind == "bool":
+        return cast(w, value._replace(dtype=stored_as(value.dtype)), value.dtype)
+    return _half_conversion(w, "from", value) if value.dtype.element in HALVES else value
 
 
 def reinterpret(w: Writer, value: Code, target: DType) -> Code:
@@ -202,10 +228,12 @@ def reinterpret(w: Writer, value: Code, target: DType) -> Code:
     if not source.is_vector and not target.is_vector:
         name, body = f"ts_{short_name(source)}_as_{short_name(target)}", f"({union}){{{{a}}}}.to[0]"
         types = ["void *" if t.kind == "handle" else stored_type(t) for t in (source, target)]
-        return from_stored(called(w.unit.helper(name, types[1], types[:1], lambda: body), target, to_stored(value)))
+        return from_stored(
+            w, called(w.unit.helper(name, types[1], types[:1], lambda: body), target, to_stored(w, value))
+        )
     value, bits = w.named(value), w.names.fresh("bits")
     w.line(f"{union} {bits};")
-    w.each_lane(source.lanes, lambda: w.line(f"{bits}.from[lane] = {to_stored(lane_of(value))};"))
+    w.each_lane(source.lanes, lambda: w.line(f"{bits}.from[lane] = {to_stored(w, lane_of(value))};"))
     if not target.is_vector:
-        return from_stored(Code(f"{bits}.to[0]", target, Level.POSTFIX))
-    return w.by_lane(target, lambda: from_stored(Code(f"{bits}.to[lane]", target.element, Level.POSTFIX)))
+        return from_stored(w, Code(f"{bits}.to[0]", target, Level.POSTFIX))
+    return w.by_lane(target, lambda: from_stored(w, Code(f"{bits}.to[lane]", target.element, Level.POSTFIX)))

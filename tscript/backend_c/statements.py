@@ -38,14 +38,15 @@ from tscript.nodes import (
     Var,
     While,
 )
+from tscript.nodes.traversal import statements
 from tscript.trampoline import Task, run
 
 
 def function(w: Writer) -> str:
     interface, func = w.interface, w.interface.func
     prototype, names = interface.prototype(w.unit, w.names)
-    w.line("(void)error;")
-    if func.result is not VOID:
+    w.may_be_unused("error")
+    if func.result is not VOID and not any(isinstance(stmt, Return) for stmt in statements(func.body)):
         w.line("(void)result;")
     for var, name in zip(interface.variables, names, strict=True):
         w.bind(var, name)
@@ -57,7 +58,7 @@ def function(w: Writer) -> str:
     w.lines += run(_body(w, func.body))
     if not (func.body and isinstance(func.body[-1], Return)):
         w.lines += ["*result = TS_NONE;"] * func.result.is_tagged + ["return 0;"]
-    return "\n".join(flattened([*w.tasks, *braced("static " * (not interface.is_exported) + prototype, w.lines)]))
+    return "\n".join(flattened([*w.tasks, *braced("static " * (not interface.is_exported) + prototype, w.finish())]))
 
 
 def _body(w: Writer, body: Body) -> Task[Lines]:
@@ -85,10 +86,8 @@ def _statement(w: Writer, stmt: Stmt) -> Task[None]:
                 yield bind(w, stmt.var, stmt.value)
         case Assign():
             value = tagged.convert(w, (yield expression(w, stmt.value)), stmt.var.dtype)
-            if value.text != w.variables[stmt.var].text:
-                w.line(f"{w.variables[stmt.var]} = {value};")
-            else:
-                w.line(f"(void){value};")
+            if value.text != w.read(stmt.var).text:
+                w.line(f"{w.read(stmt.var)} = {value};")
         case Evaluate():
             _discard(w, (yield expression(w, stmt.value)))
         case Return():
@@ -121,7 +120,7 @@ def _statement(w: Writer, stmt: Stmt) -> Task[None]:
 
 
 def _discard(w: Writer, value: Code) -> None:
-    if value.number is None:
+    if value.number is None and value.level is not Level.ATOM:
         w.line(f"(void){value.at(Level.UNARY)};")
 
 

@@ -54,6 +54,8 @@ def convert(w: Writer, value: Code, target: DType) -> Code:
         return unbox(w, value, target)
     if target.kind != "handle":
         return cast(w, value, target)
+    if scalar_type(source) == scalar_type(target):
+        return value._replace(dtype=target)
     return prefixed(f"({scalar_type(target)})", value, target)
 
 

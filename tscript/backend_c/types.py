@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript.diagnostics import ScriptError, listed
-from tscript.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, SCALARS, DType
+from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
 
 HALVES = (FLOAT16, BFLOAT16)
 
@@ -27,6 +27,10 @@ def computed_as(dtype: DType) -> DType:
     return FLOAT32.like(dtype) if dtype.element in HALVES else dtype
 
 
+def stored_as(dtype: DType) -> DType:
+    return UINT16.like(dtype) if dtype.element in HALVES else UINT8.like(dtype) if dtype.kind == "bool" else dtype
+
+
 def padded(lanes: int) -> int:
     """A vector in C has a power of two of lanes."""
     return 1 << (lanes - 1).bit_length()
@@ -34,7 +38,7 @@ def padded(lanes: int) -> int:
 
 def is_stored_as_computed(dtype: DType) -> bool:
     """Whether a value has the same bytes in memory as in a variable."""
-    return dtype.element not in (BOOL, *HALVES) and padded(dtype.lanes) == dtype.lanes
+    return stored_as(dtype) is dtype and padded(dtype.lanes) == dtype.lanes
 
 
 def scalar_type(dtype: DType) -> str:
@@ -55,7 +59,7 @@ def stored_type(dtype: DType) -> str:
     check_buildable(dtype)
     if dtype.is_tagged or dtype.kind == "void":
         raise ScriptError(f"a buffer of {dtype} cannot be built")
-    return "uint16_t" if dtype.element in HALVES else "uint8_t" if dtype.kind == "bool" else scalar_type(dtype.element)
+    return scalar_type(stored_as(dtype.element))
 
 
 def pointer_to(c_type: str) -> str:

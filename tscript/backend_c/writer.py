@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tscript.analysis.arithmetic import Arithmetic
-from tscript.backend_c.code import MASK_BITS, Code, Level, Lines, Names, braced, called, compound, prefixed, quoted
+from tscript.backend_c.code import (
+    MASK_BITS,
+    Code,
+    Level,
+    Lines,
+    Names,
+    braced,
+    called,
+    compound,
+    flattened,
+    prefixed,
+    quoted,
+)
 from tscript.backend_c.interface import Interface
 from tscript.backend_c.types import declaration
 from tscript.backend_c.unit import Unit
@@ -15,6 +28,9 @@ from tscript.dtypes import INT32, DType
 from tscript.nodes import Var
 
 LANE = Code("lane", INT32)
+
+_NOT_A_READ = re.compile(r'"(?:[^"\\]|\\.)*"|^[\w *]+(?:\[\d+\] __attribute__| = )', re.M)  # strings, and what is set
+_READ_NAME = re.compile(r"(?<![.\w])\w+")
 
 
 class Writer:
@@ -30,7 +46,7 @@ class Writer:
         self.writes = 0  # how many statements inside expressions may have changed memory
         self.stack_bytes = 0
         self.variables: dict[Var, Code] = {}
-        self._unread: dict[Var, Lines] = {}
+        self._excuses: dict[str, Lines] = {}
 
     def line(self, text: str) -> None:
         self.lines.append(text)
@@ -55,16 +71,25 @@ class Writer:
         self.lines.append(self.hoisted)
 
     def bind(self, var: Var, name: str, mask_bits: int = MASK_BITS) -> None:
-        """Note a variable that was just declared. It is cast to void here unless something reads it."""
+        """Note a variable that was just declared."""
         self.variables[var] = Code(name, var.dtype, mask_bits=mask_bits)
-        self._unread[var] = [f"(void){name};"]
-        self.lines.append(self._unread[var])
+        self.may_be_unused(name)
 
     def read(self, var: Var) -> Code:
         if var not in self.variables:
             raise ScriptError(f"`{var.name}` is used where it is not defined", var.span)
-        self._unread[var].clear()
         return self.variables[var]
+
+    def may_be_unused(self, name: str) -> None:
+        if name not in self._excuses:
+            self.lines.append(self._excuses.setdefault(name, []))
+
+    def finish(self) -> Lines:
+        """The body, in which each variable that nothing reads is cast to void."""
+        read = set(_READ_NAME.findall(_NOT_A_READ.sub("", "\n".join(flattened(self.lines)))))
+        for name in self._excuses.keys() - read:
+            self._excuses[name].append(f"(void){name};")
+        return self.lines
 
     def declared(self, value: Code, hint: str) -> tuple[str, Code]:
         """The line that gives a value a name, and that name."""
@@ -75,6 +100,7 @@ class Writer:
     def copy(self, value: Code, hint: str = "t") -> Code:
         line, name = self.declared(value, hint)
         self.line(line)
+        self.may_be_unused(name.text)
         return name
 
     def named(self, value: Code, hint: str = "t") -> Code:

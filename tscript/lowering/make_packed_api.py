@@ -5,13 +5,14 @@ from __future__ import annotations
 from itertools import combinations
 from typing import NamedTuple
 
+from tscript.analysis.effects import written_memory
+from tscript.lowering.context import Context
+
 from tscript import ops
 from tscript.analysis.aliasing import Aliasing
-from tscript.analysis.effects import written_memory
 from tscript.analysis.signatures import sizes_of, strides_of
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY, HANDLE, INT32, INT64, VOID, VOID_POINTER, DType
-from tscript.lowering.context import Context
 from tscript.nodes import (
     NO_ATTRIBUTES,
     PACKED_CONVENTION,
