@@ -190,3 +190,30 @@ def test_what_cannot_be_built_is_named_at_its_line(statement, named):
     with pytest.raises(tscript.ScriptError, match=named) as caught:
         tscript.build(tscript.parse(f"@T.prim_func\ndef f(x: T.int32):\n    {statement}"))
     assert caught.value.line == 3
+
+
+def test_buffers_and_handles_pass_between_siblings():
+    module = tscript.build(
+        tscript.parse("""
+@I.ir_module
+class Module:
+    @T.prim_func
+    def last(a: T.handle) -> T.int32:
+        n = T.int32()
+        A = T.match_buffer(a, (n,), "int32", elem_offset=3)
+        return A[n - 1]
+
+    @T.prim_func(private=True)
+    def through(pointer: T.handle) -> T.handle:
+        return pointer
+
+    @T.prim_func
+    def main(a: T.handle) -> T.int32:
+        A = T.match_buffer(a, (4,), "int32", offset_factor=1)
+        address: T.handle("int32") = T.reinterpret("handle", Module.through(T.address_of(A[1])))
+        view = T.decl_buffer((1,), "int32", data=address)
+        return Module.last(A) * 10 + view[0]
+""")
+    )
+    values = np.arange(5, dtype="int32")
+    assert (module["last"](values), module["main"](values[1:])) == (4, 42)

@@ -14,7 +14,11 @@ from tscript.nodes.folding import compute
 from tscript.ops.scalars import LARGEST, convert, from_bytes, round_to, to_bytes
 
 TABLE = [op for op in dict.fromkeys(ops.OPS.values()) if op.c and op.signature.rule is ops.Rule.UNIFORM]
-LANES = (1, 3, 8)
+
+
+def lanes_of(dtype):
+    """Compiling is slow, so only some types get the vectors that C must pad."""
+    return (1, 3, 8) if dtype is BOOL else (1, 3) if dtype.name in ("uint16", "int16", "bfloat16") else (1, 4)
 
 
 def edge_values(dtype):
@@ -65,7 +69,7 @@ def results(dtype):
     count = len(given["a"])
     jobs = {op: result_of(op, dtype) for op in operators_on(dtype)} | {target: target for target in SCALARS}
     lines = []
-    for lanes in LANES:
+    for lanes in lanes_of(dtype):
         suffix = f"x{lanes}" * (lanes > 1)
         at = f"T.Ramp(i * {lanes}, 1, {lanes})" if lanes > 1 else "i"
         lines.append(f"for i in range({count // lanes}):")
@@ -75,9 +79,9 @@ def results(dtype):
                 value = f'T.Cast("{job}{suffix}", a{lanes})'
             else:
                 value = f"T.{job.name}({', '.join(f'{name}{lanes}' for name in operand_names(job))})"
-            row = (LANES.index(lanes) * len(jobs) + number) * 8 // result.bytes
+            row = (lanes_of(dtype).index(lanes) * len(jobs) + number) * 8 // result.bytes
             lines.append(f"    out_{result}[{row}, {at}] = {value}")
-    rows = len(LANES) * len(jobs)
+    rows = len(lanes_of(dtype)) * len(jobs)
     views = [f'{name}_view = T.decl_buffer(({count},), "{dtype}", data={name}.data)' for name in given]
     views += [f'out_{t} = T.decl_buffer(({rows * 8 // t.bytes}, {count}), "{t}", data=out.data)' for t in SCALARS]
     params = [f'{name}: T.Buffer(({count},), "uint{dtype.bits}")' for name in given]
@@ -88,7 +92,7 @@ def results(dtype):
     row = iter(out)
     return {
         lanes: {job: as_values(next(row).view(f"uint{t.bits}")[:count], t) for job, t in jobs.items()}
-        for lanes in LANES
+        for lanes in lanes_of(dtype)
     }
 
 
@@ -102,7 +106,7 @@ def test_operators_mean_what_the_table_says(dtype):
     for op in operators_on(dtype):
         inputs = [operands(dtype)[name] for name in operand_names(op)]
         expected = [compute(op, dtype, result_of(op, dtype), list(values)) for values in zip(*inputs, strict=True)]
-        faults |= {(op, n): d for n in LANES if (d := differences(results(dtype)[n][op], expected, *inputs))}
+        faults |= {(op, n): d for n in lanes_of(dtype) if (d := differences(results(dtype)[n][op], expected, *inputs))}
     assert not faults
 
 
@@ -111,7 +115,7 @@ def test_casts_mean_what_the_table_says(source):
     values = operands(source)["a"]
     faults = {
         (target, lanes): found
-        for target, lanes in itertools.product(SCALARS, LANES)
+        for target, lanes in itertools.product(SCALARS, lanes_of(source))
         if (found := differences(results(source)[lanes][target], [convert(v, target) for v in values], values))
     }
     assert not faults

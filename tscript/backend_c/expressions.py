@@ -18,9 +18,10 @@ from tscript.backend_c.interface import Interface
 from tscript.backend_c.types import check_buildable, scalar_type
 from tscript.backend_c.writer import Writer
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, HANDLE, INT64, VOID, DType
+from tscript.dtypes import BOOL, INT64, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
 from tscript.nodes.expressions import access_type
+from tscript.nodes.folding import is_constant
 from tscript.ops.records import Effect, Rule
 from tscript.trampoline import Task
 
@@ -123,12 +124,18 @@ def arguments(w: Writer, call: FuncCall, callee: Interface) -> Task[list[Code]]:
         if not isinstance(view, tagged.View):
             raise ScriptError(f"`{call.callee}` takes `{size.var.name}` from a buffer, but is given only a pointer")
         values.append((view.strides if size.is_stride else view.shape)[size.axis])
-    for position, param in enumerate(callee.func.params):
-        # The callee adds a constant offset to the pointer that it is given.
-        if param.buffer and isinstance(offset := param.buffer.elem_offset, IntImm) and offset.value:
-            start = f"(uintptr_t){values[position].at(Level.UNARY)} - {offset.value * param.buffer.dtype.bytes}"
-            values[position] = Code(f"(void *)({start})", HANDLE, Level.UNARY)
-    return [tagged.convert(w, value, var.dtype) for value, var in zip(values, callee.variables, strict=True)]
+    values = [tagged.convert(w, value, var.dtype) for value, var in zip(values, callee.variables, strict=True)]
+    known: dict[Expr, Code] = dict(zip(callee.variables, values, strict=True))
+    for position, buffer in enumerate(param.buffer for param in callee.func.params):
+        # The callee adds its offset to the pointer that it is given. A variable that nothing else defines is 0.
+        if buffer is None or is_constant(offset := buffer.elem_offset, 0):
+            continue
+        if not isinstance(offset, IntImm | Var):
+            raise ScriptError(f"the elem_offset of the parameter `{buffer.name}` must be a constant or a variable")
+        if count := literal(offset.value, INT64) if isinstance(offset, IntImm) else known.get(offset):
+            start = f"(uintptr_t){values[position].at(Level.UNARY)} - (uintptr_t){count.at(Level.UNARY)}"
+            values[position] = Code(f"(void *)({start} * {buffer.dtype.bytes})", buffer.data.dtype, Level.UNARY)
+    return values
 
 
 def _call(w: Writer, call: Call, in_address: bool) -> Task[Code]:
@@ -189,7 +196,8 @@ def _short_circuit(w: Writer, call: Call) -> Task[Code]:
 
 def _choice(w: Writer, call: Call) -> Task[Code]:
     """A whole chain of conditionals, each in the last arm of the one before."""
-    dtype, clauses = call.dtype, []
+    dtype = call.dtype
+    clauses: list[tuple[Lines, Code, Lines, Code]] = []
     rest: Expr = call
     while isinstance(rest, Call) and rest.op.signature.rule is Rule.CHOICE and rest.args[0].dtype is BOOL:
         if clauses:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tscript.backend_c.code import Code, Indented, Level, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.operators import from_stored, to_stored
@@ -23,10 +23,11 @@ from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
 
 STACK_BYTES = 64 << 10  # for each function
-_ALIGNED = "__attribute__((aligned(64)))"
+_ALIGNED = "__attribute__((aligned(64), unused))"
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True)
+class Access:
     """The elements of a load or a store. With a stride, `index` is that of the first."""
 
     buffer: Buffer

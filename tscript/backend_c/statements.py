@@ -52,7 +52,7 @@ def function(w: Writer) -> str:
         w.bind(var, name)
     for param in func.params:
         if param.buffer and isinstance(offset := param.buffer.elem_offset, Var) and offset not in w.variables:
-            run(bind(w, offset, IntImm(0, offset.dtype)))
+            w.bind(offset, w.zeroed(offset.dtype, offset.name).text)
     if interface.is_recursive:
         w.line(f"TS_COUNT_DEPTH({quoted(func.name)});")
     w.lines += run(_body(w, func.body))
@@ -180,9 +180,9 @@ def _loop(w: Writer, loop: For) -> Task[None]:
         for value, expr, hint in ((stop, exprs[1], "stop"), (step, exprs[2], "step"))
     )
     name, c_type = w.names.fresh(loop.var.name), scalar_type(loop.var.dtype)
-    if _cannot_overflow(w, loop, step):
-        advance = {1: f"{name}++", -1: f"{name}--"}.get(step.number, f"{name} += {step}")
-        head = f"for ({c_type} {name} = {start}; {name} {'<' if step.number > 0 else '>'} {stop}; {advance})"
+    if (by := int(step.number or 0)) and _cannot_overflow(w, loop, by):
+        advance = {1: f"{name}++", -1: f"{name}--"}.get(by, f"{name} += {step}")
+        head = f"for ({c_type} {name} = {start}; {name} {'<' if by > 0 else '>'} {stop}; {advance})"
     else:
         start, left = w.named(start, "start"), w.names.fresh("left")
         w.fail(f"{step} == 0", "ValueError", "%s: the step of a loop is zero", quoted(w.interface.func.name))
@@ -196,12 +196,12 @@ def _loop(w: Writer, loop: For) -> Task[None]:
     w.lines += braced(head, body)
 
 
-def _cannot_overflow(w: Writer, loop: For, step: Code) -> bool:
+def _cannot_overflow(w: Writer, loop: For, step: int) -> bool:
     """Whether the counter can take its last step."""
-    if not step.number or abs(step.number) == 1:
-        return bool(step.number)
+    if abs(step) == 1:
+        return True
     (least, greatest), (low, high) = loop.var.dtype.limits, w.facts.interval(loop.stop)
-    return bool(high - 1 + step.number <= greatest if step.number > 0 else low + 1 + step.number >= least)
+    return high - 1 + step <= greatest if step > 0 else low + 1 + step >= least
 
 
 def _parallel(w: Writer, loop: For) -> Task[None]:

@@ -102,7 +102,8 @@ class _Boxer:
         nodes = list(walk(func.body))
         self.name, self.functions, self.result = func.name, context.functions, _at_edge(func.result, func)
         self.matched = {param.var: param.buffer for param in func.params if param.buffer}
-        self.boxed = {var: var.replace(dtype=ANY) for var in _opaque_variables(func, nodes) - self.matched.keys()}
+        opaque = _opaque_variables(func, nodes) - self.matched.keys()
+        self.boxed: dict[Expr, Var] = {var: var.replace(dtype=ANY) for var in opaque}
         viewed = [self.boxed[n.data] for n in nodes if isinstance(n, Buffer) and n.data in self.boxed]
         self.addresses: dict[Expr, Var] = {var: Var(f"{var.name}_data", VOID_POINTER) for var in viewed}
         self.tensors: dict[Expr, tuple[Var, Buffer]] = {}

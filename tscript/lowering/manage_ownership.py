@@ -25,17 +25,19 @@ def manage_ownership(func: PrimFunc, context: Context) -> PrimFunc:
     return func.replace(body=rewrite(func.body, _rule))
 
 
-def _is_temporary(value: Expr) -> bool:
-    return isinstance(value, Call) and value.op is ops.TEMPORARY
-
-
 def _owned(value: Expr) -> Expr:
-    return value.args[0] if isinstance(value, Call) and _is_temporary(value) else call(ops.RETAIN, value)  # type: ignore[no-any-return]
+    match value:
+        case Call(op=ops.TEMPORARY, args=(Expr() as new,)):
+            return new
+    return call(ops.RETAIN, value)
 
 
 def _lasts(value: Expr) -> bool:
     """Whether a borrowed value is sure to live to the end of the body."""
-    return _is_temporary(value) or isinstance(value, StringImm) or (isinstance(value, Var) and not value.mutable)
+    match value:
+        case Call(op=ops.TEMPORARY) | StringImm() | Var(mutable=False):
+            return True
+    return False
 
 
 def _rule(node: Node) -> Node | list[Node] | None:

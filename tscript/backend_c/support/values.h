@@ -1,6 +1,6 @@
 /* Tagged values: making them, reading them and checking them. */
 
-#define TS_OWNED __attribute__((cleanup(ts_release_variable)))
+#define TS_OWNED __attribute__((cleanup(ts_release_variable), unused))
 #define TS_RELEASE_ON_EXIT(name) \
     tscript_value *ts_owner_of_##name __attribute__((cleanup(ts_release_owner), unused)) = &name
 #define TS_INT(x) ((tscript_value){TSCRIPT_INT, 0, {.integer = (x)}})
