@@ -11,9 +11,9 @@ from tscript import ops
 from tscript.analysis.linear import Atom, Interval, Linear, contains
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import DType
-from tscript.nodes import Buffer, Call, Expr, For, IntImm, LetExpr, Node, PrimFunc, Var
+from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Let, LetExpr, Node, PrimFunc, Var
 from tscript.nodes.folding import own_effect
-from tscript.nodes.traversal import bottom_up, children, with_children
+from tscript.nodes.traversal import bottom_up, children, statements, with_children
 from tscript.ops.records import Effect, Op
 
 MAX_SIZE = 2**47  # of a symbolic dimension; the packed entry checks it
@@ -44,6 +44,20 @@ class Arithmetic:
             for size in param.buffer.shape if param.buffer else ():
                 if isinstance(size, Var) and size not in self._forms:
                     self._variable(size, (0, min(size.dtype.limits[1], MAX_SIZE)))
+
+    @classmethod
+    def of(cls, func: PrimFunc) -> Arithmetic:
+        """With every loop and binding of the function recorded."""
+        facts = cls(func)
+        facts.bind_all(func.body)
+        return facts
+
+    def bind_all(self, body: Body) -> None:
+        for stmt in statements(body):
+            if isinstance(stmt, For):
+                self.bind_loop(stmt)
+            elif isinstance(stmt, Let):
+                self.bind(stmt.var, stmt.value)
 
     def _variable(self, var: Var, interval: Interval | None = None) -> Atom:
         least, most = interval or var.dtype.limits
@@ -281,7 +295,9 @@ class Arithmetic:
         """Forms that are at least 0 wherever the condition is `holds`."""
         found: list[Linear] = []
         pending = [(condition, holds)]
-        while pending:
+        for _ in range(4 * _RECENT_FACTS):
+            if not pending:
+                break
             node, holds = pending.pop()
             if not isinstance(node, Call):
                 continue

@@ -10,6 +10,8 @@ from tscript.nodes.expressions import Buffer, Expr, FuncCall, Var
 from tscript.nodes.statements import Stmt
 
 Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
+N = TypeVar("N", bound=Node)
+_BODIES = ("body", "then", "orelse")
 Rule = Callable[[Any], Node | Sequence[Node] | None]
 
 
@@ -103,6 +105,23 @@ def rewrite(root: Tree, rule: Rule, into: Callable[[Node], bool] | None = None) 
 def rewrite_statements(root: Tree, rule: Rule) -> Tree:
     """`rewrite` for a rule that changes only statements."""
     return rewrite(root, rule, lambda node: not isinstance(node, Expr | Buffer))
+
+
+def bodies(node: Node) -> dict[str, tuple[Stmt, ...]]:
+    """The bodies that a statement or a function holds, by the names of their fields."""
+    return {
+        name: getattr(node, name) for name in node.roles.child_names if name in _BODIES and not isinstance(node, Expr)
+    }
+
+
+def rewrite_bodies(root: N, rule: Callable[[tuple[Stmt, ...]], Iterable[Stmt]]) -> N:
+    """Apply `rule` to every body, inner ones first: for a change that a statement makes to those after it."""
+
+    def change(node: Node) -> Node | None:
+        changed = {name: new for name, old in bodies(node).items() if (new := tuple(rule(old))) != old}
+        return node.replace(**changed) if changed else None
+
+    return rewrite_statements(root, change)
 
 
 def bound_by(node: Node) -> list[Var]:

@@ -1,0 +1,142 @@
+"""Settles every buffer's layout: matched views become accesses of their source, and offsets get their values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from tscript.analysis.layouts import flat_index, strides_of
+from tscript.diagnostics import ScriptError
+from tscript.lowering.context import Context
+from tscript.nodes import (
+    AllocBuffer,
+    Body,
+    Buffer,
+    DeclBuffer,
+    Expr,
+    IntImm,
+    Let,
+    Load,
+    MatchBuffer,
+    Node,
+    PrimFunc,
+    Realize,
+    Stmt,
+    Store,
+    Var,
+    build,
+)
+from tscript.nodes.folding import own_effect
+from tscript.nodes.traversal import bound_by, rewrite, rewrite_bodies, statements, walk, with_children
+from tscript.ops.records import Effect
+from tscript.transforms.substitute import substitute
+
+
+def lower_views(func: PrimFunc, context: Context) -> PrimFunc:
+    # A caller's offset is added to the pointer, so the variable for it is always 0.
+    scalars = {param.var for param in func.params}
+    offsets = [p.buffer.elem_offset for p in func.params if p.buffer and isinstance(p.buffer.elem_offset, Var)]
+    func = substitute(func, {offset: 0 for offset in offsets if offset not in scalars})
+    views = _Views(func)
+    func = rewrite_bodies(func, views.lowered)
+    for buffer in walk(func.body):
+        if isinstance(buffer, Buffer) and not isinstance(buffer.data, Var):
+            raise ScriptError("a view of a computed address must be declared", buffer.span, "use T.decl_buffer")
+    return func
+
+
+def _is_settled(expr: Expr) -> bool:
+    """Whether it has the same value at each use of a buffer as at its declaration."""
+    return not any(
+        isinstance(n, Load) or own_effect(n) > Effect.PURE or getattr(n, "mutable", False) for n in walk(expr)
+    )
+
+
+class _Views:
+    def __init__(self, func: PrimFunc) -> None:
+        # A variable in a layout is defined by the first statement that can define it.
+        self.definer: dict[Var, Node] = {}
+        for node in (*func.params, *statements(func.body)):
+            for var in (*bound_by(node), *([node.region.buffer.data] if isinstance(node, Realize) else [])):
+                self.definer.setdefault(var, node)  # type: ignore[arg-type]
+
+    def lowered(self, body: Body) -> Body:
+        for position in reversed(range(len(body))):
+            stmt = body[position]
+            if isinstance(stmt, MatchBuffer):
+                body = (*body[:position], *self._matched(stmt, body[position + 1 :]))
+            elif isinstance(stmt, Realize):
+                body = (*body[:position], *self._realized(stmt, body[position + 1 :]))
+            elif isinstance(stmt, AllocBuffer | DeclBuffer) and (changed := self._declared(stmt, body, position)):
+                body = changed
+        return body
+
+    def _realized(self, stmt: Realize, rest: Body) -> Body:
+        buffer = stmt.region.buffer
+        if not isinstance(buffer.data, Var) or not isinstance(self.definer[buffer.data], Realize):
+            return rest
+        return substitute((AllocBuffer(buffer, span=stmt.span), *rest), {buffer.data: buffer.data.replace()})
+
+    def _declared(self, stmt: AllocBuffer | DeclBuffer, body: Body, position: int) -> Body | None:
+        buffer, bindings = stmt.buffer, list[Stmt]()
+        if isinstance(stmt, AllocBuffer) and self.definer.get(buffer.data) is not stmt:  # type: ignore[call-overload]
+            return (*body[:position], DeclBuffer(buffer, span=stmt.span), *body[position + 1 :])
+        compact = zip(
+            (buffer.elem_offset, *buffer.strides), (IntImm(0), *strides_of(buffer.replace(strides=()))), strict=False
+        )
+        own = {
+            var: build.cast(value, var.dtype)
+            for var, value in compact
+            if isinstance(var, Var) and self.definer.get(var) is stmt
+        }
+        if own:
+            return (*body[:position], *substitute(body[position:], own))
+        settled = with_children(buffer, lambda part: _once(part, bindings, always=part is buffer.data))
+        if not bindings:
+            return None
+        return (*body[:position], *bindings, *substitute(body[position:], {buffer: settled}))
+
+    def _matched(self, stmt: MatchBuffer, rest: Body) -> Body:
+        view, source, before = stmt.buffer, stmt.source.buffer, list[Stmt]()
+        if view.dtype is not source.dtype:
+            raise ScriptError(f"a view of {source.dtype} elements cannot hold {view.dtype}", stmt.span)
+        ranges, dropped = stmt.source.ranges, len(stmt.source.ranges) - len(view.shape)
+        starts = [_once(each.start, before) for each in ranges]
+        sizes = [
+            IntImm(1) if each.stop is None else each.stop - start for each, start in zip(ranges, starts, strict=True)
+        ]
+        strides, offset = strides_of(source)[dropped:], flat_index(source, starts)
+        values: dict[Node, Expr] = {view.data: source.data}
+        for var, value in (
+            *zip(view.shape, sizes[dropped:], strict=True),
+            *zip(view.strides, strides, strict=False),
+            (view.elem_offset, offset),
+        ):
+            if isinstance(var, Var) and var not in values and self._is_own(var, stmt):
+                values[var] = _once(build.cast(value, var.dtype), before)
+        placed = substitute(view, values).replace(strides=tuple(strides), elem_offset=offset)
+
+        def redirect(node: Node) -> Node | None:
+            if isinstance(node, Load | Store) and node.buffer is placed:
+                return node.replace(buffer=source, indices=tuple(_shifted(starts, node.indices)))
+            return placed if isinstance(node, Buffer) and node is view else values.get(node)
+
+        return (*before, DeclBuffer(placed), *rewrite(rest, redirect, lambda node: node is not view))
+
+    def _is_own(self, var: Var, stmt: MatchBuffer) -> bool:
+        definer = self.definer[var]
+        return isinstance(definer, MatchBuffer) and definer.buffer.data is stmt.buffer.data
+
+
+def _shifted(starts: Sequence[Expr], indices: Sequence[Expr]) -> Iterator[Expr]:
+    dropped = len(starts) - len(indices)
+    yield from starts[:dropped]
+    yield from (start + index for start, index in zip(starts[dropped:], indices, strict=True))
+
+
+def _once(expr: Node, bindings: list[Stmt], *, always: bool = False) -> Expr:
+    """The expression, or a variable that takes its value here."""
+    assert isinstance(expr, Expr)
+    if _is_settled(expr) and not (always and not isinstance(expr, Var)):
+        return expr
+    bindings.append(Let(expr, var := Var("data" if always else "start", expr.dtype)))
+    return var

@@ -1,0 +1,156 @@
+"""The passes in order, and the running of them from wherever a function's lowering has got to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tscript.analysis.wellformed import check_well_formed
+from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.lowering.box_handles import box_handles
+from tscript.lowering.check_calls import check_calls
+from tscript.lowering.check_promises import check_promises
+from tscript.lowering.context import Context
+from tscript.lowering.flatten import flatten
+from tscript.lowering.guard_overlap import guard_overlap
+from tscript.lowering.insert_checks import insert_checks
+from tscript.lowering.lower_blocks import lower_blocks
+from tscript.lowering.lower_init import lower_init
+from tscript.lowering.lower_threads import lower_threads
+from tscript.lowering.lower_views import lower_views
+from tscript.lowering.make_packed_api import make_packed_api
+from tscript.lowering.manage_ownership import manage_ownership
+from tscript.lowering.normalize_loops import normalize_loops
+from tscript.lowering.outline_parallel import outline_parallel
+from tscript.lowering.place_allocations import place_allocations
+from tscript.lowering.promote_registers import promote_registers
+from tscript.lowering.resolve_returns import resolve_returns
+from tscript.lowering.simplify import simplify
+from tscript.lowering.split_vectors import split_vectors
+from tscript.lowering.unroll import unroll
+from tscript.lowering.vectorize import vectorize
+from tscript.nodes import IRModule, PrimFunc
+from tscript.options import Options
+
+Pass = Callable[[PrimFunc, Context], PrimFunc | list[PrimFunc]]
+
+PIPELINE: dict[str, Pass] = {
+    "resolve_returns": resolve_returns,
+    "lower_threads": lower_threads,
+    "lower_init": lower_init,
+    "lower_blocks": lower_blocks,
+    "lower_views": lower_views,
+    "insert_checks": insert_checks,
+    "check_calls": check_calls,
+    "normalize_loops": normalize_loops,
+    "simplify": simplify,
+    "place_allocations": place_allocations,
+    "check_promises": check_promises,
+    "guard_overlap": guard_overlap,
+    "flatten": flatten,
+    "simplify_indices": simplify,
+    "vectorize": vectorize,
+    "split_vectors": split_vectors,
+    "unroll": unroll,
+    "simplify_unrolled": simplify,
+    "promote_registers": promote_registers,
+    "box_handles": box_handles,
+    "manage_ownership": manage_ownership,
+    "outline_parallel": outline_parallel,
+    "make_packed_api": make_packed_api,
+}
+PASS_NAMES = tuple(PIPELINE)
+LOWERED = "tscript.lowered"  # the attribute that holds a function's last pass, and the options that it ran with
+_RECORDED = ("exact", "checked", "vector_bits")
+
+
+@dataclass(frozen=True)
+class UserPass:
+    """A function from PrimFunc to PrimFunc, to run after the named pass, or first."""
+
+    function: Callable[[PrimFunc], PrimFunc]
+    after: str | None = None
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+class PassError(ScriptError):
+    """A user's pass gave ill-formed IR."""
+
+    def __init__(self, name: str, error: ScriptError, module: IRModule) -> None:
+        super().__init__(f"the pass `{name}` gave ill-formed IR: {error.message}", hint=error.hint)
+        self.name, self.error, self.module = name, error, module
+
+
+def _position(name: str | None) -> int:
+    """How many passes have run once `name` has."""
+    if name is not None and name not in PIPELINE:
+        raise ValueError(
+            f"there is no pass {name!r}; {did_you_mean(name, PIPELINE) or 'they are ' + ', '.join(PIPELINE)}"
+        )
+    return 0 if name is None else PASS_NAMES.index(name) + 1
+
+
+def _record(func: PrimFunc) -> dict[str, Any]:
+    record = func.attrs.get(LOWERED, {})
+    if not isinstance(record, dict) or (record and record.get("after") not in PASS_NAMES):
+        raise ScriptError(f"the attribute {LOWERED!r} of `{func.name}` names no pass", func.span, "remove it")
+    return record
+
+
+def recorded_options(module: IRModule) -> dict[str, Any]:
+    """The options with which the module's functions have been lowered so far."""
+    records = [_record(func) for func in module.prim_funcs.values()]
+    return {key: value for record in records for key, value in record.items() if key in _RECORDED}
+
+
+def stages(module: IRModule, options: Options, passes: Sequence[UserPass] = ()) -> Iterator[tuple[str, IRModule]]:
+    """The module after each pass that still has a function to run on."""
+    recorded = {key: getattr(options, key) for key in _RECORDED}
+    progress = {name: _position(_record(func).get("after")) for name, func in module.prim_funcs.items()}
+    start = min(progress.values(), default=0)
+    placed = [(max(_position(each.after), start), each) for each in passes]
+    for position in range(start, len(PIPELINE) + 1):
+        for each in (each for at, each in placed if at == position):
+            yield each.name, (module := _run_user_pass(each, module))
+        if position == len(PIPELINE):
+            return
+        name, context = PASS_NAMES[position], Context(module, options)
+        functions = []
+        for func in module.functions:
+            if not isinstance(func, PrimFunc) or progress.get(func.name, 0) > position:
+                functions.append(func)
+                continue
+            result = PIPELINE[name](func, context)
+            made = [result] if isinstance(result, PrimFunc) else result
+            functions += [each.with_attr(LOWERED, {"after": name, **recorded}) for each in made]
+        yield name, (module := module.replace(functions=tuple(functions)))
+
+
+def _run_user_pass(user_pass: UserPass, module: IRModule) -> IRModule:
+    functions = tuple(user_pass.function(func) if isinstance(func, PrimFunc) else func for func in module.functions)
+    module = module.replace(functions=functions)
+    try:
+        check_well_formed(module)
+    except ScriptError as error:
+        raise PassError(user_pass.name, error, module) from None
+    return module
+
+
+def run_pipeline(
+    module: IRModule, options: Options, after: str | None = None, passes: Sequence[UserPass] = ()
+) -> IRModule:
+    """The module after the pass named `after`, or after the last."""
+    last = len(PIPELINE) if after is None else _position(after)
+    if after is not None and any(_position(_record(f).get("after")) > last for f in module.prim_funcs.values()):
+        raise ValueError(f"this IR is already lowered past {after!r}")
+    for name, lowered in stages(module, options, passes):
+        if name in PIPELINE and _position(name) > last:
+            break
+        module = lowered
+        if name == after:
+            break
+    return module

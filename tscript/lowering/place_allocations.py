@@ -1,0 +1,102 @@
+"""Moves each temporary into the innermost loop whose iterations do not share it, and shrinks it to what one uses."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.linear import Atom, Linear
+from tscript.lowering.context import Context
+from tscript.nodes import AllocBuffer, Body, Buffer, Expr, For, If, Load, LoopKind, Node, PrimFunc, Stmt, Store, build
+from tscript.nodes.traversal import rewrite, rewrite_bodies
+from tscript.trampoline import Task, run
+
+
+def place_allocations(func: PrimFunc, context: Context) -> PrimFunc:
+    return rewrite_bodies(func, _Placer(Arithmetic.of(func)).placed)
+
+
+class _Placer:
+    def __init__(self, facts: Arithmetic) -> None:
+        self.facts = facts
+        self.accesses = cache(lambda stmt: Accesses([stmt]))
+
+    def placed(self, body: Body) -> Body:
+        for position in reversed(range(len(body))):
+            if isinstance(allocation := body[position], AllocBuffer) and self._is_movable(
+                allocation.buffer, body[position + 1 :]
+            ):
+                body = (*body[:position], *run(self._sunk(allocation, body[position + 1 :])))
+        return body
+
+    def _is_movable(self, buffer: Buffer, body: Body) -> bool:
+        uses = [self.accesses(stmt) for stmt in body]
+        accesses = [access.node for each in uses for access in each.by_memory.get(buffer.data, ())]
+        is_plain = all(node.buffer is buffer and all(is_index(i.dtype) for i in node.indices) for node in accesses)
+        return is_plain and not buffer.strides and not any(buffer.data in each.escaped for each in uses)
+
+    def _sunk(self, allocation: AllocBuffer, body: Body) -> Task[Body]:
+        memory = allocation.buffer.data
+        users = [position for position, stmt in enumerate(body) if self.accesses(stmt).touches(memory)]
+        if not users:
+            return body
+        first, user = users[0], body[users[0]]
+        if len(users) == 1 and (field := self._private_body(user, memory)):
+            inner = yield self._sunk(allocation, getattr(user, field))
+            return (*body[:first], user.replace(**{field: inner}), *body[first + 1 :])
+        return (*body[:first], *self._shrunk(allocation, body[first : users[-1] + 1]), *body[users[-1] + 1 :])
+
+    def _private_body(self, stmt: Stmt, memory: Expr) -> str | None:
+        """The body of `stmt` that can have the memory to itself."""
+        if isinstance(stmt, If) and not Accesses([stmt.condition, *stmt.orelse]).touches(memory):
+            return "then"
+        if not isinstance(stmt, For) or Accesses([stmt.start, stmt.stop]).touches(memory) or stmt.step is not None:
+            return None
+        if stmt.kind is LoopKind.VECTORIZED:
+            return None
+        inside = self.accesses(stmt)
+        if carried(self.facts, stmt, inside, inside.by_memory[memory]) is Conflict.NONE:
+            return "body"
+        return "body" if stmt.kind is LoopKind.PARALLEL and self._is_scratch(stmt, memory) else None
+
+    def _is_scratch(self, loop: For, memory: Expr) -> bool:
+        """Whether an iteration starts by writing the memory, so that the author's promise can be about the rest."""
+        first = self.accesses(loop).by_memory[memory][0]
+        return first.writes and isinstance(first.node, Store) and not Accesses([first.node.value]).touches(memory)
+
+    def _shrunk(self, allocation: AllocBuffer, body: Body) -> Body:
+        buffer, inside = allocation.buffer, Accesses(body)
+        accesses = [access.node for access in inside.by_memory[buffer.data]]
+
+        def varies(atom: Atom) -> bool:
+            return not Linear.of(atom).is_stable or not inside.defined.isdisjoint(atom.variables)
+
+        origins, shape = [], []
+        for axis, size in enumerate(buffer.shape):
+            boxes = [self.facts.box(self.facts.exact(node.indices[axis]), varies) for node in accesses]
+            origin, extent = self._covering(boxes)
+            shrinks = extent is not None and extent < self.facts.interval(size)[1] and (extent == 1 or extent < 2**20)
+            origins.append(origin if shrinks else Linear())
+            shape.append(build.const(extent, size.dtype) if shrinks and extent else size)
+        small = buffer.replace(shape=tuple(shape))
+
+        def moved(node: Node) -> Node | None:
+            if not isinstance(node, Load | Store) or node.buffer is not buffer:
+                return None
+            pairs = zip(node.indices, origins, strict=True)
+            return node.replace(
+                buffer=small, indices=tuple((self.facts.form(i) - origin).expr(i.dtype) for i, origin in pairs)
+            )
+
+        return (allocation.replace(buffer=small), *rewrite(body, moved))
+
+    def _covering(self, boxes: list[tuple[Linear, Linear] | None]) -> tuple[Linear, int | None]:
+        """The start and the constant length of a range that holds all of the boxes."""
+        if boxes[0] is None:
+            return Linear(), None
+        anchor = boxes[0][0]
+        offsets = [None if box is None else (bound - anchor).value for box in boxes for bound in box or (anchor,)]
+        known = [offset for offset in offsets if offset is not None]
+        return anchor + min(known), max(known) - min(known) + 1 if len(known) == len(offsets) else None
