@@ -9,12 +9,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tscript.analysis.effects import reachable
 from tscript.analysis.signatures import Signature, signature_of
 from tscript.backend_c.code import identifier
 from tscript.backend_c.emitter import CFiles, called_as, emit
 from tscript.backend_c.toolchain import BuildError, find_compiler, write_whole
 from tscript.diagnostics import ScriptError
-from tscript.lowering.pipeline import recorded_options, run_pipeline
+from tscript.lowering.pipeline import LOWERED, PASS_NAMES, recorded_options, run_pipeline
 from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.options import Options
 from tscript.runtime.library import Module, open_library
@@ -80,11 +81,7 @@ def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
 def generate(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> tuple[CFiles, Options]:
     """The C of a program, and the options to compile it with."""
     module = as_module(node)
-    functions = module.prim_funcs
-    if len(functions) == 1:
-        functions = {name: func.replace(symbol=func.symbol or name) for name, func in functions.items()}
-    if not any(func.symbol for func in functions.values()):
-        raise ScriptError("the module has no public function to build", module.span)
+    functions = _with_an_entry(module)
     module = IRModule(tuple(functions.values()), module.attrs)
     options = resolve_options(module, given)
     lowered = run_pipeline(module, options)
@@ -97,6 +94,23 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DE
     entries = [called_as(func) for func in finished.values() if func.symbol and func.is_packed]
     manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
     return emit(lowered, prefix, manifest.to_json(), signatures), options
+
+
+def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
+    """The functions. If all are private, the one that no other calls is made public."""
+    functions = module.prim_funcs
+    if any(func.symbol for func in functions.values()):
+        return functions
+    called = {callee.name for func in functions.values() for callee in reachable(func, functions)[1:]}
+    roots = [func for name, func in functions.items() if name not in called]
+    if len(roots) != 1:
+        raise ScriptError("the module has no public function to build", module.span)
+    root = roots[0].replace(symbol=roots[0].name)
+    record = root.attrs.get(LOWERED)
+    if isinstance(record, dict) and record.get("after") == PASS_NAMES[-1]:
+        # The last pass gave it no packed entry while it was private.
+        root = root.with_attr(LOWERED, record | {"after": PASS_NAMES[-2]})
+    return functions | {root.name: root}
 
 
 def _prefix(output: Path) -> str:

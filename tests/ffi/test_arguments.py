@@ -16,7 +16,7 @@ SAME = "".join(
 SCRIPT = """
 @T.prim_func
 def add(A: T.Buffer(("n",), "float32"), B: T.Buffer(("n",), "float32"), C: T.Buffer(("n",), "float32")):
-    for i in range(A.shape[0]):
+    for i in T.parallel(A.shape[0]):
         C[i] = A[i] + B[i]
 
 @T.prim_func
@@ -175,14 +175,14 @@ def test_a_shape_may_be_computed_from_a_parameter(module):
         module["pairs"](3, np.zeros(4, "int8"))
 
 
-def test_only_an_elementwise_kernel_works_in_place(module):
-    values, square = floats(5), np.zeros((3, 3), "int32")
+def test_overlap_gives_the_result_in_order_or_an_error(module):
+    values, square = floats(5), np.arange(9, dtype="int32").reshape(3, 3)
     module["add"](values, values, values)
     assert values.tolist() == [0, 2, 4, 6, 8]
-    with pytest.raises(ValueError, match="`C` overlaps `A`"):
+    with pytest.raises(ValueError, match="overlap"):
         module["add"](values[:4], floats(), values[1:])
-    with pytest.raises(ValueError, match="`B` overlaps `A`"):
-        module["transpose"](square, square)
+    module["transpose"](square, square)
+    assert square.tolist() == [[0, 1, 2], [1, 4, 5], [2, 5, 8]]
 
 
 class BFloat16Array:
@@ -210,3 +210,8 @@ def test_signatures(module):
     assert [param.written for param in module["add"].signature.params] == [False, False, True]
     assert module["corner"].signature.pure and not module["add"].signature.pure
     assert module["add"].signature == tscript.parse(SCRIPT)["add"].signature
+
+
+def test_the_packed_entries_read_back():
+    lowered = tscript.lower(tscript.parse(SAME + SCRIPT))
+    tscript.assert_structural_equal(lowered, tscript.parse(lowered.script()))

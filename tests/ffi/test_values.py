@@ -168,9 +168,15 @@ def test_references_are_given_up_on_every_path(module, fails_at):
     try:
         module["hold"](thing, fails_at)
     except KeyError as error:
-        assert error.args == ("1 is 1",)
+        assert error.args[0].endswith(": 1 is 1")
     else:
         assert fails_at == 7
     del thing
     gc.collect()
     assert watcher() is None
+
+
+@pytest.mark.parametrize("after", ["box_handles", "manage_ownership", "make_packed_api"])
+def test_lowered_values_read_back(after):
+    lowered = tscript.lower(tscript.parse(SCRIPT), after)
+    tscript.assert_structural_equal(lowered, tscript.parse(lowered.script()))

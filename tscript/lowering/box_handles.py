@@ -13,11 +13,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tscript.lowering.context import Context
-
 from tscript import ops
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY, HANDLE, VOID_POINTER, DType
+from tscript.lowering.context import Context
 from tscript.nodes import (
     Allocate,
     Assign,

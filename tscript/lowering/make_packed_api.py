@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import combinations
 from typing import NamedTuple
 
-from tscript.analysis.effects import written_memory
-from tscript.lowering.context import Context
-
 from tscript import ops
-from tscript.analysis.aliasing import Aliasing
 from tscript.analysis.signatures import sizes_of, strides_of
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY, HANDLE, INT32, INT64, VOID, VOID_POINTER, DType
+from tscript.lowering.context import Context
 from tscript.nodes import (
     NO_ATTRIBUTES,
     PACKED_CONVENTION,
@@ -34,14 +30,13 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.build import any_of, apply, call, cast, equal
+from tscript.nodes.build import all_of, any_of, call, cast, equal
 from tscript.nodes.traversal import rewrite
 
 GREATEST_SIZE = 2**47  # what lowering assumes of a symbolic size
 
 # TVM's numbers for the fields of a DLTensor, for a whole tagged value, and for an item of an int64 array.
 _DATA, _SHAPE, _STRIDES, _BYTE_OFFSET, _VALUE, _ITEM = 1, 2, 3, 8, 15, 17
-_ZERO = IntImm(0, INT64)
 
 
 def make_packed_api(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]:
@@ -56,10 +51,6 @@ def make_packed_api(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFun
 
 def _field(address: Expr, index: int, field: int, dtype: DType) -> Expr:
     return call(ops.STRUCT_GET, address, IntImm(index), IntImm(field), dtype=dtype)
-
-
-def _both(*conditions: Expr) -> Expr:
-    return build.all_of(conditions)
 
 
 class _Array(NamedTuple):
@@ -113,7 +104,6 @@ class _Entry:
             array = arrays[size.param]
             self.define_size(size.var, array, size.is_stride, size.axis)
         views = {position: self.check_layout(array) for position, array in arrays.items()}
-        self.check_overlap([(arrays[position], view) for position, view in views.items()])
         args = tuple(views.get(position) or self.values[param.var] for position, param in enumerate(func.params))
         value: Expr = FuncCall(func.name, args, func.result)
         if func.result is not VOID:
@@ -138,7 +128,7 @@ class _Entry:
         if var.is_size and var.dtype.is_integer:
             greatest = build.const(min(var.dtype.limits[1], GREATEST_SIZE), var.dtype)
             message = f"{place} is a size, so it must be from 0 to ", greatest, ", not ", value
-            self.check(_both(value >= 0, value <= greatest), "ValueError", *message)
+            self.check(all_of([value >= 0, value <= greatest]), "ValueError", *message)
 
     def unpack_array(self, buffer: Buffer, given: Expr, place: str) -> _Array:
         name, rank = buffer.name, len(buffer.shape)
@@ -163,7 +153,7 @@ class _Entry:
         greatest = min(greatest, GREATEST_SIZE)
         what = f"{array.place} has the {'stride' if is_stride else 'size'} "
         limits = f" along axis {axis}, but `{var.name}` holds {least} to {greatest}"
-        self.check(_both(found >= least, found <= greatest), "ValueError", what, found, limits)
+        self.check(all_of([found >= least, found <= greatest]), "ValueError", what, found, limits)
         self.values[var] = self.let(var.name, cast(found, var.dtype))
 
     def check_layout(self, array: _Array) -> Buffer:
@@ -185,7 +175,7 @@ class _Entry:
         ]
         if agree:
             message = f"{array.place} must have the shape ", *_tuple(view.shape), ", not ", *_tuple(array.shape)
-            self.check(_both(*agree), "ValueError", *message)
+            self.check(all_of(agree), "ValueError", *message)
             self.check_strides(array, view)
         self.body.append(DeclBuffer(view))
         return view
@@ -195,7 +185,7 @@ class _Entry:
         wanted = [cast(stride, INT64) for stride in strides_of(view)]
         axes = range(len(wanted))
         found = [self.stride(array, n) if view.strides else _field(array.strides, n, _ITEM, INT64) for n in axes]
-        agree = _both(*(any_of([equal(found[n], wanted[n]), equal(array.shape[n], 1)]) for n in axes))
+        agree = all_of(any_of([equal(found[n], wanted[n]), equal(array.shape[n], 1)]) for n in axes)
         is_empty = equal(build.product(array.shape), 0)
         if view.strides:
             message = f"{array.place} must have the strides ", *_tuple(wanted), ", not ", *_tuple(found)
@@ -203,36 +193,6 @@ class _Entry:
         else:
             advice = f"{array.place} must be contiguous, since its buffer declares no strides"
             self.check(any_of([call(ops.ISNULLPTR, array.strides), agree, is_empty]), "ValueError", advice)
-
-    def check_overlap(self, arrays: list[tuple[_Array, Buffer]]) -> None:
-        """An array that is written shares memory only with itself, and only in an elementwise kernel."""
-        written = written_memory(self.func, self.context.functions) if len(arrays) > 1 else set()
-        pairs = [(a, b) for (a, _), (b, _) in combinations(arrays, 2) if {a.declared.data, b.declared.data} & written]
-        if not pairs:
-            return
-        aliasing = Aliasing(self.func, self.context.functions)
-        spans = {array.data: self.span_of(view) for array, view in arrays}
-        for first, second in pairs:
-            starts, ends = zip(spans[first.data], spans[second.data], strict=True)
-            allowed = [apply(ops.MIN, *ends) <= apply(ops.MAX, *starts)]
-            if aliasing.is_elementwise(first.declared, second.declared):
-                allowed.append(call(ops.EQ, first.data, second.data))
-            message = f"{second.place} overlaps `{first.declared.name}`, and one of them is written"
-            self.check(any_of(allowed), "ValueError", message)
-
-    def span_of(self, view: Buffer) -> tuple[Expr, Expr]:
-        """The address of the lowest byte, and that after the highest."""
-        count = build.product(view.shape)
-        below: Expr = _ZERO
-        above = IntImm(1, INT64) if view.strides else count
-        for size, stride in zip(view.shape, view.strides, strict=False):
-            reach = (cast(size, INT64) - 1) * cast(stride, INT64)
-            below, above = below + apply(ops.MIN, reach, _ZERO), above + apply(ops.MAX, reach, _ZERO)
-        if view.strides:
-            above = apply(ops.IF_THEN_ELSE, equal(count, 0), below, above)
-        address = call(ops.REINTERPRET, view.data, dtype=INT64)
-        start = self.let(f"{view.name}_start", address + below * view.dtype.bytes)
-        return start, self.let(f"{view.name}_end", address + above * view.dtype.bytes)
 
 
 def _tuple(sizes: tuple[Expr, ...] | list[Expr]) -> list[Expr | str]:

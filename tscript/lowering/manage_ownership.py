@@ -12,10 +12,9 @@ Every expression then gives a borrowed value. A mutable local owns what it holds
 
 from __future__ import annotations
 
-from tscript.lowering.context import Context
-
 from tscript import ops
 from tscript.dtypes import STRING
+from tscript.lowering.context import Context
 from tscript.nodes import Assign, Call, Evaluate, Expr, FuncCall, Let, Local, Node, PrimFunc, Return, StringImm, Var
 from tscript.nodes.build import call
 from tscript.nodes.traversal import rewrite

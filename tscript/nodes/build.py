@@ -126,7 +126,7 @@ def cast(value: Expr, dtype: DType) -> Expr:
             dtype.kind == "float" and isinstance(number, int) and abs(number) < (2**53 if dtype.bits > 16 else 2**15)
         )
         return immediate(number if exact else convert(number, dtype), dtype)
-    return call(ops.CAST, value, dtype=dtype, span=value.span)
+    return call(ops.CAST, value, dtype=dtype, span=None if isinstance(value, Var) else value.span)
 
 
 def explicit_cast(value: Expr, dtype: DType) -> Expr:
