@@ -3,51 +3,88 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from functools import partial
+from types import FrameType, FunctionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tscript import parser
 from tscript.diagnostics import ScriptError
-from tscript.dialects import NATIVE, TIRX, Dialect
+from tscript.dialects import NATIVE, Dialect
+from tscript.nodes import IRModule, PrimFunc
+from tscript.reading.captured import PythonDecorator
+from tscript.reading.context import Context
 from tscript.reading.namespaces import tensor_name
-from tscript.reading.values import FORMS
+from tscript.reading.values import FORMS, python_span
+
+# The dialect of each function that waits for its class's @I.ir_module.
+_MEMBERS: WeakKeyDictionary[Any, Dialect] = WeakKeyDictionary()
 
 
-def _decorator(form: str, read: Callable[..., Any], dialect_of: Callable[[Any], Dialect]) -> Callable[..., Any]:
-    def decorate(definition: Any = None, /, **options: Any) -> Any:
-        settings = FORMS[form](**options).options
+class _Decorator(PythonDecorator, ABC):
+    """Works bare, and called with options."""
 
-        def read_definition(target: Any, depth: int = 1) -> Any:
-            result = read(target, sys._getframe(depth), dialect_of(target), check=settings["check_well_formed"])
-            return result.replace(symbol=None) if settings.get("private") and hasattr(result, "symbol") else result
+    def __call__(self, definition: Any = None, /, **options: Any) -> Any:
+        try:
+            settings = self.form.call(Context(), [], options).options
+        except ScriptError as error:
+            raise error.at(python_span(sys._getframe(1))) from None
+        if definition is None:
+            return partial(self._apply, settings)
+        return self.read(definition, sys._getframe(1), settings)
 
-        return read_definition if definition is None else read_definition(definition, depth=2)
+    def _apply(self, settings: dict[str, Any], definition: Any) -> Any:
+        return self.read(definition, sys._getframe(1), settings)
 
-    decorate.__tscript_form__ = FORMS[form]  # type: ignore[attr-defined]
-    return decorate
-
-
-def prim_func_decorator(dialect: Dialect) -> Callable[..., Any]:
-    def dialect_of(function: Any) -> Dialect:
-        function.__tscript_dialect__ = dialect
-        return dialect
-
-    return _decorator("prim_func", parser.read_decorated_function, dialect_of)
+    @abstractmethod
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any: ...
 
 
-def ir_module_decorator() -> Callable[..., Any]:
-    def dialect_of(cls: type) -> Dialect:
-        return (
-            TIRX
-            if any(getattr(member, "__tscript_dialect__", None) is TIRX for member in vars(cls).values())
-            else NATIVE
-        )
+class PrimFuncDecorator(_Decorator):
+    """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
 
-    return _decorator("I.ir_module", parser.read_decorated_class, dialect_of)
+    form = FORMS["prim_func"]
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any:
+        result = parser.read_decorated_function(definition, caller, self.dialect, check=settings["check_well_formed"])
+        if result is definition:
+            _MEMBERS[definition] = self.dialect
+        return result.replace(symbol=None) if settings["private"] and isinstance(result, PrimFunc) else result
+
+
+class MacroDecorator(_Decorator):
+    """Makes the function below it a macro. With `hygienic=False` it sees the names around each call."""
+
+    form = FORMS["macro"]
+
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any:
+        return parser.read_decorated_macro(definition, caller)
+
+
+class ModuleDecorator(_Decorator):
+    """Reads the class below it as a module of functions that may call each other."""
+
+    form = FORMS["I.ir_module"]
+
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> IRModule:
+        functions = [member for member in vars(definition).values() if isinstance(member, FunctionType)]
+        dialect = next((_MEMBERS[function] for function in functions if function in _MEMBERS), NATIVE)
+        return parser.read_decorated_class(definition, caller, dialect, check=settings["check_well_formed"])
+
+
+class NoSuchName(ScriptError, AttributeError):
+    """A fault in a script, which to Python's `hasattr` is a missing attribute."""
 
 
 def lookup(name: str, dialect: Dialect) -> Any:
+    """`T.<name>` for Python, which evaluates a function's annotations before its decorator runs."""
+    if name.startswith("_"):
+        raise AttributeError(name)
     try:
         return tensor_name(name, dialect)
     except ScriptError as error:
-        raise AttributeError("; ".join(filter(None, (error.message, error.hint)))) from None
+        raise NoSuchName(error.message, python_span(sys._getframe(2)), error.hint) from None

@@ -13,7 +13,7 @@ from tscript.diagnostics import ScriptError, did_you_mean
 MAX_LANES = 32767
 _SPELLING = re.compile(
     r"(?P<element>bool|u?int(?:[1-9]\d?)?|float(?:16|32|64)?|bfloat16"
-    r"|float[468]_e\dm\d(?:b11)?(?:fnuz|fnu|fn)?|e4m3_float8|e5m2_float8|handle|string|any|void)"
+    r"|float[468]_e\dm\d(?:b11)?(?:fnuz|fnu|fn)?|e4m3_float8|e5m2_float8|tensormap|handle|string|any|void)"
     r"(?:x(?P<scalable>vscalex)?(?P<lanes>[1-9]\d{0,4}))?"
 )
 

@@ -5,5 +5,5 @@ from tscript.reading.values import FORMS as _FORMS
 
 __all__ = ["ir_module", "module_attrs"]
 
-ir_module = _decorators.ir_module_decorator()
+ir_module = _decorators.ModuleDecorator()
 module_attrs = _FORMS["I.module_attrs"]

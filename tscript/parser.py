@@ -7,7 +7,7 @@ import os
 import tokenize
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
 
@@ -20,8 +20,9 @@ from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDe
 from tscript.reading.files import find_definitions
 from tscript.reading.forms.definitions import IR_MODULE
 from tscript.reading.functions import Function
+from tscript.reading.macros import Macro
 from tscript.reading.outline import Piece, pieces
-from tscript.syntax.parsing import logical_lines
+from tscript.syntax.parsing import logical_lines, parse_function
 
 MAX_TEXT = 64 * 2**20
 
@@ -47,7 +48,8 @@ def parse(
 
 def parse_file(path: str | os.PathLike[str], **options: Any) -> PrimFunc | IRModule:
     """`parse` on the text of a file."""
-    return parse(read_text(path), **{"filename": os.fspath(path)} | options)
+    options.setdefault("filename", os.fspath(path))
+    return parse(read_text(path), **options)
 
 
 def definitions(
@@ -85,8 +87,19 @@ def read_decorated_function(function: Callable[..., Any], caller: FrameType, dia
     code = function.__code__
     piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
     names = Names(Captured(ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)))
-    names.values[piece.name] = reader = Function(piece.name, piece.lines, Outside(names), dialect, check=check)
+    names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, check=check)
     return FunctionDefinition(piece.name, piece.span, reader).read()
+
+
+def read_decorated_macro(function: Callable[..., Any], caller: FrameType) -> Macro:
+    """What @T.macro gives. As in TVM, it keeps the values that the names around it have now."""
+    code = function.__code__
+    piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
+    around = ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)
+    names = Names(Captured(ChainMap(dict(around), around)))
+    macro = Macro(piece.name, partial(parse_function, piece.lines), Outside(names), partial(adopt, may_run=True))
+    names.values[piece.name] = macro
+    return macro
 
 
 def read_decorated_class(cls: type, caller: FrameType, dialect: Dialect, *, check: bool) -> IRModule:
@@ -129,9 +142,8 @@ def _piece_at(filename: str, line: int, module_globals: dict[str, Any]) -> Piece
     linecache.checkcache(filename)
     source = _source(filename, "".join(linecache.getlines(filename, module_globals)))
     if not source.text or line > len(source.line_starts):
-        raise ScriptError(
-            f"Python has not kept the text of {filename}", hint="use a file, or pass the text to tscript.parse"
-        )
+        hint = "use a file, or pass the text to tscript.parse"
+        raise ScriptError(f"Python has not kept the text of {filename}", hint=hint)
     return next(pieces(logical_lines(source, source.line_starts[line - 1])))
 
 

@@ -17,14 +17,15 @@ def lines_of(node: Node, dialect: str = "classic") -> list[Line]:
     """The lines of a node's text, each with the node that it shows."""
     spelling = dialects.named(dialect)
     if isinstance(node, PrimFunc):
-        return [Line(0, f"# {spelling.imports['T']}"), Line(0, ""), *functions.lone_function(node, spelling)]
+        return functions.lone_function(node, spelling)
     if isinstance(node, IRModule):
-        imports = [Line(0, f"# {statement}") for statement in spelling.imports.values()]
-        return [*imports, Line(0, ""), *functions.module(node, spelling)]
+        return functions.module(node, spelling)
+    if isinstance(node, ForeignFunc):
+        return [Line(0, line, node) for line in node.text.split("\n")]
     page = Page(spelling, declares=False)
     if isinstance(node, Stmt):
         run(write_statements(page, (node,)))
-    elif isinstance(node, Axis | Param | ForeignFunc):
+    elif isinstance(node, Axis | Param):
         page.write(repr(node), node)
     else:
         page.write(text(page, node), node)

@@ -6,7 +6,8 @@ from tscript import decorators as _decorators
 from tscript.dialects import TIRX as _DIALECT
 from tscript.reading.namespaces import tensor_names as _tensor_names
 
-prim_func = _decorators.prim_func_decorator(_DIALECT)
+prim_func = _decorators.PrimFuncDecorator(_DIALECT)
+macro = inline = _decorators.MacroDecorator()
 
 
 def __getattr__(name: str) -> _Any:

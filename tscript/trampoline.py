@@ -7,17 +7,21 @@ return either a task or its answer.
 
 from collections.abc import Generator, Iterable
 from types import GeneratorType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 R = TypeVar("R")
 Task = Generator[Any, Any, R]
 
 
-def run(task: Task[R] | R) -> R:
+@overload
+def run(task: Task[R]) -> R: ...
+@overload
+def run(task: Task[R] | R) -> R: ...
+def run(task: Any) -> Any:
     waiting: list[Task[Any]] = []
     value: Any = task
     if type(value) is not GeneratorType:
-        return task  # type: ignore[return-value]
+        return task
     current: Task[Any] = value
     value = None
     error: Exception | None = None
@@ -33,7 +37,7 @@ def run(task: Task[R] | R) -> R:
         except StopIteration as stop:
             value = stop.value
             if not waiting:
-                return value  # type: ignore[no-any-return]
+                return value
             current = waiting.pop()
         except Exception as raised:
             if not waiting:
@@ -46,7 +50,7 @@ def run(task: Task[R] | R) -> R:
 
 def each(tasks: Iterable[Task[R] | R]) -> Task[list[R]]:
     """The results of several tasks, run in order."""
-    results = []
+    results: list[Any] = []
     for task in tasks:
         results.append((yield task) if type(task) is GeneratorType else task)
     return results

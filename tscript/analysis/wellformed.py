@@ -14,27 +14,29 @@ from tscript.ops.signatures import assignable, result_type
 from tscript.trampoline import Task, run
 
 
+class IllFormed(ScriptError):
+    """A fault in IR, which may have no text. `node` is the guilty node."""
+
+    def __init__(self, message: str, node: n.Node | None = None, hint: str | None = None) -> None:
+        super().__init__(message, None if node is None else node.span, hint)
+        self.node = node
+
+
 def check_well_formed(program: n.PrimFunc | n.IRModule) -> None:
-    """Raise a ScriptError for the first fault. Its `node` is the guilty node."""
+    """Raise IllFormed, a ScriptError, for the first fault."""
     functions = n.as_module(program).prim_funcs
     for func in functions.values():
         for node in walk(func):
             try:
                 _check_types(node, functions)
             except ScriptError as error:
-                raise _fault(error.message, node, error.hint) from None
+                raise IllFormed(error.message, node, error.hint) from None
         check_scopes(func)
 
 
 def check_scopes(func: n.PrimFunc) -> None:
     """The part of the check that reading does not ensure by construction."""
     run(_Scopes().function(func))
-
-
-def _fault(message: str, node: n.Node, hint: str | None = None) -> ScriptError:
-    error = ScriptError(message, node.span, hint)
-    error.node = node  # type: ignore[attr-defined]
-    return error
 
 
 class _Scopes:
@@ -44,6 +46,8 @@ class _Scopes:
         self.loop_variables: list[n.Var] = []
         self.hidden: set[n.Var] = set()  # the variables of loops outside the nearest block that has axes
         self.loop_depth = 0
+        self.assigned: set[n.Var] = set()
+        self.in_layouts: dict[n.Var, tuple[n.Buffer, n.Node]] = {}  # mutable variables, which must not be assigned
 
     def function(self, func: n.PrimFunc) -> Task[None]:
         for param in func.params:
@@ -53,15 +57,17 @@ class _Scopes:
         for param in func.params:
             self.use(children(param), param)
         yield self.body(func.body)
+        for var, (buffer, site) in self.in_layouts.items():
+            if var in self.assigned:
+                message = f"the layout of `{buffer.name}` uses `{var.name}`, which is assigned again"
+                raise IllFormed(message, site, "copy it to a new name first")
 
     def define(self, var: n.Var, site: n.Node) -> None:
         if var in self.defined:
-            raise _fault(f"`{var.name}` is defined twice", site, "each definition needs a variable of its own")
+            raise IllFormed(f"`{var.name}` is defined twice", site, "each definition needs a variable of its own")
         if var.mutable != isinstance(site, n.Local):
-            raise _fault(
-                f"`{var.name}` is {'' if var.mutable else 'im'}mutable, so a {type(site).__name__} cannot define it",
-                site,
-            )
+            kind = "mutable" if var.mutable else "immutable"
+            raise IllFormed(f"`{var.name}` is {kind}, so a {type(site).__name__} cannot define it", site)
         self.defined.add(var)
         self.visible[var] = None
 
@@ -98,31 +104,25 @@ class _Scopes:
 
     def layout(self, buffer: n.Buffer, site: n.Node) -> None:
         for var in walk(buffer):
-            if isinstance(var, n.Var) and var.mutable:
-                raise _fault(
-                    f"the layout of `{buffer.name}` uses `{var.name}`, which is assigned again",
-                    site,
-                    "copy it to a new name first",
-                )
-            if isinstance(var, n.Var) and var not in self.visible:
-                if var is buffer.data:
-                    raise _fault(
-                        f"the buffer `{buffer.name}` has no memory here",
-                        site,
-                        "allocate it with T.alloc_buffer, or give it `data`",
-                    )
+            if type(var) is not n.Var:
+                continue
+            if var.mutable:
+                self.in_layouts.setdefault(var, (buffer, site))
+            if var is buffer.data and var not in self.visible:
+                hint = "allocate it with T.alloc_buffer, or give it `data`"
+                raise IllFormed(f"the buffer `{buffer.name}` has no memory here", site, hint)
+            if var not in self.visible:
                 raise self.unbound(var, site)
         self.visible[buffer] = None
 
     def unbound(self, var: n.Var, site: n.Node) -> ScriptError:
         if var in self.visible:
-            return _fault(
-                f"a block that has axes cannot use the outer loop's `{var.name}`", site, "give it an axis, and use that"
-            )
+            message = f"a block that has axes cannot use the outer loop's `{var.name}`"
+            return IllFormed(message, site, "give it an axis, and use that")
         if var in self.defined:
-            return _fault(f"`{var.name}` is used outside its scope", site)
+            return IllFormed(f"`{var.name}` is used outside its scope", site)
         hint = "a declared size gets its value by standing alone in the shape or strides of a matched buffer"
-        return _fault(f"`{var.name}` is used, but nothing gives it a value", site, hint)
+        return IllFormed(f"`{var.name}` is used, but nothing gives it a value", site, hint)
 
     def body(self, body: n.Body, block: n.Block | None = None) -> Task[None]:
         mark = len(self.visible)
@@ -131,7 +131,7 @@ class _Scopes:
             if block and position == regions_at:
                 self.use((*(block.reads or ()), *(block.writes or ())), block)
             if isinstance(stmt, n.Init) and position != regions_at:
-                raise _fault("a block has one T.init, which stands directly in it", stmt)
+                raise IllFormed("a block has one T.init, which stands directly in it", stmt)
             if stmt is not None:
                 yield self.statement(stmt)
         self.leave(mark)
@@ -146,31 +146,31 @@ class _Scopes:
         if isinstance(stmt, n.Scope | n.Init):
             return self.body(stmt.body)
         if isinstance(stmt, n.Break | n.Continue) and not self.loop_depth:
-            raise _fault(f"`{type(stmt).__name__.lower()}` is outside any loop", stmt)
+            raise IllFormed(f"`{type(stmt).__name__.lower()}` is outside any loop", stmt)
         if isinstance(stmt, n.Attr):
             # The subject of an attribute is only a label. The oldest way to launch a thread is one, though.
             if isinstance(stmt.subject, n.IterVar):
                 self.visible[stmt.subject.var] = None
             self.use([stmt.value], stmt)
-        elif isinstance(stmt, n.MatchBuffer | n.AllocBuffer | n.Realize):
+        elif isinstance(stmt, n.MatchBuffer):
+            self.use([stmt.source], stmt)
+            self.define_new(stmt)
+            self.use([stmt.buffer], stmt)
+        elif isinstance(stmt, n.AllocBuffer | n.Realize):
             buffer = stmt.region.buffer if isinstance(stmt, n.Realize) else stmt.buffer
-            self.visible.update(
-                dict.fromkeys(
-                    bound_by(stmt)
-                    if isinstance(stmt, n.MatchBuffer)
-                    else (buffer.data, buffer.elem_offset, *buffer.strides)
-                )
-            )
+            layout = (buffer.data, buffer.elem_offset, *buffer.strides)
+            self.visible.update({var: None for var in layout if isinstance(var, n.Var)})
             self.use(children(stmt), stmt)
         elif isinstance(stmt, n.Let | n.Local | n.Allocate | n.AllocateConst | n.LaunchThread):
-            self.use(
-                [child for child in children(stmt) if child is not stmt.var or child is getattr(stmt, "value", None)],
-                stmt,
-            )
+            operands = children(stmt)
+            operands.remove(stmt.var)
+            self.use(operands, stmt)
             if isinstance(stmt, n.LaunchThread):
                 self.defined.discard(stmt.var)
             self.define(stmt.var, stmt)
         else:
+            if isinstance(stmt, n.Assign):
+                self.assigned.add(stmt.var)
             self.use(children(stmt), stmt)
         return None
 
@@ -213,17 +213,13 @@ def _expect(found: Any, wanted: Any, what: str) -> None:
 
 def _check_types(node: n.Node, functions: dict[str, n.PrimFunc]) -> None:
     for name, value in zip(node.roles.child_names, node.roles.children(node), strict=True):
+        holds_statements = name in ("body", "then", "orelse") and isinstance(value, tuple)
         for child in value if isinstance(value, tuple) else () if value is None else (value,):
-            if not isinstance(child, n.Node) or isinstance(child, n.Stmt) != (
-                name in ("body", "then", "orelse") and isinstance(value, tuple)
-            ):
+            if not isinstance(child, n.Node) or isinstance(child, n.Stmt) != holds_statements:
                 raise ScriptError(f"the {name} of a {type(node).__name__} cannot hold {type(child).__name__}")
     if isinstance(node, n.Call):
-        _expect(
-            node.dtype,
-            result_type(node.op, [build.operand_type(arg) for arg in node.args], node.dtype),
-            f"T.{node.op.name}",
-        )
+        wanted = result_type(node.op, [build.operand_type(arg) for arg in node.args], node.dtype)
+        _expect(node.dtype, wanted, f"T.{node.op.name}")
         if node.op is ops.ADDRESS_OF and not isinstance(node.args[0], n.Load):
             raise ScriptError("T.address_of takes an element of a buffer")
     elif isinstance(node, n.IntImm):
@@ -248,7 +244,5 @@ def _check_types(node: n.Node, functions: dict[str, n.PrimFunc]) -> None:
     elif isinstance(node, n.FuncCall):
         if node.callee not in functions:
             raise ScriptError(f"there is no function `{node.callee}` to call")
-        if len(node.args) != len(functions[node.callee].params):
-            raise ScriptError(
-                f"`{node.callee}` takes {len(functions[node.callee].params)} arguments, not {len(node.args)}"
-            )
+        if len(node.args) != (count := len(functions[node.callee].params)):
+            raise ScriptError(f"`{node.callee}` takes {count} arguments, not {len(node.args)}")

@@ -10,6 +10,8 @@ from functools import cached_property
 from tscript.diagnostics import ScriptError
 
 UNDECLARED_VIEW = "a T.Buffer view without T.decl_buffer"
+RAW_POINTER = 'T.handle("void")'
+_NATIVE_PREFIX = "tir."
 
 
 class Binding(Enum):
@@ -30,7 +32,8 @@ class Dialect:
     # The positional parameters of forms whose order is not the native one.
     parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inexpressible: frozenset[str] = frozenset()  # in the words that `require` is called with
-    prefix: str = "tir."  # of operators and attribute keys
+    open_namespaces: frozenset[str] = frozenset()  # any dotted name under one of these is a vendor's instruction
+    prefix: str = _NATIVE_PREFIX  # of operators and attribute keys
     decorator_arguments: tuple[str, ...] = ()
     returns: str = "T.ret({})"
     bare_return: str = "T.ret()"
@@ -55,6 +58,13 @@ class Dialect:
             raise ScriptError(f"the {self.name} dialect cannot express T.{form}")
         return f"T.{spelling}"
 
+    def translate_key(self, key: str) -> str:
+        """An attribute's key, from the IR to this dialect or back. The prefixes swap, so no two keys become one."""
+        for old, new in ((self.prefix, _NATIVE_PREFIX), (_NATIVE_PREFIX, self.prefix)):
+            if key.startswith(old):
+                return new + key.removeprefix(old)
+        return key
+
     def require(self, feature: str) -> None:
         if feature in self.inexpressible:
             raise ScriptError(f"the {self.name} dialect cannot express {feature}")
@@ -73,6 +83,11 @@ CLASSIC = replace(
 )
 
 _TIRX_LAYOUT = ("shape", "dtype", "data", "strides", "elem_offset", "byte_offset", "scope", "align", "offset_factor")
+_METAL = "make_filled_simdgroup_matrix simdgroup_load simdgroup_store simdgroup_multiply_accumulate"
+_FLAT_PTX = """
+    ptx_mma_sp ptx_cp_async ptx_cp_async_bulk ptx_commit_group ptx_wait_group ptx_cp_async_barrier ptx_wait_barrier
+    ptx_init_barrier_thread_count ptx_arrive_barrier ptx_arrive_barrier_expect_tx create_barriers mma_store mma_fill
+"""
 TIRX = Dialect(
     "tirx",
     {"I": "from tvm.script import ir as I", "T": "from tvm.script import tirx as T"},
@@ -82,12 +97,16 @@ TIRX = Dialect(
         "block_attr": "sblock_attr",
         "alloc_buffer": "sblock_alloc_buffer",
         "alloc_in_place": "alloc_buffer",
-        **dict.fromkeys(("allocate", "allocate_const", "realize", "LetStmt")),
+        "ptx_mma": "ptx_legacy.mma",
+        "ptx_ldmatrix": "ptx_legacy.ldmatrix",
+        **{name: f"metal.{name}" for name in _METAL.split()},
+        **dict.fromkeys(("allocate", "allocate_const", "realize", "LetStmt", *_FLAT_PTX.split())),
     },
     parameters=dict.fromkeys(("Buffer", "decl_buffer", "alloc_in_place"), _TIRX_LAYOUT),
     inexpressible=frozenset(
-        {"axis_separators", "buffer_type", "is_size_var", UNDECLARED_VIEW, 'T.handle("void")', 'T.handle("handle")'}
+        {"axis_separators", "buffer_type", "is_size_var", UNDECLARED_VIEW, RAW_POINTER, 'T.handle("handle")'}
     ),
+    open_namespaces=frozenset({"ptx", "ptx_legacy", "cuda", "metal", "s_tir", "nki", "nvshmem", "webgpu"}),
     prefix="tirx.",
     decorator_arguments=("s_tir=True",),
     returns="return {}",
@@ -100,6 +119,12 @@ TIRX = Dialect(
     local="{}",
     infix_bits=True,
     scoped_forms=frozenset({"attr", "launch_thread"}),
+)
+# TVM 0.24 has tirx's names, but still the classic bindings and the flat names of intrinsics.
+EARLY_TIRX = replace(
+    TIRX,
+    binding=Binding.SHADOWS,
+    spellings={name: spelling for name, spelling in TIRX.spellings.items() if spelling and "." not in spelling},
 )
 
 _NAMED = {"classic": NATIVE, "tirx": TIRX}

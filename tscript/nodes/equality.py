@@ -57,6 +57,8 @@ def first_difference(left: Node, right: Node) -> Difference | None:
             return _difference(reason, pair)
         if type(a) is not type(b):
             return _difference(f"{type(a).__name__} against {type(b).__name__}", pair)
+        if type(a) is PrimFunc:  # two functions may share a variable, which means nothing
+            forward, backward, equal_buffers = {}, {}, set()
         if type(a) is Buffer:
             if (id(a), id(b)) in equal_buffers:
                 continue
@@ -108,6 +110,8 @@ def structural_hash(root: Node) -> int:
     stack = [root]
     while stack:
         node = stack.pop()
+        if type(node) is PrimFunc:
+            numbers = {}
         number = numbers.setdefault(node, len(numbers)) if type(node) is Var else None
         below = children(node)
         digest = hash((digest, type(node), _key(node.roles.data(node)), number, len(below)))

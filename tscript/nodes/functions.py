@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from tscript.diagnostics import did_you_mean
@@ -86,7 +87,7 @@ class IRModule(Node):
     def __post_init__(self) -> None:
         functions = tuple(sorted(self.functions, key=lambda function: function.name))
         names = tuple(function.name for function in functions)
-        if repeated := [name for name, following in zip(names, names[1:], strict=False) if name == following]:
+        if repeated := [name for name, following in pairwise(names) if name == following]:
             raise ValueError(f"two functions are named {repeated[0]!r}: rename one with `with_name`")
         object.__setattr__(self, "functions", functions)
         object.__setattr__(self, "names", names)

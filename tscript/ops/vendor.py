@@ -14,16 +14,17 @@ _BY_RESULT: dict[DType | int | Written, str] = {
     INT32: """
         call_cpacked=tvm_call_cpacked call_packed_lowered=tvm_call_packed_lowered
         call_cpacked_lowered=tvm_call_cpacked_lowered anylist_resetitem anylist_setitem_call_packed
-        anylist_setitem_call_cpacked tvm_storage_sync dp4a undef call_kernel
+        anylist_setitem_call_cpacked tvm_storage_sync dp4a undef call_kernel call_ffi_kernel
     """,
     VOID: """
         ptx_commit_group ptx_wait_group ptx_cp_async_barrier ptx_init_barrier_thread_count ptx_arrive_barrier
-        ptx_arrive_barrier_expect_tx ptx_wait_barrier create_barriers thread_return
+        ptx_arrive_barrier_expect_tx ptx_wait_barrier create_barriers thread_return tvm_global_barrier_kinit
+        cooperative_tensor_fill cooperative_tensor_load cooperative_tensor_store cooperative_tensor_multiply_accumulate
     """,
     UINT32: "tvm_warp_activemask llvm_lookup_intrinsic_id",
     BOOL: "ignore_loop_partition",
     0: "tvm_thread_invariant",
-    1: "tvm_warp_shuffle tvm_warp_shuffle_up tvm_warp_shuffle_down",
+    1: "tvm_warp_shuffle tvm_warp_shuffle_up tvm_warp_shuffle_down tvm_warp_shuffle_xor",
     Written.FIRST: """
         call_llvm_intrin call_llvm_pure_intrin ptx_mma ptx_mma_sp ptx_ldmatrix ptx_cp_async ptx_cp_async_bulk
         mma_store mma_fill vectorlow vectorhigh vectorcombine get_active_lane_mask
@@ -34,7 +35,7 @@ _DOC = "An intrinsic that is read and printed, but not built."
 
 def _intrinsic(spellings: str, result: DType | int | Written) -> Op:
     name, *aliases = spellings.split("=")
-    required = "first second ".split()[: result + 1] if isinstance(result, int) else []
+    required = ["first", "second"][: result + 1] if isinstance(result, int) else []
     return Op(name, _DOC, free(" ".join([*required, "*args"]), result), aliases=tuple(aliases), effect=Effect.WRITES)
 
 
@@ -48,7 +49,7 @@ NAMED_INTRINSIC = Op(
 INSTRUCTION = Op(
     "instruction",
     "A call into one of tirx's open namespaces, such as `T.ptx.add.rn.f32`. It is not built.",
-    free("path:string *args", VOID),
+    free("path:string *args", Written.KEYWORD, VOID),
     effect=Effect.WRITES,
 )
 UNBUILT = frozenset(

@@ -9,13 +9,15 @@ from tscript.dialects import Binding
 from tscript.dtypes import DType
 from tscript.nodes import Assign, Buffer, Expr, FloatImm, IntImm, Let, Local, Var, build
 from tscript.nodes.build import describe
-from tscript.nodes.folding import can_drop
+from tscript.nodes.folding import can_drop, is_constant
 from tscript.reading.context import Context, Names
-from tscript.reading.expressions import evaluate, operate, placed, unpack
+from tscript.reading.evaluation import evaluate, placed
+from tscript.reading.expressions import operate, unpack
+from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
 from tscript.reading.members import indices_of
-from tscript.reading.values import Meta, Slices, as_dtype
+from tscript.reading.values import ArrayType, Meta, Slices, as_dtype
 from tscript.syntax import tree
 from tscript.trampoline import Task
 
@@ -27,11 +29,9 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
     pairs = [pair for target in syntax.targets for pair in unpack(context, target, value)]
     if len(pairs) > 1 and any(_overwrites(context, target) for target, _ in pairs):
         # As in Python, every value is taken before any is stored.
-        taken: dict[int, Any] = {}
-        pairs = [
-            (target, taken.setdefault(id(part), taken[id(part)] if id(part) in taken else _kept(context, part)))
-            for target, part in pairs
-        ]
+        distinct = {id(part): part for _, part in pairs}
+        taken = {key: _kept(context, part) for key, part in distinct.items()}
+        pairs = [(target, taken[id(part)]) for target, part in pairs]
     for target, part in pairs:
         if type(target) is tree.Name:
             placed(target, _assign_name, context, target, part)
@@ -49,11 +49,8 @@ def _kept(context: Context, value: Any) -> Any:
     """The value as it is now, in a variable if what it reads might change."""
     if isinstance(value, tuple | list):
         return type(value)([item if isinstance(item, tuple | list) else _kept(context, item) for item in value])
-    if (
-        not isinstance(value, Expr)
-        or isinstance(value, IntImm | FloatImm)
-        or (isinstance(value, Var) and not value.mutable)
-    ):
+    is_fixed = isinstance(value, IntImm | FloatImm) or (isinstance(value, Var) and not value.mutable)
+    if is_fixed or not isinstance(value, Expr) or value.dtype.kind == "void":
         return value
     context.emit(Let(value, var := Var("value", value.dtype), span=value.span))
     context.bound.add(var)
@@ -91,6 +88,9 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
     value = None if syntax.value is None else (yield evaluate(context, syntax.value))
     if isinstance(value, Buffer | Meta):
         _assign_name(context, target, value)
+    elif isinstance(annotation, ArrayType) and value is None:
+        context.span = target.span
+        context.bind(target.name, decl_buffer(context, annotation.shape, annotation.dtype, scope="local"))
     elif isinstance(annotation, BindingKind):
         _declare(context, target, value, annotation.dtype, annotation.mutable)
     elif isinstance(annotation, Var) and annotation.is_size and value is not None:
@@ -98,18 +98,13 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
         context.emit(Let(bound_value(value, var.dtype), var, span=target.span))
     else:
         dtype = placed(syntax.annotation, as_dtype, annotation)
-        rule = context.dialect.binding
-        if value is None or rule is Binding.MUTABLE:
-            is_number = dtype.is_number and value is not None
-            _declare(
-                context,
-                target,
-                build.coerce(value, dtype) if is_number else value,
-                dtype,
-                mutable=value is None or dtype.kind != "handle",
-            )
-        else:
+        if value is None:
+            _declare(context, target, None, dtype, mutable=True)
+        elif context.dialect.binding is not Binding.MUTABLE:
             _assign_name(context, target, bound_value(value, dtype), dtype)
+        else:
+            first = build.coerce(value, dtype) if dtype.is_number else value
+            _declare(context, target, first, dtype, mutable=dtype.kind != "handle")
 
 
 def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | None, mutable: bool) -> Var:
@@ -118,9 +113,8 @@ def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | Non
     expr = None if value is None else build.literal(value) if dtype is None else bound_value(value, dtype)
     dtype = dtype or build.literal(expr).dtype
     if dtype.kind == "void":
-        raise ScriptError(
-            f"this gives no value for `{target.name}` to hold", hint="annotate the result of the function that it calls"
-        )
+        hint = "annotate the result of the function that it calls"
+        raise ScriptError(f"this gives no value for `{target.name}` to hold", hint=hint)
     var = context.new_var(target.name, dtype, target.span, mutable=mutable)
     context.emit(Local(expr, var, span=target.span) if mutable or expr is None else Let(expr, var, span=target.span))
     return var
@@ -133,12 +127,13 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
     is_outer = type(owner) is Names and owner is not context.names
     is_variable = isinstance(known, Var)
     if isinstance(value, Var) and dtype is None and value not in context.bound and not (is_variable and value.name):
-        # A new variable, or one that has no name of its own, such as `A.data`. `m = T.int32()` names the "m" of a shape.
+        # A variable with no name of its own yet, such as `A.data`. `m = T.int32()` names the "m" of a shape.
         size = context.sizes.get(name) if not value.name else None
         context.bind(name, size if size is not None and size.dtype is value.dtype else value)
     elif not isinstance(value, _VALUES):
         if value is None:
-            raise ScriptError(f"this gives no value for `{name}` to hold")
+            hint = "a statement or a macro has no result; T.meta_var names an expression"
+            raise ScriptError(f"this gives no value for `{name}` to hold", hint=hint)
         if is_outer and rule is Binding.BY_USE and not (isinstance(value, Buffer) and not value.name):
             raise ScriptError(
                 f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name"
@@ -146,6 +141,8 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
         context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
     elif isinstance(known, Var) and known.mutable:
         context.emit(Assign(_stored(context, known, value), known, span=target.span))
+    elif isinstance(known, Buffer) and rule is Binding.MUTABLE and [is_constant(n, 1) for n in known.shape] == [True]:
+        context.emit(build.store(known, [0], value, span=target.span))
     elif isinstance(known, Var) and rule is Binding.BY_USE:
         if known not in context.sites:
             raise ScriptError(
@@ -154,6 +151,8 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
             )
         context.reassigned.add(context.sites[known])
     else:
+        if is_outer and rule is Binding.BY_USE:
+            raise ScriptError(f"`{name}` is {describe(known)}, so it cannot be assigned", hint="use a new name")
         if is_outer:
             hint = f"declare it as `{name}: T.local = ...` to assign to it, or use a new name"
             warn(f"this makes a new `{name}`; the outer one keeps its value", target.span, hint)
@@ -168,12 +167,10 @@ def _stored(context: Context, var: Var, value: Any) -> Expr:
     if not (dtype.is_number and found.is_number):
         return bound_value(value, dtype)
     if isinstance(value, int | float):
-        narrows = (isinstance(value, float) and dtype.kind != "float") or (
-            dtype.kind == "bool" and found.kind != "bool"
-        )
+        narrows = dtype.kind != "float" and (found.kind == "float" or (dtype.kind == "bool" and found.kind != "bool"))
     else:
         narrows = build.common_type(dtype, found) is not dtype.element
     if narrows and context.dialect.binding is not Binding.MUTABLE:
-        hint = f'give it a first value of the wider type, as in `{var.name} = T.{found.element}(0)`, or store T.Cast("{dtype}", ...)'
+        hint = f'start it wider, as in `{var.name} = T.{found.element}(0)`, or store T.Cast("{dtype}", ...)'
         raise ScriptError(f"`{var.name}` is {dtype}, so storing {found} in it would lose information", hint=hint)
     return build.coerce(value, dtype)

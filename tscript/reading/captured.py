@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,8 +15,8 @@ from tscript.dtypes import INT64, DType
 from tscript.nodes import IRModule, Node, PrimFunc, Var
 from tscript.reading.context import ACTIVE, MISSING, Context
 from tscript.reading.forms.python import BUILTINS
-from tscript.reading.namespaces import resolve
-from tscript.reading.values import Meta, Slices, Special, TypeName, Unknown
+from tscript.reading.namespaces import Namespace, resolve
+from tscript.reading.values import Meta, Slices, Special, TypeName
 
 
 @dataclass
@@ -42,9 +44,8 @@ class PythonObject(Special):
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
         if isinstance(self.value, PrimFunc):
-            raise ScriptError(
-                f"`{self.value.name}` is in no module with this function", hint="put both in an @I.ir_module class"
-            )
+            hint = "put both in an @I.ir_module class"
+            raise ScriptError(f"`{self.value.name}` is in no module with this function", hint=hint)
         return self._run(context, self.value, *map(_released, args), **{k: _released(v) for k, v in keywords.items()})
 
     def attribute(self, context: Context, name: str) -> Any:
@@ -52,6 +53,12 @@ class PythonObject(Special):
 
     def subscript(self, context: Context, index: Any) -> Any:
         return self._run(context, lambda: self.value[index])
+
+
+class PythonDecorator:
+    """A decorator as Python calls it. To the reader it is its form."""
+
+    form: Special
 
 
 def _released(value: Any) -> Any:
@@ -66,9 +73,10 @@ def adopt(value: Any, *, may_run: bool) -> Any:
         return value
     if type(value).__module__ == "numpy" and not callable(value):
         return adopt(value.tolist() if hasattr(value, "tolist") else str(value), may_run=may_run)
-    for kind, plain in ((str, str.__str__), (numbers.Integral, int), (numbers.Real, float)):
-        if isinstance(value, kind):
-            return plain(value)  # type: ignore[operator]
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
     if type(value) in (list, tuple, range):
         return (tuple if type(value) is tuple else list)(adopt(item, may_run=may_run) for item in value)
     if type(value) is dict:
@@ -77,13 +85,9 @@ def adopt(value: Any, *, may_run: bool) -> Any:
         return TypeName(value)
     if type(value).__name__ == "TypeVar":
         return Var(value.__name__, INT64)
-    if (
-        isinstance(value, ModuleType)
-        and value.__name__ != "math"
-        and not isinstance(known := resolve(value.__name__), Unknown)
-    ):
+    if isinstance(value, ModuleType) and value is not math and isinstance(known := resolve(value.__name__), Namespace):
         return known
-    return getattr(value, "__tscript_form__", None) or PythonObject(value, may_run)
+    return value.form if isinstance(value, PythonDecorator) else PythonObject(value, may_run)
 
 
 class Captured:
@@ -95,9 +99,7 @@ class Captured:
 
     def find(self, name: str) -> Any:
         if name not in self.adopted:
-            if name not in self.values or (
-                name in BUILTINS and getattr(self.values[name], "__module__", "") == "builtins"
-            ):
+            if name not in self.values or (name in BUILTINS and self.values[name] is getattr(builtins, name)):
                 return MISSING
             self.adopted[name] = adopt(self.values[name], may_run=True)
         return self.adopted[name]

@@ -13,9 +13,10 @@ from tscript.dialects import NATIVE, Dialect
 from tscript.dtypes import VOID, DType
 from tscript.nodes import Axis, Body, Buffer, Expr, For, Region, Scope, Stmt, Var
 
-MAX_WORK = 1_000_000
+MAX_WORK = 300_000
 MISSING: Any = object()
-Named = TypeVar("Named", Var, Buffer)
+Named = TypeVar("Named", bound=Var | Buffer)
+Narrowed = dict[Var, frozenset[DType]]  # the types that each variant can still have
 
 
 class Surroundings(Protocol):
@@ -37,15 +38,17 @@ class Names:
 
     def owner(self, name: str) -> Names | Surroundings | None:
         """The scope that has `name`, or else what lies outside the function."""
-        scope: Any = self
+        scope: Names | Surroundings | None = self
         while type(scope) is Names and name not in scope.values:
             scope = scope.parent
-        return scope  # type: ignore[no-any-return]
+        return scope
 
     def find(self, name: str) -> Any:
-        scope = self.owner(name)
-        if type(scope) is Names:
-            return scope.values[name]
+        scope: Names | Surroundings | None = self
+        while type(scope) is Names:
+            if name in scope.values:
+                return scope.values[name]
+            scope = scope.parent
         return MISSING if scope is None else scope.find(name)
 
     def names(self) -> list[str]:
@@ -57,14 +60,17 @@ class Names:
         return found + (scope.names() if scope else [])
 
 
-@dataclass
 class Outside:
-    """Names that a function sees, but cannot assign."""
+    """Names that a function sees, but cannot assign. They stay as they are while it is read."""
 
-    scope: Names
+    def __init__(self, scope: Names | Surroundings) -> None:
+        self.scope = scope
+        self.found: dict[str, Any] = {}
 
     def find(self, name: str) -> Any:
-        return self.scope.find(name)
+        if name not in self.found:
+            self.found[name] = self.scope.find(name)
+        return self.found[name]
 
     def names(self) -> list[str]:
         return self.scope.names()
@@ -88,6 +94,7 @@ class Context:
         self.names = Names(surroundings)
         self.span: Span | None = None  # of the call that a form is serving
         self.work = 0
+        self.macro_depth = 0
 
         self.body: list[Stmt] | None = None  # None outside a function
         self.block: BlockParts | None = None
@@ -101,7 +108,10 @@ class Context:
         self.sizes: dict[str, Var] = {}  # those that strings name
         self.threads: dict[Var, str] = {}
         self.bound: set[Var] = set()  # variables that have had a name of their own
-        self.ended: dict[str, None] = {}  # names whose scopes are over, for a hint
+        self.ended: dict[str, Any] = {}  # names whose scopes are over, for a hint
+
+        self.narrowed: Narrowed = {}  # replaced, never changed
+        self.tests: dict[Expr, tuple[Narrowed, Narrowed]] = {}  # what a condition tells if true, and if false
 
         # Whether a binding is mutable shows only later, so a function that assigns a name again is read twice.
         self.sites: dict[Var, object] = {}
@@ -109,9 +119,9 @@ class Context:
 
     def spend(self, work: int) -> None:
         """Count work that the length of the text does not bound."""
-        self.work += work
-        if self.work > MAX_WORK:
+        if self.work + work > MAX_WORK:
             raise ScriptError(f"this computes too much while it is read: the limit is {MAX_WORK:,} steps or items")
+        self.work += work
 
     def emit(self, *statements: Stmt) -> None:
         if self.body is None:
@@ -140,17 +150,18 @@ class Context:
         try:
             yield
         finally:
-            self.ended |= dict.fromkeys(self.names.values)
+            self.ended |= self.names.values
             self.names = outer
 
     @contextmanager
     def nested_body(self) -> Iterator[list[Stmt]]:
-        outer, self.body = self.body, []
+        outer = self.body, self.names, self.narrowed
+        self.body, self.names = [], Names(self.names)
         try:
-            with self.scope():
-                yield self.body
+            yield self.body
         finally:
-            self.body = outer
+            self.ended |= self.names.values
+            self.body, self.names, self.narrowed = outer
 
     def finished(self, body: list[Stmt]) -> Body:
         """A `with` in last place means what the flat form does."""

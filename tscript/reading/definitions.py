@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tscript.diagnostics import ScriptError, Span, raise_all
 from tscript.dialects import Dialect
 from tscript.nodes import NO_ATTRIBUTES, ForeignFunc, IRModule, PrimFunc, to_map
 from tscript.reading.context import Context, Outside, Surroundings
-from tscript.reading.expressions import evaluate
-from tscript.reading.forms.definitions import PRIM_FUNC
+from tscript.reading.evaluation import evaluate
+from tscript.reading.foreign import foreign_name, read_foreign
+from tscript.reading.forms.definitions import MACRO, PRIM_FUNC
 from tscript.reading.functions import Function, Siblings
+from tscript.reading.macros import Macro
 from tscript.reading.outline import Piece, pieces
 from tscript.reading.statements import read_statements
 from tscript.syntax import tree
-from tscript.syntax.parsing import parse_class_header, parse_line
+from tscript.syntax.parsing import parse_class_header, parse_function, parse_line
 from tscript.trampoline import run
+
+MAX_ERRORS = 50
 
 
 @dataclass
@@ -50,27 +55,40 @@ class ModuleDefinition:
         check = self.check and options.get("check_well_formed", True)
         siblings = Siblings(header.name)
         context.names.values[header.name] = siblings
+        functions: list[Function] = []
+        foreign: list[ForeignFunc] = []
+        names: set[str] = set()
+        preamble: set[str] = set()
         for member in pieces(self.piece.body):
-            if not member.name:
+            relax_name = foreign_name(context, member)
+            name, kind = relax_name or member.name, member.kind(context)
+            if name in names:
+                raise ScriptError(f"this module has two functions named `{name}`", member.span)
+            names |= {name} - {""}
+            if relax_name:
+                kept, constants = read_foreign(context, name, member)
+                foreign.append(kept)
+                preamble |= constants
+            elif not name:
                 _class_statement(context, member)
-            elif member.name in siblings.functions:
-                raise ScriptError(f"this module has two functions named `{member.name}`", member.span)
-            elif member.kind(context) == PRIM_FUNC:
-                function = Function(member.name, member.lines, Outside(context.names), self.dialect, check=check)
-                siblings.functions[member.name] = function
+            elif kind == PRIM_FUNC:
+                functions.append(Function(name, member.lines, context.names, self.dialect, check=check))
+                siblings.members[name] = functions[-1]
+            elif kind == MACRO:
+                macro = Macro(name, partial(parse_function, member.lines), Outside(context.names))
+                siblings.members[name] = context.names.values[name] = macro
             else:
-                raise ScriptError(f"`{member.name}` is in a module, so it needs @T.prim_func", member.span)
-        try:
-            attrs = to_map(context.attrs)
-        except ScriptError as error:
-            raise error.at(self.span) from None
-        return IRModule(tuple(_read_all(siblings.functions.values())), attrs, span=self.span)
+                raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
+        members: tuple[PrimFunc | ForeignFunc, ...] = (*_read_all(functions, taken={each.name for each in foreign}), *foreign)
+        return IRModule(members, to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
 
 
 Definition = FunctionDefinition | ModuleDefinition
 
 
 def _class_statement(context: Context, member: Piece) -> None:
+    if member.body or member.header[1:]:
+        raise ScriptError("a module holds functions, constants and attributes, but no other Python", member.span)
     for statement in parse_line(member.header[0]):
         if isinstance(statement, tree.Assignment) and isinstance(target := statement.targets[0], tree.Name):
             context.bind(target.name, run(evaluate(context, statement.value)))
@@ -78,7 +96,7 @@ def _class_statement(context: Context, member: Piece) -> None:
             run(read_statements(context, [statement]))
 
 
-def _read_all(wanted: Iterable[Function]) -> list[PrimFunc]:
+def _read_all(wanted: Iterable[Function], taken: Container[str] = ()) -> list[PrimFunc]:
     """These functions and all that they call. The faults of all of them are raised together."""
     queue = list(wanted)
     seen = {function.name: function for function in queue}
@@ -89,12 +107,13 @@ def _read_all(wanted: Iterable[Function]) -> list[PrimFunc]:
         except ScriptError as error:
             errors.append(error)
         for name, callee in function.callees.items():
-            if name not in seen:
+            if name in taken or seen.get(name, callee) is not callee:
+                place = callee.lines[0].tokens[0]
+                errors.append(ScriptError(f"two different functions named `{name}` are used", place))
+            elif name not in seen:
                 queue.append(seen.setdefault(name, callee))
-            elif seen[name] is not callee:
-                errors.append(
-                    ScriptError(f"two different functions named `{name}` are used", callee.lines[0].tokens[0])
-                )
+        if len(errors) >= MAX_ERRORS:
+            break
     raise_all(errors)
     return functions
 
@@ -107,20 +126,19 @@ def read_together(definitions: Sequence[Definition]) -> PrimFunc | IRModule:
             programs.append(definition.read())
         except ScriptError as error:
             errors.append(error)
+        if len(errors) >= MAX_ERRORS:
+            break
     raise_all(errors)
     if len(programs) == 1:
         return programs[0]
     functions: dict[str, PrimFunc | ForeignFunc] = {}
-    attrs = NO_ATTRIBUTES
+    attrs, preamble = NO_ATTRIBUTES, set[str]()
     for definition, program in zip(definitions, programs, strict=True):
         module = program if isinstance(program, IRModule) else IRModule((program,))
         attrs = attrs.updated(dict(zip(module.attrs.keys, module.attrs.values, strict=True)))
+        preamble.update(module.preamble)
         for function in module.functions:
             if functions.setdefault(function.name, function) is not function:
-                hint = f"pick one definition, as in FILE:{definition.path}"
-                raise ScriptError(
-                    f"there are two functions named `{function.name}`, so the file is not one module",
-                    function.span,
-                    hint,
-                )
-    return IRModule(tuple(functions.values()), attrs)
+                message = f"there are two functions named `{function.name}`, so the file is not one module"
+                raise ScriptError(message, function.span, f"pick one definition, as in FILE:{definition.path}")
+    return IRModule(tuple(functions.values()), attrs, tuple(sorted(preamble)))

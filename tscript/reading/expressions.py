@@ -2,38 +2,27 @@
 
 from __future__ import annotations
 
-import builtins
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.diagnostics import ScriptError
 from tscript.nodes import Buffer, Expr, LetExpr, StringImm, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop
-from tscript.reading import host, members
+from tscript.reading import host, members, narrowing
 from tscript.reading.context import MISSING, Context, Names
+from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.unbound import Unbound, undefined
 from tscript.reading.values import Meta, Slices, Special, Unknown
 from tscript.syntax import tree
 from tscript.trampoline import Task
 
 _RUN_TIME = (Expr, Slices, Buffer, Meta)
-_UNSHARED = frozenset({Var, Buffer, int, float, bool})
-
-
-class Unbound(ScriptError):
-    """The use of a name whose value only running the file would give."""
-
-    lacks: frozenset[str] = frozenset()
-
-
-def evaluate(context: Context, syntax: tree.Syntax) -> Any:
-    """The value, or a task that gives it."""
-    return _HANDLERS[type(syntax)](context, syntax)
+_UNSHARED = frozenset({Buffer, int, float, bool})
 
 
 def _literal(context: Context, syntax: tree.Literal) -> Any:
@@ -43,35 +32,19 @@ def _literal(context: Context, syntax: tree.Literal) -> Any:
 def _name(context: Context, syntax: tree.Name) -> Any:
     name = syntax.name
     value = context.names.find(name)
+    if type(value) is Var:
+        return narrowing.as_narrowed(context, value) if context.narrowed else value
     if type(value) in _UNSHARED or isinstance(value, Special):
         return value
     if value is MISSING:
         value = context.sizes[name] if name in context.sizes else USUAL_NAMES.get(name) or BUILTINS.get(name, MISSING)
         if value is MISSING:
-            raise _undefined(context, syntax)
+            raise undefined(context, syntax)
     elif isinstance(value, Unknown):
-        error = Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span)
-        error.lacks = value.lacks
-        raise error
+        raise Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span, lacks=value.lacks)
     else:
-        try:
-            host.weigh(context, value)
-        except ScriptError as fault:
-            raise fault.at(syntax.span) from None
+        placed(syntax, host.weigh, context, value)
     return value
-
-
-def _undefined(context: Context, syntax: tree.Name) -> ScriptError:
-    name = syntax.name
-    if name in context.ended:
-        hint = "a name lasts to the end of the block that binds it, so bind it before that block"
-        return ScriptError(f"`{name}` is not defined here", syntax.span, hint)
-    if hasattr(builtins, name):
-        return ScriptError(f"Python's `{name}` cannot be used: reading a script never runs Python", syntax.span)
-    hint_or_none = did_you_mean(name, [*context.names.names(), *BUILTINS])
-    error = Unbound(f"`{name}` is not defined", syntax.span, f"write `T.{name}`" if name in ops.OPS else hint_or_none)
-    error.lacks = frozenset({name})
-    return error
 
 
 def _attribute(context: Context, syntax: tree.Attribute) -> Any:
@@ -147,18 +120,12 @@ def _sequence(context: Context, syntax: tree.Tuple | tree.List) -> Task[Any]:
     return tuple(items) if type(syntax) is tree.Tuple else items
 
 
-def placed(syntax: tree.Syntax, function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function whose errors belong at `syntax`."""
-    try:
-        return function(*args)
-    except ScriptError as error:
-        raise error.at(syntax.span) from None
-
-
-def _entries(context: Context, pair: tree.Pair) -> Task[dict[Any, Any]]:
+def _entries(context: Context, pair: tree.Pair) -> Task[Any]:
     key = None if pair.key is None else (yield evaluate(context, pair.key))
     value = yield evaluate(context, pair.value)
-    return placed(pair, host.attempt, dict, value if pair.key is None else [(key, value)])  # type: ignore[no-any-return]
+    if pair.key is None and not isinstance(value, dict):
+        raise ScriptError(f"`**` unpacks a dict, not {describe(value)}", pair.span)
+    return placed(pair, host.attempt, dict, value if pair.key is None else [(key, value)])
 
 
 def _dict(context: Context, syntax: tree.Dict) -> Task[dict[Any, Any]]:
@@ -175,25 +142,43 @@ def _starred(context: Context, syntax: tree.Starred) -> Any:
 def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
     value = yield evaluate(context, syntax.operand)
     if isinstance(value, _RUN_TIME):
-        return placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+        result = placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+        return narrowing.note_not(context, result, value) if syntax.symbol == "not" else result
     return placed(syntax, host.unary, syntax.symbol, value)
 
 
 def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
     symbol = syntax.symbol
     try:
-        if (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)) and symbol not in ("is", "is not"):
-            return build.infix(symbol, left, right, syntax.span)
-        return host.binary(context, symbol, left, right)
+        if not (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)):
+            return host.binary(context, symbol, left, right)
+        if symbol in ("is", "is not"):
+            return narrowing.is_none(context, symbol, *((right, left) if left is None else (left, right)))
+        return build.infix(symbol, left, right, syntax.span)
     except ScriptError as error:
         raise error.at(syntax.span) from None
 
 
 def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
     left = yield evaluate(context, syntax.left)
-    if syntax.symbol in ("and", "or") and not isinstance(left, _RUN_TIME):
-        return left if bool(left) == (syntax.symbol == "or") else (yield evaluate(context, syntax.right))
-    return operate(context, syntax, left, (yield evaluate(context, syntax.right)))
+    if syntax.symbol not in ("and", "or"):
+        return operate(context, syntax, left, (yield evaluate(context, syntax.right)))
+    is_and = syntax.symbol == "and"
+    if not isinstance(left, _RUN_TIME):
+        return (yield evaluate(context, syntax.right)) if bool(left) == is_and else left
+    right = yield _where(context, left, is_and, syntax.right)
+    result = operate(context, syntax, left, right)
+    if context.tests:
+        narrowing.note_logic(context, result, left, right, is_and=is_and)
+    return result
+
+
+def _where(context: Context, condition: Any, holds: bool, syntax: tree.Syntax) -> Task[Any]:
+    """An operand that is evaluated only where a condition has the given truth."""
+    known, context.narrowed = context.narrowed, narrowing.assuming(context, condition, holds)
+    value = yield evaluate(context, syntax)
+    context.narrowed = known
+    return value
 
 
 def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
@@ -221,9 +206,9 @@ def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
     condition = yield evaluate(context, syntax.condition)
     if not isinstance(condition, _RUN_TIME):
         return (yield evaluate(context, syntax.then if condition else syntax.orelse))
-    then = yield evaluate(context, syntax.then)
-    orelse = yield evaluate(context, syntax.orelse)
-    return placed(syntax, lambda: build.apply(ops.IF_THEN_ELSE, condition, then, orelse, span=syntax.span))
+    then = yield _where(context, condition, True, syntax.then)
+    orelse = yield _where(context, condition, False, syntax.orelse)
+    return placed(syntax, build.apply, ops.IF_THEN_ELSE, condition, then, orelse, span=syntax.span)
 
 
 def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:
@@ -256,9 +241,8 @@ def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree
                 rest = slice(position, position + len(parts) - len(targets) + 1)
                 targets[position], parts[rest] = item.value, [parts[rest]]
         if len(parts) != len(targets):
-            raise ScriptError(
-                f"{len(targets)} names cannot take {len(parts)} value{'s' * (len(parts) != 1)}", target.span
-            )
+            values = f"{len(parts)} value{'s' * (len(parts) != 1)}"
+            raise ScriptError(f"{len(targets)} names cannot take {values}", target.span)
         pending += reversed(list(zip(targets, map(Meta, parts) if isinstance(value, Meta) else parts, strict=True)))
     return pairs
 
@@ -272,6 +256,7 @@ def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:
 
 def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[Any]]:
     results: list[Any] = []
+    cost = tree.size(syntax)
 
     def clause(depth: int) -> Task[None]:
         if depth == len(syntax.clauses):
@@ -279,7 +264,7 @@ def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[An
             return
         target, iterable, *conditions = syntax.clauses[depth]
         for item in placed(iterable, host.items, context, (yield evaluate(context, iterable))):
-            placed(syntax, context.spend, 10 + size_of(syntax))
+            placed(syntax, context.spend, cost)
             bind_names(context, target, item)
             for condition in conditions:
                 if not placed(condition, host.attempt, bool, (yield evaluate(context, condition))):
@@ -290,19 +275,6 @@ def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[An
     with context.scope():
         yield clause(0)
     return results
-
-
-def size_of(syntax: Any) -> int:
-    """How many nodes a syntax tree has: the cost of reading it once more."""
-    count, stack = 0, [syntax]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, list):
-            stack += item
-        elif isinstance(item, tree.Syntax):
-            count += 1
-            stack += [getattr(item, field) for field in type(item).__slots__]
-    return count
 
 
 @dataclass
@@ -320,13 +292,13 @@ class Closure(Special):
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[Any]:
         if keywords or len(args) != len(self.params):
             raise ScriptError(f"this lambda takes {len(self.params)} arguments, by position")
-        context.spend(10 + size_of(self.syntax))
+        context.spend(10 + tree.size(self.syntax))
         with context.scope(Names(self.names)):
             context.names.values.update(zip(self.params, args, strict=True))
             return (yield evaluate(context, self.syntax.body))
 
 
-_HANDLERS: dict[type, Callable[[Context, Any], Any]] = {
+HANDLERS |= {
     tree.Literal: _literal,
     tree.Name: _name,
     tree.Attribute: _attribute,

@@ -6,22 +6,26 @@ import contextlib
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tscript.diagnostics import ScriptError, Source
 from tscript.dialects import Dialect, detect
 from tscript.nodes import Var
-from tscript.reading.context import MISSING, Context, Surroundings, christen
+from tscript.reading.context import MISSING, Context, Names, Surroundings, christen
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition
-from tscript.reading.expressions import Unbound, evaluate, operate, unpack
-from tscript.reading.forms.definitions import IR_MODULE, PRIM_FUNC
+from tscript.reading.evaluation import evaluate
+from tscript.reading.expressions import operate, unpack
+from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC
 from tscript.reading.functions import Function
+from tscript.reading.macros import Macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.outline import Piece, assigned_names, pieces
+from tscript.reading.unbound import Unbound
 from tscript.reading.values import Meta, Special, Unknown
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH, Line
-from tscript.syntax.parsing import logical_lines, parse_line
+from tscript.syntax.parsing import logical_lines, parse_function, parse_line
 from tscript.trampoline import Task, run
 
 _LAST = float("inf")
@@ -59,7 +63,7 @@ class _Moment:
 
 
 def find_definitions(source: Source, dialect: str | None, given: Mapping[str, Any], *, check: bool) -> list[Definition]:
-    """Every kernel and module of a file, in order, none of them read yet. `given` takes the place of the file's names."""
+    """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names."""
     lines = list(logical_lines(source))
     scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), check)
     run(scanner.function_body(lines, _Scope(None, given), depth=0))
@@ -78,6 +82,11 @@ class _Scanner:
     def __init__(self, dialect: Dialect, check: bool) -> None:
         self.dialect, self.check = dialect, check
         self.found: list[Definition] = []
+        self.context = Context(dialect)  # all the constants of a file share one limit on work
+
+    def at(self, moment: _Moment) -> Context:
+        self.context.names = Names(moment)
+        return self.context
 
     def function_body(self, lines: Sequence[Line], scope: _Scope, depth: int) -> Task[None]:
         """The bodies of Python's functions come last, since they run when the names around them are all bound."""
@@ -94,11 +103,14 @@ class _Scanner:
             raise ScriptError(f"blocks are nested more than {MAX_DEPTH} levels deep", lines[0].tokens[0])
         for piece in pieces(lines):
             here = _Moment(scope, piece.span.start)
-            kind = piece.kind(Context(self.dialect, here))
+            kind = piece.kind(self.at(here))
             if kind == PRIM_FUNC:
                 function = Function(piece.name, piece.lines, here, self.dialect, check=self.check)
                 scope.bind(piece.name, piece.span.start, function)
                 self.found.append(FunctionDefinition(scope.path + piece.name, piece.span, function))
+            elif kind == MACRO:
+                macro = Macro(piece.name, partial(parse_function, piece.lines), here)
+                scope.bind(piece.name, piece.span.start, macro)
             elif kind == IR_MODULE:
                 self.found.append(ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.check))
             elif piece.name:
@@ -117,7 +129,7 @@ class _Scanner:
             return
         try:
             for statement in parse_line(line):
-                for name, value in run(self.values(statement, Context(self.dialect, _Moment(scope, line.end)))):
+                for name, value in run(self.values(statement, self.at(_Moment(scope, line.end)))):
                     scope.bind(name, line.end, christen(value, name) if isinstance(value, Var) else value)
         except ScriptError as error:
             _forget(scope, [line], line.end, error)
@@ -148,8 +160,5 @@ def _forget(scope: _Scope, lines: Sequence[Line], position: int, error: ScriptEr
                 continue
             where = line.tokens[0].line
             reason = f"line {where} sets it, where {error.message}" if error else f"line {where} may set it"
-            scope.bind(
-                name,
-                position,
-                Unknown(reason, error.lacks if isinstance(error, Unbound) and error.lacks else frozenset({name})),
-            )
+            lacks = error.lacks if isinstance(error, Unbound) and error.lacks else frozenset({name})
+            scope.bind(name, position, Unknown(reason, lacks))

@@ -12,10 +12,11 @@ from tscript.dialects import Binding, Dialect
 from tscript.dtypes import HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
 from tscript.nodes.traversal import bound_by, rewrite
-from tscript.reading.context import Context, Surroundings, christen
-from tscript.reading.expressions import evaluate, placed
+from tscript.reading.context import Context, Names, Outside, Surroundings, christen
+from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.forms.definitions import Decorator
 from tscript.reading.statements import read_statements
+from tscript.reading.unbound import Unbound, with_every_name
 from tscript.reading.values import Special, as_dtype, as_text
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
@@ -27,11 +28,18 @@ class Function(Special):
     """A `def` under @T.prim_func. It is read once, when it is first wanted, by itself or by a caller."""
 
     def __init__(
-        self, name: str, lines: Sequence[Line], surroundings: Surroundings, dialect: Dialect, *, check: bool = True
+        self,
+        name: str,
+        lines: Sequence[Line],
+        surroundings: Names | Surroundings,
+        dialect: Dialect,
+        *,
+        check: bool = True,
     ) -> None:
         self.name, self.lines, self.surroundings, self.dialect, self.check = name, lines, surroundings, dialect, check
         self.description = f"the function `{name}`"
         self.callees: dict[str, Function] = {}
+        self._is_started = False
         self._outcome: PrimFunc | ScriptError | None = None
         self._header: tuple[list[DType], DType] | None = None  # the types of its parameters and result, for its callers
 
@@ -39,24 +47,31 @@ class Function(Special):
         return run(self._read())
 
     def _read(self) -> Task[PrimFunc]:
-        if self._outcome is None:
+        outcome = self._outcome
+        if outcome is None:
             try:
-                self._outcome = yield self._read_text()
+                outcome = yield self._read_text()
             except ScriptError as error:
-                self._outcome = error.at(self.lines[0].tokens[0])
-            self._header = None
-        if isinstance(self._outcome, ScriptError):
-            raise self._outcome
-        return self._outcome  # type: ignore[return-value]
+                outcome = error.at(self.lines[0].tokens[0])
+            self._outcome, self._header = outcome, None
+        if isinstance(outcome, ScriptError):
+            raise outcome
+        return outcome
 
     def _read_text(self) -> Task[PrimFunc]:
+        if self._is_started:
+            raise ScriptError(f"the signature of `{self.name}` cannot call `{self.name}`")
+        self._is_started = True
         syntax = parse_function(self.lines)
         reassigned: set[object] = set()
+        function: PrimFunc
         while True:
-            context = Context(self.dialect, self.surroundings)
+            context = Context(self.dialect, Outside(self.surroundings))
             context.reassigned, context.callees = set(reassigned), self.callees
             try:
                 function, options = yield self._read_once(context, syntax)
+            except Unbound as error:
+                raise with_every_name(error, syntax, self.surroundings, set(context.sizes)) from None
             except ScriptError:
                 if context.reassigned == reassigned:
                     raise
@@ -65,7 +80,7 @@ class Function(Special):
             reassigned = context.reassigned
         if self.check and options["check_well_formed"]:
             check_scopes(function)
-        return function  # type: ignore[no-any-return]
+        return function
 
     def _read_once(self, context: Context, syntax: tree.Function) -> Task[tuple[PrimFunc, dict[str, Any]]]:
         options = {"private": False, "check_well_formed": True}
@@ -89,10 +104,8 @@ class Function(Special):
             raise ScriptError("a private function cannot have a global_symbol", syntax.span)
         symbol = None if options["private"] else syntax.name if symbol is None else as_text(symbol, "global_symbol")
         parameters = tuple(Param(var, context.buffers[var], span=var.span) for var in params)
-        attrs = placed(syntax, to_map, context.attrs)
-        return PrimFunc(
-            syntax.name, parameters, context.finished(body), context.result, symbol, attrs, span=syntax.span
-        ), options
+        attrs, statements = to_map(context.attrs), context.finished(body)
+        return PrimFunc(syntax.name, parameters, statements, context.result, symbol, attrs, span=syntax.span), options
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[FuncCall]:
         span = context.span
@@ -132,9 +145,8 @@ def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
         raise ScriptError(f"`{name}` cannot have the type void", syntax.span)
     size = context.sizes.get(name)
     if size is not None and size.dtype is not dtype:
-        raise ScriptError(
-            f"an earlier shape takes `{name}` for {size.dtype}", syntax.span, "make it the first parameter"
-        )
+        hint = "make it the first parameter"
+        raise ScriptError(f"an earlier shape takes `{name}` for {size.dtype}", syntax.span, hint)
     var = size if size is not None else Var(name, dtype, getattr(annotation, "is_size", False), span=syntax.span)
     context.bind(name, var)
     context.buffers[var] = None
@@ -145,11 +157,8 @@ def _own_copy(buffer: Buffer, syntax: tree.Parameter) -> Buffer:
     """A type that a name holds may annotate several parameters, each with memory of its own."""
     if isinstance(syntax.annotation, tree.Call):
         return buffer
-    own = {
-        var: Var("", var.dtype)
-        for var in bound_by(Param(Var("", HANDLE), buffer))
-        if var is buffer.data or not var.name
-    }
+    layout = bound_by(Param(Var("", HANDLE), buffer))
+    own = {var: Var("", var.dtype) for var in layout if var is buffer.data or not var.name}
     return rewrite(buffer, own.get).replace(name="")
 
 
@@ -157,9 +166,8 @@ def _make_assignable(context: Context, syntax: tree.Parameter, var: Var) -> None
     if context.buffers[var] is None and context.dialect.binding is Binding.BY_USE:
         context.sites[var] = syntax
         if syntax in context.reassigned:
-            context.emit(
-                Local(var, context.new_var(syntax.name, var.dtype, syntax.span, mutable=True), span=syntax.span)
-            )
+            copy = context.new_var(syntax.name, var.dtype, syntax.span, mutable=True)
+            context.emit(Local(var, copy, span=syntax.span))
 
 
 class Siblings(Special):
@@ -167,9 +175,10 @@ class Siblings(Special):
 
     def __init__(self, name: str) -> None:
         self.description = f"the module `{name}`"
-        self.functions: dict[str, Function] = {}
+        self.members: dict[str, Special] = {}
 
-    def attribute(self, context: Context, name: str) -> Function:
-        if name not in self.functions:
-            raise ScriptError(f"{self.description} has no function `{name}`", hint=did_you_mean(name, self.functions))
-        return self.functions[name]
+    def attribute(self, context: Context, name: str) -> Special:
+        if name not in self.members:
+            hint = did_you_mean(name, self.members)
+            raise ScriptError(f"{self.description} has no tensor function `{name}`", hint=hint)
+        return self.members[name]

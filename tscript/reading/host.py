@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tscript.diagnostics import ScriptError
-from tscript.nodes import Expr, Node
+from tscript.nodes import Buffer, Expr, Node
 from tscript.nodes.build import describe
 from tscript.nodes.traversal import children
 from tscript.reading.context import Context
@@ -60,14 +60,10 @@ def weigh(context: Context, value: Any) -> None:
         item = stack.pop()
         if isinstance(item, str):
             context.spend(len(item) // 16)
-        elif isinstance(item, list | tuple | dict | Node):
-            parts = (
-                children(item)
-                if isinstance(item, Node)
-                else [*item, *item.values()]
-                if isinstance(item, dict)
-                else item
-            )
+        elif isinstance(item, dict):
+            stack += [list(item), list(item.values())]
+        elif isinstance(item, list | tuple | Node) and type(item) is not Buffer:
+            parts = children(item) if isinstance(item, Node) else item
             context.spend(len(parts))
             stack += [part for part in parts if type(part) is not int]
 
@@ -101,7 +97,7 @@ def _limit_format(context: Context, spec: str, value: Any) -> None:
 def formatted(context: Context, value: Any, conversion: str, spec: str) -> str:
     _limit_format(context, spec, value)
     converted = attempt({"r": repr, "s": str, "a": ascii}[conversion], value) if conversion else value
-    return attempt(format, converted, spec)  # type: ignore[no-any-return]
+    return str(attempt(format, converted, spec))
 
 
 def items(context: Context, value: Any) -> list[Any]:

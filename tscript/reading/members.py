@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from tscript.reading.forms import buffers, operators
 from tscript.reading.values import Form, Meta, Slices, Special, TypeName, as_int
 
 _BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
-_BUFFER_METHODS = {
+_BUFFER_METHODS: dict[str, Callable[..., Any]] = {
     "vload": buffers.vload,
     "vstore": buffers.vstore,
     "access_ptr": buffers.access_ptr,
@@ -31,12 +32,13 @@ _PLAIN_METHODS = {
 }
 
 
-def _method(name: str, function: Any, owner: Any) -> Form:
-    return Form(
-        f".{name}",
-        lambda context, *args, **keywords: Form("", function, name).call(context, [owner, *args], keywords),
-        name,
-    )
+class _Method(Form):
+    def __init__(self, name: str, function: Callable[..., Any], owner: Any) -> None:
+        super().__init__(f".{name}", function, name)
+        self.owner = owner
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        return super().call(context, [self.owner, *args], keywords)
 
 
 def _plain_method(name: str, context: Context, owner: Any, *args: Any) -> Any:
@@ -50,20 +52,20 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         return owner.attribute(context, name)
     known: tuple[str, ...] = _PLAIN_METHODS.get(type(owner), ())
     if name in known:
-        return _method(name, partial(_plain_method, name), owner)
+        return _Method(name, partial(_plain_method, name), owner)
     if isinstance(owner, Buffer | Expr) and name == "dtype":
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
     if isinstance(owner, Buffer):
         if name in _BUFFER_FIELDS:
             return getattr(owner, name)
         if name in _BUFFER_METHODS:
-            return _method(name, _BUFFER_METHODS[name], owner)
+            return _Method(name, _BUFFER_METHODS[name], owner)
         if name == "ty":
             return owner
         known = ("dtype", *_BUFFER_FIELDS, *_BUFFER_METHODS)
     elif isinstance(owner, Expr | Slices):
         if name == "astype":
-            return _method(name, operators.cast, owner)
+            return _Method(name, operators.cast, owner)
         if name == "ty" and isinstance(owner, Var):
             return TypeName(owner.dtype)
         known = ("dtype", "astype")
@@ -73,7 +75,7 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
 def indices_of(index: Any) -> tuple[Any, ...]:
     if not isinstance(index, tuple | list):
         return (index,)
-    return indices_of(index[0]) if len(index) == 1 and isinstance(index[0], tuple | list) else tuple(index)
+    return tuple(index[0] if len(index) == 1 and isinstance(index[0], tuple | list) else index)
 
 
 def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
@@ -89,9 +91,8 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
     if isinstance(owner, Meta):
         return subscript(context, owner.value, index, span)
     if not isinstance(owner, host.SIZED):
-        hint = (
-            "match it to a buffer with T.match_buffer" if isinstance(owner, Var) and not owner.dtype.is_number else None
-        )
+        is_handle = isinstance(owner, Var) and owner.dtype.kind == "handle"
+        hint = "match it to a buffer with T.match_buffer" if is_handle else None
         raise ScriptError(f"{describe(owner)} cannot be indexed", hint=hint)
     if isinstance(index, Expr):
         index = as_int(index, f"the index of {describe(owner)}")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from tscript import dtypes
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.dialects import NATIVE, TIRX, Dialect
 from tscript.nodes import Omitted
-from tscript.reading import forms as _forms  # noqa: F401  (fills FORMS)
 from tscript.reading import host
 from tscript.reading.context import Context
+from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
 from tscript.reading.values import FORMS, Form, Special, TypeName, Unknown, as_int, as_text
 
 _TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
@@ -24,6 +24,7 @@ _SAME_AS = {
     "tvm.script.prim_func": "T.prim_func",
     "tvm.target.Target": "T.target",
     "tvm.ir.Range": "T.Range",
+    "I.meta_var": "T.meta_var",
 }
 _PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
 _PACKAGES |= {"tscript", "typing", "math", "T.axis", "I", "R"}
@@ -53,14 +54,19 @@ def resolve(path: str, dialect: Dialect = NATIVE) -> Any:
     for name in path.split("."):
         if not isinstance(value, Namespace):
             return Unknown(f"it comes from `{path}`, and reading never runs Python")
-        value = _member(value.path, name, dialect)
+        try:
+            value = _member(value.path, name, dialect)
+        except ScriptError as error:  # only a use of the name is a fault
+            return Unknown(error.message)
     return value
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _member(owner: str, name: str, dialect: Dialect) -> Any:
     if owner == "T":
         return tensor_name(name, dialect)
+    if owner == "Tx":
+        raise refusal(f"Tx.{name}", "tile primitives")
     path = f"{owner}.{name}" if owner else name
     if path in _SAME_AS:
         return resolve(_SAME_AS[path], dialect)
@@ -89,6 +95,10 @@ def tensor_name(name: str, dialect: Dialect) -> Special:
         return FORMS[native]
     if name == "axis":
         return Namespace("T.axis")
+    if name in dialect.open_namespaces:
+        return Instruction(name)
+    if name in REFUSED:
+        raise refusal(f"T.{name}", REFUSED[name])
     try:
         return TypeName(dtypes.dtype(name))
     except ScriptError:
@@ -97,10 +107,13 @@ def tensor_name(name: str, dialect: Dialect) -> Special:
 
 def tensor_names(dialect: Dialect) -> list[str]:
     spelled = (dialect.spellings.get(name, name) for name in FORMS if "." not in name)
-    return sorted({"axis", "string", *filter(None, spelled), *(dtype.name for dtype in dtypes.SCALARS)})
+    types = (dtype.name for dtype in dtypes.SCALARS)
+    return sorted({"axis", "string", *(name.partition(".")[0] for name in spelled if name), *types})
 
 
 def _hint(name: str, dialect: Dialect) -> str | None:
+    if name in TIRX.open_namespaces:
+        return "that is the tirx spelling"
     for other in (NATIVE, TIRX):
         native = other.native_names.get(name, name)
         if other.name != dialect.name and native in FORMS and other.spellings.get(native, native) == name:
@@ -122,6 +135,10 @@ class _Metadata(Special):
 
 
 # Printed scripts have their imports only as comments, so these names need none.
-USUAL_NAMES: dict[str, Special] = {name: Namespace(name) for name in ("T", "I", "R", "tvm", "tscript")}
+USUAL_NAMES: dict[str, Special] = {name: Namespace(name) for name in ("T", "Tx", "I", "R", "tvm", "tscript")}
 USUAL_NAMES |= {"tir": USUAL_NAMES["T"], "tirx": USUAL_NAMES["T"], "metadata": _Metadata()}
-USUAL_NAMES["TypeVar"] = FORMS["typing.TypeVar"]
+USUAL_NAMES |= {
+    "TypeVar": FORMS["typing.TypeVar"],
+    "script": Namespace("tvm.script"),
+    "ir_module": FORMS["I.ir_module"],
+}

@@ -8,15 +8,16 @@ from itertools import pairwise, takewhile
 
 from tscript.diagnostics import ScriptError
 from tscript.reading.context import Context
-from tscript.reading.expressions import evaluate
+from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.definitions import IR_MODULE, PRIM_FUNC, Decorator
 from tscript.syntax.lexer import Line, Token
-from tscript.syntax.parsing import parse_line
+from tscript.syntax.parsing import parse_expression
 from tscript.trampoline import run
 
 _MUTATORS = frozenset(
     ["append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "update", "setdefault", "popitem"]
 )
+_STORES = frozenset(f"{symbol}=" for symbol in ("", "+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^"))
 _BY_LAST_NAME = {"prim_func": PRIM_FUNC, "ir_module": IR_MODULE}
 
 
@@ -55,11 +56,8 @@ class Piece:
 
     def parameters(self) -> list[str]:
         pairs = pairwise(_with_depth(self.header[-1].tokens))
-        return [
-            b.text
-            for (a, _), (b, depth) in pairs
-            if depth == 1 and b.type == "NAME" and a.text in ("(", ",", "*", "**")
-        ]
+        starts = ("(", ",", "*", "**")
+        return [b.text for (a, _), (b, depth) in pairs if depth == 1 and b.type == "NAME" and a.text in starts]
 
     def kind(self, context: Context) -> str | None:
         """What its decorators mark it as, under whatever name they were imported."""
@@ -68,7 +66,7 @@ class Piece:
                 break
             dotted = list(takewhile(lambda token: token.type in ("NAME", "DOT"), line.tokens[1:]))
             try:
-                marker = run(evaluate(context, parse_line(line._replace(tokens=dotted))[0].value)) if dotted else None  # type: ignore[attr-defined]
+                marker = run(evaluate(context, parse_expression(dotted, line.end))) if dotted else None
             except ScriptError as error:
                 # A misspelt or badly imported decorator is an error when the function is read, not a reason to skip it.
                 if dotted[-1].text in _BY_LAST_NAME or (error.hint or "").endswith("prim_func`?"):
@@ -109,11 +107,8 @@ def _with_depth(tokens: Iterable[Token]) -> Iterator[tuple[Token, int]]:
 def assigned_names(line: Line) -> dict[str, bool]:
     """The names that a line may assign, each with whether it would rather change the value in place."""
     tokens = list(_with_depth(line.tokens))
-    is_store = [
-        depth == 0 and token.text.endswith("=") and token.text not in ("==", "!=", "<=", ">=")
-        for token, depth in tokens
-    ]
-    targets_end = max((position for position, stores in enumerate(is_store) if stores), default=0)
+    stores = (n for n, (token, depth) in enumerate(tokens) if depth == 0 and token.text in _STORES)
+    targets_end = max(stores, default=0)
     if tokens[0][0].text in ("for", "del"):
         targets_end = next((n for n, (token, _) in enumerate(tokens) if token.text == "in"), len(tokens))
     texts = ["", *(token.text for token, _ in tokens), "", ""]
@@ -121,16 +116,12 @@ def assigned_names(line: Line) -> dict[str, bool]:
     subscripts = 0
     for position, (token, _) in enumerate(tokens):
         before, _, after, method = texts[position : position + 4]
-        subscripts += (token.text == "[" and before not in ("", ",", "=", "for")) - (
-            token.text == "]" and subscripts > 0
-        )
+        subscripts += token.text == "[" and before not in ("", ",", "=", "for")
+        subscripts -= token.text == "]" and subscripts > 0
         if token.type != "NAME" or before == ".":
             continue
-        if (
-            (position < targets_end and not subscripts and before != ":")
-            or before == "as"
-            or (after, method) == (":", "=")
-        ):
+        is_target = position < targets_end and not subscripts and before != ":"
+        if is_target or before == "as" or (after, method) == (":", "="):
             names[token.text] = after in (".", "[", "(")
         elif after == "." and method in _MUTATORS:
             names[token.text] = True

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from tscript.diagnostics import ScriptError
 from tscript.nodes import (
     DECLARATIONS,
@@ -15,6 +12,7 @@ from tscript.nodes import (
     Expr,
     If,
     Init,
+    Return,
     Scope,
     Stmt,
     Var,
@@ -23,12 +21,14 @@ from tscript.nodes import (
     to_map,
 )
 from tscript.nodes.build import describe
-from tscript.reading import bindings
+from tscript.reading import bindings, narrowing
 from tscript.reading.context import BlockParts, Context
-from tscript.reading.expressions import bind_names, evaluate, placed
+from tscript.reading.evaluation import HANDLERS, evaluate, placed
+from tscript.reading.expressions import bind_names
 from tscript.reading.forms import statements as forms
 from tscript.reading.forms.blocks import Opens
 from tscript.reading.forms.loops import Loops
+from tscript.reading.macros import nested_macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.values import Slices, Special, as_condition
 from tscript.syntax import tree
@@ -38,7 +38,7 @@ from tscript.trampoline import Task
 def read_statements(context: Context, statements: list[tree.Syntax]) -> Task[None]:
     for syntax in statements:
         try:
-            yield _HANDLERS[type(syntax)](context, syntax)
+            yield HANDLERS[type(syntax)](context, syntax)
         except ScriptError as error:
             raise error.at(syntax.span) from None
 
@@ -51,7 +51,7 @@ def read_body(context: Context, statements: list[tree.Syntax]) -> Task[Body]:
 
 def _expression(context: Context, syntax: tree.ExpressionStatement) -> Task[None]:
     value = yield evaluate(context, syntax.value)
-    if isinstance(value, Var) and not isinstance(syntax.value, tree.Name):
+    if isinstance(value, Var) and not value.name:
         return  # a declaration whose variable gets no name
     if isinstance(value, Expr | Slices | int | float):
         context.span = syntax.span
@@ -68,8 +68,9 @@ def _return(context: Context, syntax: tree.Return) -> Task[None]:
 
 def _assert(context: Context, syntax: tree.Assert) -> Task[None]:
     condition = yield evaluate(context, syntax.condition)
+    passed, context.narrowed = (narrowing.assuming(context, condition, holds) for holds in (True, False))
     message = None if syntax.message is None else (yield evaluate(context, syntax.message))
-    context.span = syntax.span
+    context.span, context.narrowed = syntax.span, passed
     forms.assertion(context, condition, message)
 
 
@@ -85,22 +86,36 @@ def _import(context: Context, syntax: tree.Import) -> None:
 def _if(context: Context, syntax: tree.If) -> Task[None]:
     branches: list[tuple[tree.Clause, Expr, Body]] = []
     rest: Body = ()
+    paths = []  # what is known on each way to the next statement
     for clause in syntax.clauses:
         condition = True if clause.condition is None else (yield evaluate(context, clause.condition))
         if isinstance(condition, Expr | Slices):
             test = placed(clause.condition or clause, as_condition, condition)
-            branches.append((clause, test, (yield read_body(context, clause.body))))
+            context.narrowed, otherwise = (narrowing.assuming(context, test, holds) for holds in (True, False))
+            branches.append((clause, test, body := (yield read_body(context, clause.body))))
+            paths += [] if _leaves(body) else [context.narrowed]
+            context.narrowed = otherwise
         elif not isinstance(condition, int | float | str | tuple | list | dict | None):
             raise ScriptError(f"a condition must be a bool, not {describe(condition)}", clause.span)
         elif condition:
-            if branches:
-                rest = yield read_body(context, clause.body)
-            else:
-                yield read_statements(context, clause.body)
+            rest = (yield read_body(context, clause.body) if branches else read_statements(context, clause.body)) or ()
             break
+    paths += [] if paths and _leaves(rest) else [context.narrowed]
+    context.narrowed = narrowing.either(paths)
     for clause, test, body in reversed(branches):
         rest = (If(test, body, rest, span=clause.span),)
     context.emit(*rest)
+
+
+def _leaves(body: Body) -> bool:
+    """Whether every way through a body ends in a jump."""
+    bodies = [body]
+    for each in bodies:
+        if each and isinstance(last := each[-1], If):
+            bodies += (last.then, last.orelse)
+        elif not (each and isinstance(each[-1], Return | Break | Continue)):
+            return False
+    return True
 
 
 def _refuse_else(orelse: tree.Clause | None) -> None:
@@ -175,11 +190,8 @@ def _block(parts: BlockParts, body: list[Stmt], syntax: tree.With) -> Block:
     )
 
 
-def _nested_function(context: Context, syntax: tree.Function) -> None:
-    raise ScriptError("a function cannot be defined inside another", syntax.span)
-
-
-_HANDLERS: dict[type, Callable[[Context, Any], Any]] = {
+HANDLERS |= {
+    tree.Clause: lambda context, syntax: read_statements(context, syntax.body),
     tree.ExpressionStatement: _expression,
     tree.Assignment: bindings.assignment,
     tree.Declaration: bindings.declaration,
@@ -192,5 +204,5 @@ _HANDLERS: dict[type, Callable[[Context, Any], Any]] = {
     tree.For: _for,
     tree.While: _while,
     tree.With: _with,
-    tree.Function: _nested_function,
+    tree.Function: nested_macro,
 }

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+import linecache
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
+from types import FrameType
 from typing import Any, TypeVar
 
 from tscript import dtypes
 from tscript.analysis.arithmetic import lanes_between
-from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.diagnostics import ScriptError, Source, Span, did_you_mean
 from tscript.dtypes import VOID, DType
-from tscript.nodes import Buffer, Expr, IntImm, Range, Region, Var, build
+from tscript.nodes import Buffer, Expr, IntImm, Node, Range, Region, Var, build, to_map
 from tscript.nodes.build import describe
 from tscript.reading.context import ACTIVE, Context
 from tscript.trampoline import run
 
 F = TypeVar("F", bound=Callable[..., Any])
+V = TypeVar("V")
 
 
 class Special:
@@ -35,12 +40,34 @@ class Special:
 
     # Python itself evaluates the annotations of a decorated function, and the functions that it captures.
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return run(self.call(ACTIVE.get() or Context(), list(args), keywords))
+        return _for_python(lambda context: self.call(context, list(args), keywords))
 
     def __getitem__(self, index: Any) -> Any:
-        return run(self.subscript(ACTIVE.get() or Context(), index))
+        return _for_python(lambda context: self.subscript(context, index))
 
     __iter__ = None
+
+
+def _for_python(work: Callable[[Context], Any]) -> Any:
+    try:
+        return run(work(ACTIVE.get() or Context()))
+    except ScriptError as error:
+        raise error.at(python_span(sys._getframe(2))) from None
+
+
+def python_span(frame: FrameType) -> Span | None:
+    """The expression that Python is evaluating in a frame, where its text is known."""
+    place = inspect.getframeinfo(frame, context=0).positions
+    filename = frame.f_code.co_filename
+    source = Source("".join(linecache.getlines(filename, frame.f_globals)), filename)
+    if place is None or place.lineno is None or not source.text or place.lineno > len(source.line_starts):
+        return None
+    line = source.line_text(place.lineno).encode()  # Python counts its columns in bytes
+    end = place.end_col_offset if place.end_lineno == place.lineno else None
+    before, text = (
+        part.decode(errors="ignore") for part in (line[: place.col_offset or 0], line[place.col_offset : end])
+    )
+    return Span(source, source.line_starts[place.lineno - 1] + len(before), text)
 
 
 class Form(Special):
@@ -95,14 +122,17 @@ class TypeName(Special):
         dtype = self.dtype
         if len(args) == 1 and not keywords and type(args[0]) is int:
             return build.const(args[0], dtype)
-        return Form(dtype.name, self._make).call(context, args, keywords)
+        return Form(dtype.name, self.make).call(context, args, keywords)
 
-    def _make(self, context: Context, expr: Any = None, *, is_size_var: bool = False) -> Expr:
+    def make(self, context: Context, expr: Any = None, *, is_size_var: bool = False) -> Expr:
         if expr is None:
             return Var("", self.dtype, bool(is_size_var), span=context.span)
         if self.dtype.kind == "float" and isinstance(expr, str) and expr in ("inf", "-inf", "nan"):
             expr = float(expr)
         return build.coerce(expr, self.dtype)
+
+    def subscript(self, context: Context, index: Any) -> ArrayType:
+        return ArrayType(self.dtype, index)
 
     def __or__(self, other: Any) -> TypeName:
         return TypeName(dtypes.variant((self.dtype, as_dtype(other))))
@@ -111,6 +141,15 @@ class TypeName(Special):
 
     def __repr__(self) -> str:
         return f"T.{self.dtype}"
+
+
+@dataclass
+class ArrayType:
+    """`T.float32[4]`: the annotation that declares a local buffer."""
+
+    dtype: DType
+    shape: Any
+    description = "the type of a local array, which takes no value"
 
 
 @dataclass
@@ -141,36 +180,33 @@ class Slices:
 
     def region(self) -> Region:
         ranges = []
-        for index, size in zip(self.indices, self.buffer.shape, strict=False):
+        for index, size in self._with_sizes():
             if not isinstance(index, slice):
                 ranges.append(Range(build.literal(index)))
             elif index.step is not None and as_int(index.step, "the step of a region") != 1:
                 raise ScriptError("a region cannot have a step")
             else:
                 ranges.append(Range(*_bounds(index, size)))
-        build.check_indices(
-            self.buffer, [each.start for each in ranges] + [size for size in self.indices[len(ranges) :]]
-        )
+        build.check_indices(self.buffer, [each.start for each in ranges])
         return Region(self.buffer, tuple(ranges))
 
     def vector_indices(self) -> list[Any]:
-        sizes = iter(self.buffer.shape)
-        return [
-            _ramp(index, size) if isinstance(index, slice) else index
-            for index in self.indices
-            for size in [next(sizes, None)]
-        ]
+        return [_ramp(index, size) if isinstance(index, slice) else index for index, size in self._with_sizes()]
+
+    def _with_sizes(self) -> Iterator[tuple[Any, Expr]]:
+        # Surplus indices are kept, so that the check of the rank sees them.
+        return zip(self.indices, chain(self.buffer.shape, repeat(IntImm(1))), strict=False)
 
     def as_expr(self) -> Expr:
         return build.load(self.buffer, self.vector_indices())
 
 
-def _bounds(index: slice, size: Expr | None) -> tuple[Expr, Expr]:
+def _bounds(index: slice, size: Expr) -> tuple[Expr, Expr]:
     stop = as_index(size if index.stop is None else index.stop, "the end of a slice")
     return (IntImm(0, stop.dtype) if index.start is None else as_index(index.start, "the start of a slice")), stop
 
 
-def _ramp(index: slice, size: Expr | None) -> Expr:
+def _ramp(index: slice, size: Expr) -> Expr:
     start, stop = _bounds(index, size)
     step = 1 if index.step is None else as_int(index.step, "the step of a slice")
     lanes, scalable = lanes_between(start, stop, step)
@@ -194,12 +230,10 @@ def as_int(value: Any, what: str) -> int:
 
 
 def as_index(value: Any, what: str) -> Expr:
-    if (
-        isinstance(value, int | Expr | Meta)
-        and (expr := build.literal(value)).dtype.is_integer
-        and not expr.dtype.is_vector
-    ):
-        return expr
+    if isinstance(value, int | Expr | Meta):
+        expr = build.literal(value)
+        if expr.dtype.is_integer and not expr.dtype.is_vector:
+            return expr
     raise ScriptError(f"{what} must be an integer, not {describe(value)}")
 
 
@@ -221,6 +255,12 @@ def as_dict(value: Any, what: str) -> dict[Any, Any]:
     return value or {}
 
 
+def as_attributes(context: Context, value: Any) -> dict[str, Node]:
+    """The attributes of a module, a function or a block, under their native keys."""
+    attrs = to_map(as_dict(value, "the attributes"))
+    return dict(zip(map(context.dialect.translate_key, attrs.keys), attrs.values, strict=True))
+
+
 def as_condition(value: Any) -> Expr:
     condition = build.literal(value)
     if condition.dtype.is_vector or not (condition.dtype.kind == "bool" or condition.dtype.is_integer):
@@ -229,7 +269,7 @@ def as_condition(value: Any) -> Expr:
     return condition
 
 
-def as_instance(value: Any, cls: type[Any], what: str) -> Any:
+def as_instance(value: Any, cls: type[V], what: str) -> V:
     if not isinstance(value, cls):
         raise ScriptError(f"expected {what}, found {describe(value)}")
     return value

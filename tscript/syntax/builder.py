@@ -15,8 +15,12 @@ class TreeBuilder:
     def __init__(self, parse_fragment: literals.ParseFragment) -> None:
         self._parse_fragment = parse_fragment
 
-    decorators = parameters = line = with_item = staticmethod(list)
     chain, infix, prefix = map(staticmethod, (precedence.group, precedence.infix, precedence.prefix))
+
+    def line(self, c: Children) -> Children:
+        return c
+
+    decorators = parameters = with_item = line
 
     def function(self, c: Children) -> tree.Syntax:
         decorators, name, type_params, params, result, body = c
@@ -87,8 +91,8 @@ class TreeBuilder:
 
     def import_statement(self, c: Children) -> tree.Syntax:
         # `import a.b` binds `a`, and `import a.b as c` binds `a.b`.
-        bound = [(alias, path) if alias else (path.partition(".")[0],) * 2 for path, alias in c[1:]]
-        return tree.Import(c[0], {name: path for name, path in bound})
+        bound = [(alias, path) if alias else (root, root) for path, alias in c[1:] for root in path.split(".")[:1]]
+        return tree.Import(c[0], dict(bound))
 
     def from_statement(self, c: Children) -> tree.Syntax:
         return tree.Import(c[0], {alias or name: f"{c[1]}.{name}" for name, alias in c[3:]})

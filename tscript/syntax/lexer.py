@@ -53,7 +53,7 @@ class Lexer:
         open_brackets: list[Token] = []
         line_start = start
         for match in self.pattern.finditer(text, start, len(text) if stop is None else stop):
-            group: int = match.lastindex  # type: ignore[assignment]
+            group = match.lastindex or 0
             word, position = match[group], match.start(group)
             if group == _SYMBOL:
                 tokens.append(token := Token(source, position, word, types[word]))

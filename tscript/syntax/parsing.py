@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lark import Lark, UnexpectedToken
 from lark.parsers.lalr_analysis import Reduce
@@ -31,7 +31,7 @@ def _grammar() -> Lark:
         (Path(__file__).parent.parent / "grammar.lark").read_text(encoding="utf-8"),
         start=["function", "class_header", "line", "fragment"],
         parser="lalr",
-        transformer=TreeBuilder(parse_fragment),  # type: ignore[arg-type]
+        transformer=TreeBuilder(parse_fragment),
         cache=str(folder / f"grammar.{sys.implementation.cache_tag}.pickle"),
     )
 
@@ -46,15 +46,15 @@ def logical_lines(source: Source, start: int = 0, stop: int | None = None) -> It
 
 
 def parse_function(lines: Sequence[Line]) -> tree.Function:
-    return _parse("function", lines)  # type: ignore[no-any-return]
+    return cast(tree.Function, _parse("function", lines))
 
 
 def parse_class_header(lines: Sequence[Line]) -> tree.ClassHeader:
-    return _parse("class_header", lines)  # type: ignore[no-any-return]
+    return cast(tree.ClassHeader, _parse("class_header", lines))
 
 
 def parse_line(line: Line) -> list[tree.Syntax]:
-    return _parse("line", [line])  # type: ignore[no-any-return]
+    return list(_parse("line", [line]))
 
 
 def parse_fragment(span: Span) -> tree.Syntax:
@@ -63,7 +63,11 @@ def parse_fragment(span: Span) -> tree.Syntax:
     tokens = [token for line in logical_lines(span.source, span.start, stop) for token in line.tokens]
     if not tokens:
         raise ScriptError("expected an expression", span)
-    return _parse("fragment", [Line(0, 0, tokens, stop)])  # type: ignore[no-any-return]
+    return parse_expression(tokens, stop)
+
+
+def parse_expression(tokens: list[Token], end: int) -> tree.Syntax:
+    return cast(tree.Syntax, _parse("fragment", [Line(0, 0, tokens, end)]))
 
 
 def _parse(start: str, lines: Sequence[Line]) -> Any:

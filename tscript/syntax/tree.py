@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
@@ -237,3 +238,23 @@ class Function(Syntax):
 class ClassHeader(Syntax):
     name: str
     decorators: list[Syntax]
+
+
+def walk(root: Syntax) -> Iterator[Syntax]:
+    """Every node of a tree, once."""
+    stack: list[Any] = [root]
+    while stack:
+        item = stack.pop()
+        if type(item) is list:
+            stack += item
+        elif type(item) is Comparison:  # its links share their operands
+            yield from (item, *item.links)
+            stack += [item.links[0].left, *(link.right for link in item.links)]
+        elif isinstance(item, Syntax):
+            yield item
+            stack += [getattr(item, field) for field in item.__dataclass_fields__]
+
+
+def size(root: Syntax) -> int:
+    """How many nodes a tree has: the cost of reading it once more."""
+    return sum(1 for _ in walk(root))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from keyword import iskeyword
 from typing import Any
 
 from tscript import nodes as n
@@ -13,7 +14,7 @@ from tscript.dtypes import BOOL, FLOAT32, INT32
 from tscript.nodes.folding import fold, is_constant, value_of
 from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence, Rule, Written
 from tscript.writing.literals import lanes, plain, quoted, type_argument
-from tscript.writing.page import Page
+from tscript.writing.page import Page, identifier
 
 # A piece of text, a node, or a node with the loosest precedence that it may have without brackets.
 Piece = str | n.Node | tuple[n.Node, int]
@@ -69,9 +70,8 @@ def _integer(page: Page, node: n.IntImm, loosest: int) -> Layout:
 
 
 def _float(page: Page, node: n.FloatImm, loosest: int) -> Layout:
-    return _ATOM, [
-        f"T.{node.dtype}({node.value!r})" if math.isfinite(node.value) else f'T.{node.dtype}("{node.value}")'
-    ]
+    digits = repr(node.value) if math.isfinite(node.value) else f'"{node.value}"'
+    return _ATOM, [f"T.{node.dtype}({digits})"]
 
 
 def _call(page: Page, node: n.Call, loosest: int) -> Layout:
@@ -80,9 +80,8 @@ def _call(page: Page, node: n.Call, loosest: int) -> Layout:
     if rule is Rule.RAMP or rule is Rule.BROADCAST:
         return _ATOM, [f"T.{op.constructor}(", *listing(args), f", {lanes(node.dtype)})"]
     # The plain spellings fold, so a node that they would change needs one that does not.
-    changes = fold(op, args, node.dtype) is not None or (
-        op.divides and node.dtype.is_integer and value_of(args[1]) == 0
-    )
+    divides_by_zero = op.divides and node.dtype.is_integer and value_of(args[1]) == 0
+    changes = divides_by_zero or fold(op, args, node.dtype) is not None
     if changes and not op.constructor:
         before, after = dialect.raw_call.split("{args}")
         fields = {"op": dialect.prefix + op.name, "dtype": type_argument(node.dtype, dialect)}
@@ -90,14 +89,25 @@ def _call(page: Page, node: n.Call, loosest: int) -> Layout:
     if not changes and (layout := _with_symbols(page, node, loosest)):
         return layout
     is_constructed = op.constructor and (changes or op.symbol or rule is not Rule.UNIFORM)
+    callee = f"T.{op.constructor}" if is_constructed else dialect.spell(op.name)
     arguments: list[Piece] = list(args)
+    if op is ops.INSTRUCTION and _is_dotted_name(page, args[0]):
+        callee, arguments = f"T.{args[0].value}", arguments[1:]
     if isinstance(written := op.signature.result, Written):
         dtype = type_argument(node.dtype, dialect)
         if written is Written.FIRST:
             arguments.insert(0, dtype)
         elif node.dtype is not op.signature.default:
             arguments.append(dtype if written is Written.LAST else f"dtype={dtype}")
-    return _ATOM, [f"T.{op.constructor}(" if is_constructed else f"{dialect.spell(op.name)}(", *listing(arguments), ")"]
+    return _ATOM, [f"{callee}(", *listing(arguments), ")"]
+
+
+def _is_dotted_name(page: Page, path: n.Node) -> bool:
+    """Whether `T.<path>` reads back as the instruction of that name."""
+    if not isinstance(path, n.StringImm) or path.value in page.dialect.native_names:
+        return False
+    parts = path.value.split(".")
+    return parts[0] in page.dialect.open_namespaces and all(identifier(p) == p and not iskeyword(p) for p in parts)
 
 
 def _with_symbols(page: Page, node: n.Call, loosest: int) -> Layout | None:
@@ -107,14 +117,10 @@ def _with_symbols(page: Page, node: n.Call, loosest: int) -> Layout | None:
         orelse = args[2]
         if loosest != Precedence.CONDITIONAL and not (type(orelse) is n.Call and orelse.op is op):
             return None
-        tight = Precedence.OR
-        return Precedence.CONDITIONAL, [
-            (args[1], tight),
-            " if ",
-            (args[0], tight),
-            " else ",
-            (orelse, Precedence.CONDITIONAL),
-        ]
+        then, condition = (args[1], Precedence.OR), (args[0], Precedence.OR)
+        return Precedence.CONDITIONAL, [then, " if ", condition, " else ", (orelse, Precedence.CONDITIONAL)]
+    if op is ops.STRING_JOIN and len(args) == 2 and type(args[0]) is n.Call and args[0].op is op:
+        return Precedence.SUM, [(args[0], Precedence.SUM), " + ", (args[1], Precedence.PRODUCT)]
     if not op.symbol or all(map(_is_bare, args)) or (op is ops.DIV and node.dtype.is_integer):
         return None
     if op in _BITS and not page.dialect.infix_bits:
@@ -125,11 +131,8 @@ def _with_symbols(page: Page, node: n.Call, loosest: int) -> Layout | None:
         precedence = PREFIX_PRECEDENCE[op.symbol]
         return precedence, ["not " if op is ops.NOT else op.symbol, (args[0], precedence)]
     precedence = BINARY_PRECEDENCE[op.symbol]
-    return precedence, [
-        (args[0], precedence + (precedence is Precedence.COMPARE)),
-        f" {op.symbol} ",
-        (args[1], precedence + 1),
-    ]
+    left = precedence + (precedence is Precedence.COMPARE)  # `a < b < c` would be a chain
+    return precedence, [(args[0], left), f" {op.symbol} ", (args[1], precedence + 1)]
 
 
 def buffer_name(page: Page, buffer: n.Buffer, *, is_label: bool = False) -> str:
@@ -160,14 +163,9 @@ def buffer_arguments(
     if buffer.strides:
         parts.append(["strides=", *as_tuple(buffer.strides)])
     has_default_type = offset.dtype is (buffer.shape[0].dtype if buffer.shape else INT32)
-    is_new = isinstance(offset, n.Var) and offset not in page.names and not offset.is_size
-    if (
-        owns_data
-        and has_default_type
-        and is_new
-        and not any(offset is size for size in (*buffer.shape, *buffer.strides))
-    ):
-        implicit["elem_offset"] = offset  # type: ignore[assignment]
+    is_new = offset not in page.names and not any(offset is size for size in (*buffer.shape, *buffer.strides))
+    if owns_data and has_default_type and is_new and isinstance(offset, n.Var) and not offset.is_size:
+        implicit["elem_offset"] = offset
     elif not (has_default_type and is_constant(offset, 0) and buffer.offset_factor == 1):
         parts.append(["elem_offset=", offset])
     options: dict[str, Any] = {
@@ -182,6 +180,12 @@ def buffer_arguments(
             page.dialect.require(key)
             parts.append(f"{key}={value}")
     return text(page, *listing(parts)), implicit
+
+
+def attributes(page: Page, form: str, attrs: n.Map) -> str:
+    """The call that sets the attributes of a module, a function or a block."""
+    spelled = dict(zip(map(page.dialect.translate_key, attrs.keys), attrs.values, strict=True))
+    return text(page, f"{form}(", n.to_map(spelled), ")")
 
 
 def element(page: Page, buffer: n.Buffer, indices: Sequence[n.Node]) -> list[Piece]:
@@ -222,6 +226,11 @@ def _entries(page: Page, node: n.Map) -> list[Piece]:
     return ["{", *listing([f"{quoted(key)}: ", explicit(value)] for key, value in pairs), "}"]
 
 
+def _target(page: Page, node: n.Target) -> list[Piece]:
+    host: list[Piece] = [] if node.host is None else [", host=", node.host]
+    return ["T.target(", node.spec, *host, ")"]
+
+
 _LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
     n.IntImm: _integer,
     n.FloatImm: _float,
@@ -240,7 +249,5 @@ _LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
     n.Region: _atom(lambda page, node: element(page, node.buffer, node.ranges)),
     n.Const: _atom(lambda page, node: [plain(node.value)]),
     n.Array: _atom(lambda page, node: ["[", *listing(map(explicit, node.items)), "]"]),
-    n.Target: _atom(
-        lambda page, node: ["T.target(", node.spec, *([] if node.host is None else [", host=", node.host]), ")"]
-    ),
+    n.Target: _atom(_target),
 }

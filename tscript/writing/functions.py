@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
+from keyword import iskeyword
 
 from tscript import nodes as n
+from tscript.analysis.wellformed import IllFormed, check_scopes
 from tscript.diagnostics import ScriptError
 from tscript.dialects import Dialect
 from tscript.dtypes import HANDLE, INT32, VOID
 from tscript.nodes.traversal import rename_calls, statements, walk
 from tscript.trampoline import run
-from tscript.writing.expressions import buffer_arguments, text
+from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.literals import annotation, quoted
 from tscript.writing.page import RESERVED, Line, Page, identifier
 from tscript.writing.statements import bind_buffer, variable_type, write_body
@@ -20,35 +23,49 @@ def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
     name = identifier(func.name) + "_" * (func.name in RESERVED)
     if name != func.name:
         func = rename_calls(func, {func.name: name}).replace(name=name)
-    return _function(func, dialect, callee_prefix="")
+    lines = _function(func, dialect, callee_prefix="", options=_checks([func]))
+    return [Line(0, f"# {dialect.imports['T']}"), Line(0, ""), *lines]
 
 
 def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
-    members: list[list[Line]] = []
-    if mod.attrs:
-        members.append([Line(0, text(Page(dialect), "I.module_attrs(", mod.attrs, ")"), mod.attrs)])
+    members = [[Line(0, attributes(Page(dialect), "I.module_attrs", mod.attrs), mod.attrs)]] if mod.attrs else []
+    imports = ["from typing import TypeVar"] * any("TypeVar(" in line for line in mod.preamble)
+    imports += dialect.imports.values()
     for func in mod.functions:
-        if (
-            identifier(func.name) != func.name
-            or func.name in ("T", "I", "R")
-            or func.name in RESERVED - {"range", "float", "metadata", "Module"}
-        ):
+        if identifier(func.name) != func.name or iskeyword(func.name):
             raise ScriptError(f"a function in a module cannot be named {func.name!r}", func.span)
         if isinstance(func, n.ForeignFunc):
             members.append([Line(0, line, func) for line in func.text.split("\n")])
         else:
-            members.append(_function(func, dialect, callee_prefix="Module."))
+            members.append(_function(func, dialect, callee_prefix="Module.", options=[]))
+    imports += ["from tvm.script import relax as R"] * (len(mod.prim_funcs) < len(mod.functions))
     inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
     for line in inner:
         line.depth += 1
-    return [*(Line(0, line) for line in mod.preamble), Line(0, "@I.ir_module"), Line(0, "class Module:", mod), *inner]
+    decorator = _decorator("I.ir_module", _checks(mod.prim_funcs.values()))
+    head = [*(f"# {statement}" for statement in imports), "", *mod.preamble, decorator]
+    return [*(Line(0, line) for line in head), Line(0, "class Module:", mod), *inner]
 
 
-def _function(func: n.PrimFunc, dialect: Dialect, callee_prefix: str) -> list[Line]:
+def _decorator(name: str, options: list[str]) -> str:
+    return f"@{name}({', '.join(options)})" if options else f"@{name}"
+
+
+def _checks(functions: Iterable[n.PrimFunc]) -> list[str]:
+    """Ill-formed IR says so, or its text would not read back."""
+    try:
+        for func in functions:
+            check_scopes(func)
+    except IllFormed:
+        return ["check_well_formed=False"]
+    return []
+
+
+def _function(func: n.PrimFunc, dialect: Dialect, callee_prefix: str, options: list[str]) -> list[Line]:
     """A buffer stands in the signature unless the body turns out to use its handle."""
-    page = _write(func, Page(dialect, callee_prefix=callee_prefix), frozenset())
+    page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, frozenset())
     if used_handles := frozenset(page.free) & {param.var for param in func.params}:
-        page = _write(func, Page(dialect, callee_prefix=callee_prefix), used_handles)
+        page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, used_handles)
     lines = page.finished()
     lines[page.declarations_at : page.declarations_at] = [Line(1, _declaration(page, var), var) for var in page.free]
     return lines
@@ -61,25 +78,22 @@ def _is_static(param: n.Param) -> bool:
     return all(isinstance(size, n.IntImm) for size in (*buffer.shape, *buffer.strides, buffer.elem_offset))
 
 
-def _write(func: n.PrimFunc, page: Page, used_handles: frozenset[n.Var]) -> Page:
+def _write(func: n.PrimFunc, page: Page, options: list[str], used_handles: frozenset[n.Var]) -> Page:
     dialect = page.dialect
     stmts = list(statements(func.body))
     page.launches = Counter(stmt.var for stmt in stmts if isinstance(stmt, n.LaunchThread))
     if not page.callee_prefix:
         page.unused(func.name)
-    options = ", ".join(["private=True"] * (func.symbol is None) + list(dialect.decorator_arguments))
-    page.write(f"@T.prim_func({options})" if options else "@T.prim_func")
+    page.write(
+        _decorator("T.prim_func", ["private=True"] * (func.symbol is None) + [*options, *dialect.decorator_arguments])
+    )
     page.write("", func)
     header = page.lines[-1]
     with page.suite():
         params, matched = [], []
         for param in func.params:
-            if (
-                param.buffer
-                and _is_static(param)
-                and param.var not in used_handles
-                and param.buffer.data not in page.names
-            ):
+            is_plain = _is_static(param) and param.var not in used_handles
+            if param.buffer and is_plain and param.buffer.data not in page.names:
                 arguments, implicit = buffer_arguments(page, param.buffer, owns_data=True, with_dtype=True)
                 params.append(f"{bind_buffer(page, param.buffer, implicit)}: T.Buffer({arguments})")
             else:
@@ -90,17 +104,16 @@ def _write(func: n.PrimFunc, page: Page, used_handles: frozenset[n.Var]) -> Page
         attrs = func.attrs if func.symbol in (None, func.name) else func.attrs.updated({"global_symbol": func.symbol})
         attrs_lead = not any(isinstance(node, n.Var) for node in walk(attrs))
         if attrs and attrs_lead:
-            page.write(text(page, "T.func_attr(", attrs, ")"), func.attrs)
+            page.write(attributes(page, "T.func_attr", attrs), func.attrs)
         page.declarations_at = len(page.lines)
         for param, buffer in matched:
             page.start_statement()
             arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
-            page.write(
-                f"{bind_buffer(page, buffer, implicit)} = T.match_buffer({page.names[param.var]}, {arguments})", param
-            )
+            target = bind_buffer(page, buffer, implicit)
+            page.write(f"{target} = T.match_buffer({page.names[param.var]}, {arguments})", param)
         if not attrs_lead:
             page.start_statement()
-            page.write(text(page, "T.func_attr(", attrs, ")"), func.attrs)
+            page.write(attributes(page, "T.func_attr", attrs), func.attrs)
         if any(isinstance(stmt, n.Block | n.AllocBuffer) for stmt in stmts) and not _is_root(func.body):
             page.write(f'# with {dialect.spell("block")}("root"):')
         run(write_body(page, func.body))

@@ -12,7 +12,17 @@ from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
 from tscript.trampoline import Task
-from tscript.writing.expressions import Piece, buffer_arguments, buffer_name, element, explicit, listing, masked, text
+from tscript.writing.expressions import (
+    Piece,
+    attributes,
+    buffer_arguments,
+    buffer_name,
+    element,
+    explicit,
+    listing,
+    masked,
+    text,
+)
 from tscript.writing.literals import annotation, plain, quoted, type_argument
 from tscript.writing.page import Page
 
@@ -124,9 +134,8 @@ def _declaration(page: Page, body: n.Body, position: int) -> _Declaration:
     extents: list[Piece] = ["[", *listing(stmt.extents), "]"]
     dtype, annotations = type_argument(stmt.dtype, dialect), stmt.annotations or None
     if isinstance(stmt, n.AllocateConst):
-        return declared(
-            f"[{', '.join(map(plain, stmt.values))}]", dtype, extents, var=stmt.var, annotations=annotations
-        )
+        values = f"[{', '.join(map(plain, stmt.values))}]"
+        return declared(values, dtype, extents, var=stmt.var, annotations=annotations)
     return _allocation_with_view(page, stmt, body[position + 1 : position + 2]) or declared(
         extents, dtype, quoted(stmt.var.dtype.scope), var=stmt.var, condition=stmt.condition, annotations=annotations
     )
@@ -144,9 +153,8 @@ def _allocation_with_view(page: Page, stmt: n.Allocate, following: n.Body) -> _D
         return None
     arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
     arguments += text(page, ", annotations=", stmt.annotations) if stmt.annotations else ""
-    return _Declaration(
-        "alloc_in_place" if in_place else "decl_buffer", arguments, lambda: bind_buffer(page, buffer, implicit), 2
-    )
+    form = "alloc_in_place" if in_place else "decl_buffer"
+    return _Declaration(form, arguments, lambda: bind_buffer(page, buffer, implicit), length=2)
 
 
 def _assertion(stmt: n.Assert) -> list[Piece | list[Piece]]:
@@ -184,8 +192,10 @@ def _return(page: Page, stmt: n.Return) -> None:
 
 
 def _buffer_statement(page: Page, stmt: n.AllocBuffer | n.MatchBuffer) -> None:
-    is_match = isinstance(stmt, n.MatchBuffer)
-    call = text(page, "T.match_buffer(", stmt.source, ", ") if is_match else f"{page.dialect.spell('alloc_buffer')}("  # type: ignore[union-attr]
+    if isinstance(stmt, n.MatchBuffer):
+        call = text(page, "T.match_buffer(", stmt.source, ", ")
+    else:
+        call = f"{page.dialect.spell('alloc_buffer')}("
     arguments, implicit = buffer_arguments(page, stmt.buffer, owns_data=True)
     page.write(f"{bind_buffer(page, stmt.buffer, implicit)} = {call}{arguments})", stmt)
 
@@ -260,6 +270,15 @@ def _axes(page: Page, axes: Sequence[n.Axis]) -> Iterator[tuple[list[n.Axis], st
             yield [axis], text(page, f"T.axis.{axis.kind.value}(", *domain, ", ", axis.value, ")")
 
 
+def _buffers_before_regions(page: Page, block: n.Block) -> int:
+    """The regions come first, as TVM has them, unless they need the block's own buffers."""
+    count = n.leading_buffers(block.body)
+    own = [stmt.buffer for stmt in block.body[:count] if isinstance(stmt, n.AllocBuffer | n.MatchBuffer)]
+    declared = {node for node in walk(own) if isinstance(node, n.Var) and node not in page.names}
+    regions = (*(block.reads or ()), *(block.writes or ()))
+    return count if declared and not declared.isdisjoint(walk(regions)) else 0
+
+
 def _block(page: Page, block: n.Block) -> Task[None]:
     page.write(f"with {page.dialect.spell('block')}({quoted(block.name)}):", block)
     with page.suite():
@@ -268,11 +287,7 @@ def _block(page: Page, block: n.Block) -> Task[None]:
             page.start_statement()
         if block.predicate is not None:
             page.write(text(page, "T.where(", explicit(block.predicate), ")"), block.predicate)
-        own = n.leading_buffers(block.body)
-        if own:
-            declared = {node for stmt in block.body[:own] for node in walk(stmt.buffer) if isinstance(node, n.Var)}  # type: ignore[attr-defined]
-            regions = (*(block.reads or ()), *(block.writes or ()))
-            own *= any(node in declared and node not in page.names for node in walk(regions))
+        own = _buffers_before_regions(page, block)
         yield write_statements(page, block.body[:own])
         for form, accessed in (("reads", block.reads), ("writes", block.writes)):
             if accessed is not None:
@@ -280,7 +295,7 @@ def _block(page: Page, block: n.Block) -> Task[None]:
                 page.write(text(page, f"T.{form}(", *listing(accessed), ")"), accessed[0] if accessed else None)
         if block.attrs:
             page.start_statement()
-            page.write(text(page, f"{page.dialect.spell('block_attr')}(", block.attrs, ")"), block.attrs)
+            page.write(attributes(page, page.dialect.spell("block_attr"), block.attrs), block.attrs)
         yield write_body(page, block.body, own) if not own else write_statements(page, block.body, own)
 
 

@@ -10,7 +10,7 @@ from tscript.dtypes import INT32, INT64
 from tscript.nodes import Axis, AxisKind, Buffer, IntImm, Load, Range, Region, Var, build
 from tscript.nodes.build import describe
 from tscript.reading.context import BlockParts, Context
-from tscript.reading.values import Slices, as_condition, as_dict, as_index, as_list, as_text, form
+from tscript.reading.values import Slices, as_attributes, as_condition, as_index, as_list, as_text, form
 
 
 class Opens(Enum):
@@ -55,7 +55,7 @@ def where(context: Context, predicate: Any) -> None:
 @form("block_attr")
 def block_attr(context: Context, attrs: Any) -> None:
     """Annotates the block."""
-    context.current_block(context.dialect.spell("block_attr")).attrs |= as_dict(attrs, "the attributes of a block")
+    context.current_block(context.dialect.spell("block_attr")).attrs |= as_attributes(context, attrs)
 
 
 def as_region(value: Any) -> Region:

@@ -15,6 +15,7 @@ from tscript.nodes import (
     Buffer,
     DeclBuffer,
     Expr,
+    FloatImm,
     IntImm,
     MatchBuffer,
     Realize,
@@ -25,7 +26,9 @@ from tscript.nodes import (
 from tscript.nodes.build import describe
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import MISSING, Context, Names
+from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.blocks import as_region
+from tscript.reading.forms.vendor import refusal
 from tscript.reading.values import (
     FORMS,
     Form,
@@ -51,8 +54,10 @@ class _Sizes:
 
     def find(self, name: str) -> Any:
         known = self.outer.find(name)
-        if isinstance(known, Var) or name in ("T", "min", "max"):
-            return known if known is MISSING or isinstance(known, Var) else MISSING
+        if isinstance(known, Var):
+            return known
+        if name in ("T", "min", "max"):
+            return MISSING
         return self.context.sizes.setdefault(name, Var(name, INT32, span=self.context.span))
 
     def names(self) -> list[str]:
@@ -61,9 +66,9 @@ class _Sizes:
 
 def _size(context: Context, value: Any) -> Expr:
     if isinstance(value, str):
-        from tscript.reading.expressions import evaluate
-
         span = context.span
+        if any(quote in value for quote in "'\""):
+            raise ScriptError("a size that is written as a string cannot hold another string")
         try:
             with context.scope(Names(_Sizes(context))):
                 value = run(evaluate(context, parse_fragment(Span(Source(value), 0, value))))
@@ -74,6 +79,13 @@ def _size(context: Context, value: Any) -> Expr:
     if isinstance(size, IntImm) and size.value < 0:
         raise ScriptError(f"the size of a buffer cannot be {size.value}")
     return size
+
+
+def _stride(context: Context, value: Any) -> Expr:
+    """A string is a new variable each time, unless a shape has named it."""
+    if isinstance(value, str) and value.isidentifier() and value not in context.sizes:
+        return Var(value, INT32, span=context.span)
+    return _size(context, value) if isinstance(value, str) else as_index(value, "a stride")
 
 
 def buffer(
@@ -89,19 +101,18 @@ def buffer(
     buffer_type: Any = "",
     axis_separators: Any = None,
     byte_offset: Any = None,
+    layout: Any = None,
+    allocated_addr: Any = None,
 ) -> Buffer:
     """The type of an array parameter, or with `data` a view of memory."""
     element, span = as_dtype(dtype), context.span
+    if layout not in (None, "default") or allocated_addr is not None:
+        raise refusal("layout=" if allocated_addr is None else "allocated_addr=", "layouts")
     if byte_offset is not None:
         raise ScriptError("`byte_offset` is not supported", hint="give `elem_offset`")
     sizes = tuple(_size(context, size) for size in as_list(shape))
     index_type = sizes[0].dtype if sizes else INT32
-    steps = tuple(
-        (context.sizes[s] if s in context.sizes else Var(s, INT32, span=span))
-        if isinstance(s, str)
-        else as_index(s, "a stride")
-        for s in as_list(strides)
-    )
+    steps = tuple(_stride(context, stride) for stride in as_list(strides))
     if steps and len(steps) != len(sizes):
         raise ScriptError(f"a buffer of {len(sizes)} dimensions needs {len(sizes)} strides, not {len(steps)}")
     factor = as_int(offset_factor, "`offset_factor`")
@@ -109,17 +120,14 @@ def buffer(
         offset = _size(context, elem_offset) if isinstance(elem_offset, str) else as_index(elem_offset, "`elem_offset`")
     else:
         offset = Var("", index_type, span=span) if factor else IntImm(0, index_type)
-    memory = (
-        Var("", pointer(element, as_text(scope, "a scope") or "global"), span=span)
-        if data is None
-        else build.literal(data)
-    )
+    own_type = pointer(element, as_text(scope, "a scope") or "global")
+    memory = Var("", own_type, span=span) if data is None else build.literal(data)
     if memory.dtype.kind != "handle":
         raise ScriptError(f"the data of a buffer must be a pointer, not {describe(memory)}", hint="write `A.data`")
     alignment, kind = as_int(align, "`align`"), as_text(buffer_type, "`buffer_type`")
     separators = tuple(as_int(separator, "an axis separator") for separator in as_list(axis_separators))
-    layout = alignment if alignment > 0 else DEFAULT_ALIGNMENT, factor or 1, kind * (kind != "default"), separators
-    return Buffer("", memory, element, sizes, steps, offset, *layout, span=span)
+    options = alignment if alignment > 0 else DEFAULT_ALIGNMENT, factor or 1, kind * (kind != "default"), separators
+    return Buffer("", memory, element, sizes, steps, offset, *options, span=span)
 
 
 class _BufferForm(Form):
@@ -133,7 +141,8 @@ BUFFER = FORMS["Buffer"] = FORMS["buffer"] = FORMS["buffer_decl"] = _BufferForm(
 
 
 def _described(context: Context, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Buffer:
-    return Form("", buffer, context.dialect.spell(name)).call(context, list(args), keywords)  # type: ignore[no-any-return]
+    described: Buffer = Form("Buffer", buffer, context.dialect.spell(name)).call(context, list(args), keywords)
+    return described
 
 
 @form("match_buffer")
@@ -212,11 +221,11 @@ def allocate_const(context: Context, data: Any, dtype: Any, extents: Any, annota
     element, hints = as_dtype(dtype), to_map(as_dict(annotations, "`annotations`"))
     sizes = tuple(as_index(extent, "an extent") for extent in as_list(extents))
     constants = [build.coerce(value, element) for value in as_list(data)]
-    values = tuple(getattr(constant, "value", None) for constant in constants)
-    if not all(isinstance(value, int | float) for value in values):
+    values = tuple(constant.value for constant in constants if isinstance(constant, IntImm | FloatImm))
+    if len(values) != len(constants):
         raise ScriptError("the data of T.allocate_const must be constant numbers")
     var = Var("", pointer(element), span=context.span)
-    context.emit(AllocateConst(sizes, var, element, values, hints, span=context.span))  # type: ignore[arg-type]
+    context.emit(AllocateConst(sizes, var, element, values, hints, span=context.span))
     return var
 
 
@@ -238,20 +247,36 @@ def _mask(predicate: Any, lanes: Expr) -> Expr | None:
 def vload(context: Context, buffer: Any, begin: Any, dtype: Any = None, predicate: Any = None) -> Expr:
     """`buffer[begin]`, with only the lanes that `predicate` turns on."""
     indices = as_list(begin)
-    if dtype is not None and indices and as_dtype(dtype).lanes > build.load(buffer, indices).dtype.lanes:
-        indices[-1] = build.ramp(
-            as_index(indices[-1], "an index"), IntImm(1), as_dtype(dtype).lanes // buffer.dtype.lanes
-        )
     plain = build.load(as_instance(buffer, Buffer, "a buffer"), indices, span=context.span)
+    if dtype is not None:
+        plain = build.load(buffer, _widened(indices, as_dtype(dtype).lanes // plain.dtype.lanes), span=context.span)
     return plain.replace(predicate=_mask(predicate, plain))
+
+
+def _widened(indices: list[Any], lanes: int) -> list[Any]:
+    if lanes < 2 or not indices:
+        return indices
+    return [*indices[:-1], build.ramp(as_index(indices[-1], "an index"), IntImm(1), lanes)]
+
+
+@form("load")
+def load(context: Context, dtype: Any, buffer_var: Any, index: Any) -> Expr:
+    """The oldest spelling of a load: element `index` of the memory at a pointer."""
+    address = buffer_var.data if isinstance(buffer_var, Buffer) else buffer_var
+    position, element = build.literal(index), as_dtype(dtype)
+    element = element.element if position.dtype.is_vector else element
+    owners = (context.names.find(name) for name in context.names.names())
+    owner = next((each for each in owners if isinstance(each, Buffer) and each.data is address), None)
+    is_whole = owner is not None and owner.dtype is element and not owner.strides
+    size = build.product(owner.shape) if owner and is_whole else INT32.limits[1]
+    flat = buffer(context, [size], element, address).replace(name=f"{getattr(address, 'name', 'memory')}_flat")
+    return build.load(flat, [position], span=context.span)
 
 
 def vstore(context: Context, buffer: Any, begin: Any, value: Any, predicate: Any = None) -> None:
     indices, stored = as_list(begin), build.literal(value)
     lanes = stored.dtype.lanes // build.load(as_instance(buffer, Buffer, "a buffer"), indices).dtype.lanes
-    if lanes > 1 and indices:
-        indices[-1] = build.ramp(as_index(indices[-1], "an index"), IntImm(1), lanes)
-    context.emit(build.store(buffer, indices, value, _mask(predicate, stored), context.span))
+    context.emit(build.store(buffer, _widened(indices, lanes), value, _mask(predicate, stored), context.span))
 
 
 @form("buffer_store")
@@ -277,15 +302,26 @@ def masked_store(context: Context, buffer: Any, value: Any, first: Any, *rest: A
 def access_ptr(context: Context, buffer: Buffer, access_mask: Any, offset: Any = 0, extent: Any = None) -> Expr:
     if isinstance(access_mask, str):
         access_mask = ("r" in access_mask) + 2 * ("w" in access_mask)
+    offset = as_index(offset, "`offset`")
     if extent is None:
         factors = (buffer.strides[0], buffer.shape[0]) if buffer.strides else buffer.shape
         extent = build.product(factors, factors[0].dtype if factors else INT32) - offset
     element = build.type_annotation(buffer.dtype)
-    return build.apply(
-        ops.ACCESS_PTR, element, buffer.data, buffer.elem_offset + offset, extent, access_mask, span=context.span
-    )
+    start = buffer.elem_offset + offset
+    return build.apply(ops.ACCESS_PTR, element, buffer.data, start, extent, access_mask, span=context.span)
 
 
-def view(context: Context, source: Buffer, *shape: Any) -> Buffer:
-    """The same memory in another shape."""
-    return decl_buffer(context, shape, source.dtype, source.data, elem_offset=source.elem_offset, align=source.align)
+def view(context: Context, source: Buffer, *shape: Any, layout: Any = None) -> Buffer:
+    """The same memory in another shape, in which one size may be -1, or with the elements of another type."""
+    sizes, dtype = list(shape), source.dtype
+    index_type = source.shape[0].dtype if source.shape else INT32
+    if len(sizes) == 1 and isinstance(sizes[0], str) and source.shape:
+        dtype = as_dtype(sizes[0])
+        sizes = [*source.shape[:-1], source.shape[-1] * source.dtype.bytes // dtype.bytes]
+    unknown = [position for position, size in enumerate(sizes) if type(size) is int and size == -1]
+    if len(unknown) == 1:
+        others = [as_index(size, "a size") for position, size in enumerate(sizes) if position != unknown[0]]
+        sizes[unknown[0]] = build.product(source.shape, index_type) // build.product(others, index_type)
+    offset = source.elem_offset if dtype is source.dtype else source.elem_offset * source.dtype.bytes // dtype.bytes
+    options = {"align": source.align, "offset_factor": source.offset_factor, "layout": layout}
+    return decl_buffer(context, sizes, dtype, source.data, elem_offset=offset, **options)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.reading.context import Context
-from tscript.reading.values import FORMS, Special, as_dict, form
+from tscript.reading.values import FORMS, Special, as_attributes, form
 
 
 @dataclass
@@ -28,7 +28,8 @@ class Decorator(Special):
         return Decorator(self.kind, self.options | keywords)
 
 
-PRIM_FUNC, IR_MODULE = "T.prim_func", "I.ir_module"
+PRIM_FUNC, IR_MODULE, MACRO = "T.prim_func", "I.ir_module", "T.macro"
+FORMS["macro"] = FORMS["inline"] = Decorator(MACRO, {"hygienic": True})
 FORMS["prim_func"] = Decorator(PRIM_FUNC, {"private": False, "check_well_formed": True, "s_tir": False})
 FORMS[IR_MODULE] = Decorator(IR_MODULE, {"check_well_formed": True, "s_tir": False})
 
@@ -36,7 +37,7 @@ FORMS[IR_MODULE] = Decorator(IR_MODULE, {"check_well_formed": True, "s_tir": Fal
 @form("func_attr", "I.module_attrs")
 def attributes(context: Context, attrs: Any) -> None:
     """Sets attributes of the function or module."""
-    for key, value in as_dict(attrs, "the attributes").items():
+    for key, value in as_attributes(context, attrs).items():
         if key in context.attrs:
-            raise ScriptError(f"the attribute {key!r} is set twice")
+            raise ScriptError(f"the attribute {context.dialect.translate_key(key)!r} is set twice")
         context.attrs[key] = value

@@ -10,7 +10,7 @@ from tscript.diagnostics import ScriptError
 from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build, to_map
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context
-from tscript.reading.values import as_dict, as_index, as_text, form
+from tscript.reading.values import as_dict, as_index, as_int, as_text, form
 
 
 @dataclass
@@ -34,9 +34,8 @@ def _loop(context: Context, kind: LoopKind, start: Any, stop: Any, step: Any = N
         start, stop = 0, start
     given = [start, stop] + [step] * (step is not None)
     exprs = [as_index(bound, "the bound of a loop") for bound in given]
-    typed = [
-        expr for expr, bound in zip(exprs, given, strict=True) if not isinstance(bound, int) or expr.dtype.bits > 32
-    ]
+    # A bare number takes the type of the other bounds, if it fits.
+    typed = [expr for expr, bound in zip(exprs, given, strict=True) if type(bound) is not int or expr.dtype.bits > 32]
     dtype = reduce(build.common_type, [expr.dtype for expr in typed or exprs])
     if any(isinstance(e, IntImm) and not dtype.limits[0] <= e.value <= dtype.limits[1] for e in exprs):
         dtype = reduce(build.common_type, [expr.dtype for expr in exprs])
@@ -45,9 +44,8 @@ def _loop(context: Context, kind: LoopKind, start: Any, stop: Any, step: Any = N
     if is_constant(stride, 0):
         raise ScriptError("the step of a loop cannot be zero")
     hints = to_map(as_dict(annotations, "`annotations`"))
-    return For(
-        bounds[0], bounds[1], stride, Var("", dtype, span=context.span), (), kind, None, hints, span=context.span
-    )
+    var = Var("", dtype, span=context.span)
+    return For(bounds[0], bounds[1], stride, var, (), kind, None, hints, span=context.span)
 
 
 def python_range(context: Context, start: Any, stop: Any = None, step: Any = None, annotations: Any = None) -> Loops:
@@ -55,7 +53,12 @@ def python_range(context: Context, start: Any, stop: Any = None, step: Any = Non
 
 
 def _register(kind: LoopKind, doc: str) -> None:
-    def loop(context: Context, start: Any, stop: Any = None, *, step: Any = None, annotations: Any = None) -> Loops:
+    def loop(
+        context: Context, start: Any, stop: Any = None, *, step: Any = None, annotations: Any = None, unroll: Any = None
+    ) -> Loops:
+        if unroll is not None:
+            request = {"pragma_unroll": unroll} if as_int(unroll, "`unroll`") else {"disable_unroll": True}
+            annotations = as_dict(annotations, "`annotations`") | request
         return Loops([_loop(context, kind, start, stop, step, annotations)])
 
     loop.__doc__ = doc

@@ -6,7 +6,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import DType
+from tscript.dtypes import DType, pointer
 from tscript.nodes import Buffer, Call, Expr, IntImm, LetExpr, Load, Shuffle, StringImm, Var, build
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title
@@ -30,7 +30,7 @@ class OpForm(Special):
 
     def __init__(self, op: Op, *, raw: bool) -> None:
         self.op, self.raw = op, raw
-        self.description, self.__doc__ = f"T.{op.constructor if raw else op.name}", op.doc
+        self.description, self.__doc__ = f"T.{(raw and op.constructor) or op.name}", op.doc
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Expr:
         op, signature = self.op, self.op.signature
@@ -43,7 +43,8 @@ class OpForm(Special):
         if keywords:
             args += [keywords.pop(name) for name in params[len(args) :] if name in keywords]
         if keywords:
-            raise ScriptError(f"{title(op)} has no parameter `{next(iter(keywords))}` left", hint=f"it takes {params}")
+            takes = f"it takes ({', '.join(params)})"
+            raise ScriptError(f"{title(op)} has no parameter `{next(iter(keywords))}` left", hint=takes)
         dtype = as_dtype(written) if written is not None and isinstance(signature.result, Written) else None
         if self.raw or signature.rule is Rule.REINTERPRET:
             return build.call(op, *map(build.literal, args), dtype=dtype, span=context.span)
@@ -57,17 +58,24 @@ for _spelling, _op in OPS.items():
     FORMS[_spelling] = OpForm(_op, raw=False)
     if _op.constructor:
         FORMS[_op.constructor] = OpForm(_op, raw=True)
+for _constructor, _op in {
+    "LShift": ops.SHIFT_LEFT,
+    "RShift": ops.SHIFT_RIGHT,
+    "BitwiseAnd": ops.BIT_AND,
+    "BitwiseOr": ops.BIT_OR,
+    "BitwiseXor": ops.BIT_XOR,
+    "BitwiseNot": ops.BIT_NOT,
+}.items():
+    FORMS[_constructor] = OpForm(_op, raw=True)
 
 
 @form("cast")
 def cast(context: Context, value: Any, dtype: Any) -> Expr:
     """The value in another type: itself if it has that type, and a constant if it is one."""
     target = as_dtype(dtype)
-    return (
-        build.coerce(value, target)
-        if isinstance(value, float) and target.kind == "float"
-        else build.explicit_cast(build.literal(value), target)
-    )
+    if isinstance(value, float) and target.kind == "float":
+        return build.coerce(value, target)
+    return build.explicit_cast(build.literal(value), target)
 
 
 @form("ceildiv")
@@ -153,6 +161,14 @@ def access_ptr(
     """The address `offset` elements of type `ptype` into `data`."""
     element = ptype if isinstance(ptype, Expr) else build.type_annotation(as_dtype(ptype))
     return build.apply(ops.ACCESS_PTR, element, data, offset, extent, rw_mask, span=context.span)
+
+
+@form("ptr_byte_offset")
+def ptr_byte_offset(context: Context, data: Any, byte_offset: Any, dtype: Any) -> Expr:
+    """A pointer to `dtype`, `byte_offset` bytes after `data`."""
+    address = build.apply(ops.BYTE_OFFSET, data, byte_offset, span=context.span)
+    target = pointer(as_dtype(dtype), build.literal(data).dtype.scope or "global")
+    return build.call(ops.REINTERPRET, address, dtype=target, span=context.span)
 
 
 @form("tvm.ir.Op.get")

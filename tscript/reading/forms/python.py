@@ -10,7 +10,7 @@ from tscript import ops
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import BOOL, FLOAT32, INT32, STRING, DType
 from tscript.nodes import Buffer, Expr, FloatImm, IntImm, StringImm, build
-from tscript.reading import host
+from tscript.reading import host, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops
 from tscript.reading.values import Form, Slices, Special, as_text
@@ -88,6 +88,7 @@ def _over_sequences(plain: Callable[..., Any], context: Context, *sequences: Any
 
 _builtin("range", loops.python_range)
 _builtin("len", _len)
+_builtin("isinstance", narrowing.is_instance)
 _builtin("print", _print)
 _builtin("sum", _sum)
 _builtin("str", lambda context, value, /: format_value(context, value))

@@ -31,7 +31,7 @@ from tscript.nodes import (
 from tscript.nodes.build import describe
 from tscript.reading.context import Context
 from tscript.reading.forms.operators import bound_value
-from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_list, as_text, form
+from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text, form
 from tscript.trampoline import Task
 
 
@@ -76,15 +76,22 @@ def assertion(context: Context, condition: Any, message: Any = None, error_kind:
     context.emit(Assert(as_condition(condition), parts, kind, span=context.span))
 
 
+@form("static_assert")
+def static_assert(context: Context, condition: Any, message: Any = "") -> None:
+    """Refuses the script unless a condition that is known while reading holds."""
+    if not as_int(condition, "the condition of T.static_assert"):
+        raise ScriptError(f"T.static_assert fails: {as_text(message, 'the message')}".removesuffix(": "))
+
+
 @form("LetStmt")
 def let_statement(context: Context, value: Any, type_annotation: Any = None, *, var: Any = None) -> Var:
     """Binds a value to an immutable variable."""
     if var is None:
         dtype = build.literal(value).dtype if type_annotation is None else as_dtype(type_annotation)
         var = Var("", dtype, span=context.span)
-    as_instance(var, Var, "a variable")
-    context.emit(Let(bound_value(value, var.dtype), var, span=context.span))
-    return var  # type: ignore[no-any-return]
+    bound = as_instance(var, Var, "a variable")
+    context.emit(Let(bound_value(value, bound.dtype), bound, span=context.span))
+    return bound
 
 
 form("bind", "Bind")(let_statement)

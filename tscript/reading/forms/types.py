@@ -8,11 +8,28 @@ from typing import Any
 
 from tscript import dtypes
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, HANDLE, INT32, VOID, DType, pointer
+from tscript.dialects.records import RAW_POINTER
+from tscript.dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    HANDLE,
+    INT32,
+    SIGNED,
+    UNSIGNED,
+    VOID,
+    VOID_POINTER,
+    DType,
+    pointer,
+)
 from tscript.nodes import Expr, StringImm, Var, build
 from tscript.ops.scalars import LARGEST
 from tscript.reading.context import Context
 from tscript.reading.values import FORMS, Form, Meta, Special, TypeName, as_dtype, as_list, as_text, form
+
+_IEEE_FLOATS = (FLOAT16, FLOAT32, FLOAT64)
 
 
 class _Handle(TypeName):
@@ -26,7 +43,9 @@ def _handle(context: Context, dtype: Any = None, storage_scope: Any = None, *, i
     if dtype is None and storage_scope is None:
         return Var("", HANDLE, span=context.span)
     scope = "global" if storage_scope is None else as_text(storage_scope, "a storage scope")
-    return Var("", pointer(as_dtype(dtype), scope), span=context.span)
+    typed = pointer(as_dtype(dtype), scope)
+    is_opaque = typed is VOID_POINTER and RAW_POINTER in context.dialect.inexpressible
+    return Var("", HANDLE if is_opaque else typed, span=context.span)
 
 
 class _Ptr(_Handle):
@@ -49,6 +68,8 @@ class BindingKind(Special):
 
 
 FORMS.update(handle=_Handle(HANDLE), Ptr=_Ptr(HANDLE), ptr=_Ptr(HANDLE), boolean=TypeName(BOOL), void=TypeName(VOID))
+FORMS.update({f"{dtype.name[0]}{dtype.bits}": TypeName(dtype) for dtype in (*SIGNED, *UNSIGNED, *_IEEE_FLOATS)})
+FORMS.update(bf16=TypeName(BFLOAT16))
 FORMS.update(let=BindingKind(mutable=False), local=BindingKind(mutable=True))
 
 
@@ -78,7 +99,7 @@ def type_variable(context: Context, name: Any, bound: Any = None) -> Var:
 @form("IntImm", "FloatImm")
 def immediate(context: Context, dtype: Any, value: Any) -> Expr:
     """A constant of the given type."""
-    return TypeName(as_dtype(dtype)).call(context, [value], {})  # type: ignore[no-any-return]
+    return TypeName(as_dtype(dtype)).make(context, value)
 
 
 @form("const")

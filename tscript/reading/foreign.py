@@ -1,0 +1,58 @@
+"""The Relax members of a module, which are kept as text."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from tscript.nodes import ForeignFunc, Var
+from tscript.reading.context import Context
+from tscript.reading.functions import Siblings
+from tscript.reading.namespaces import Namespace
+from tscript.reading.outline import Piece
+
+_GLOBAL_INFOS = "module_global_infos"
+
+
+def foreign_name(context: Context, member: Piece) -> str | None:
+    """The name of a member that belongs to Relax: a function, an `R.ExternFunc`, or the module's devices."""
+    for line in member.header:
+        words = [token.text for token in line.tokens[:4]]
+        if words[0] == "@" and words[2:] == [".", "function"] and _usual_name(context, words[1]) == "R":
+            return member.name or None
+        if words[1::2] == ["=", "."] and _usual_name(context, words[2]) == "R":
+            return words[0]
+        if words[1:3] == [".", _GLOBAL_INFOS]:
+            return _GLOBAL_INFOS
+    return None
+
+
+def _usual_name(context: Context, name: str) -> str:
+    """What printed text calls a namespace or the module, whatever the file calls it."""
+    value = context.names.find(name)
+    if isinstance(value, Siblings):
+        return "Module"
+    return value.path if isinstance(value, Namespace) and value.path in ("T", "I", "R") else name
+
+
+def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFunc, set[str]]:
+    """The member's text without its indentation, and the lines that define the outer constants that it uses."""
+    tokens = [token for line in member.lines for token in line.tokens]
+    source, position = tokens[0].source, tokens[0].start
+    margin = source.text[position - tokens[0].column + 1 : position]
+    parts, preamble = [], set()
+    for before, token in pairwise([tokens[0], *tokens]):
+        if token.type != "NAME" or before.text == ".":
+            continue
+        value = context.names.find(token.text)
+        if isinstance(value, Var):
+            preamble.add(f'{token.text} = TypeVar("{token.text}")')
+        elif isinstance(value, int | float | str):
+            preamble.add(f"{token.text} = {value!r}")
+        elif (usual := _usual_name(context, token.text)) != token.text:
+            parts += [source.text[position : token.start], usual]
+            position = token.start + len(token.text)
+    lines = "".join([*parts, source.text[position : member.end]]).split("\n")
+    text = "\n".join(
+        (line.removeprefix(margin) if line.startswith(margin) else line.lstrip()).rstrip() for line in lines
+    )
+    return ForeignFunc(name, text, span=member.span), preamble
