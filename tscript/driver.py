@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
@@ -15,19 +16,41 @@ from tscript.backend_c.code import identifier
 from tscript.backend_c.emitter import CFiles, called_as, emit
 from tscript.backend_c.toolchain import BuildError, find_compiler, write_whole
 from tscript.diagnostics import ScriptError
-from tscript.lowering.pipeline import LOWERED, PASS_NAMES, recorded_options, run_pipeline
+from tscript.lowering.pipeline import LOWERED, PASS_NAMES, UserPass, recorded_options, run_pipeline, stages
 from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.options import Options
 from tscript.runtime.library import Module, open_library
 from tscript.runtime.manifest import Manifest
 
+Passes = Sequence[UserPass | Callable[[PrimFunc], PrimFunc]]
 _DEFAULT_PREFIX = "kernel"
 
 
-def lower(node: PrimFunc | IRModule, after: str | None = None, **options: Any) -> PrimFunc | IRModule:
-    """The IR after the pass named `after`, or after the last. The options are those of `build`."""
+def lower(
+    node: PrimFunc | IRModule, after: str | None = None, *, passes: Passes = (), **options: Any
+) -> PrimFunc | IRModule:
+    """The IR after the pass named `after`, or after the last. The options are those of `build`.
+
+    `passes` are your own, each from PrimFunc to PrimFunc. They run first, unless given as `UserPass(function, after)`.
+    """
     module = as_module(node)
-    lowered = run_pipeline(module, resolve_options(module, options), after)
+    return _shaped_like(node, run_pipeline(module, resolve_options(module, options), after, _placed(passes)))
+
+
+def lower_in_stages(
+    node: PrimFunc | IRModule, passes: Passes = (), **options: Any
+) -> Iterator[tuple[str, PrimFunc | IRModule]]:
+    """The name of each pass in turn, with what `lower` would give after it."""
+    module = as_module(node)
+    for name, lowered in stages(module, resolve_options(module, options), _placed(passes)):
+        yield name, _shaped_like(node, lowered)
+
+
+def _placed(passes: Passes) -> list[UserPass]:
+    return [each if isinstance(each, UserPass) else UserPass(each) for each in passes]
+
+
+def _shaped_like(node: PrimFunc | IRModule, lowered: IRModule) -> PrimFunc | IRModule:
     return lowered[lowered.names[0]] if isinstance(node, PrimFunc) and len(lowered.names) == 1 else lowered
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tscript.analysis.wellformed import check_well_formed
 from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.excerpts import fault_excerpt
 from tscript.lowering.box_handles import box_handles
 from tscript.lowering.check_calls import check_calls
 from tscript.lowering.check_promises import check_promises
@@ -74,15 +75,20 @@ class UserPass:
 
     @property
     def name(self) -> str:
-        return getattr(self.function, "__name__", repr(self.function))
+        name: str = getattr(self.function, "__name__", repr(self.function))
+        return f"user.{name}" if name in PIPELINE else name
 
 
 class PassError(ScriptError):
     """A user's pass gave ill-formed IR."""
 
     def __init__(self, name: str, error: ScriptError, module: IRModule) -> None:
-        super().__init__(f"the pass `{name}` gave ill-formed IR: {error.message}", hint=error.hint)
+        message = f"the pass `{name}` gave ill-formed IR: {error.message}\n{fault_excerpt(module, error)}"
+        super().__init__(message, hint=error.hint)
         self.name, self.error, self.module = name, error, module
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.error, self.module)
 
 
 def _position(name: str | None) -> int:
@@ -105,6 +111,11 @@ def recorded_options(module: IRModule) -> dict[str, Any]:
     """The options with which the module's functions have been lowered so far."""
     records = [_record(func) for func in module.prim_funcs.values()]
     return {key: value for record in records for key, value in record.items() if key in _RECORDED}
+
+
+def is_past(module: IRModule, name: str | None) -> bool:
+    """Whether a function has been lowered further than the pass `name`."""
+    return any(_position(_record(func).get("after")) > _position(name) for func in module.prim_funcs.values())
 
 
 def stages(module: IRModule, options: Options, passes: Sequence[UserPass] = ()) -> Iterator[tuple[str, IRModule]]:
@@ -131,8 +142,12 @@ def stages(module: IRModule, options: Options, passes: Sequence[UserPass] = ()) 
 
 
 def _run_user_pass(user_pass: UserPass, module: IRModule) -> IRModule:
-    functions = tuple(user_pass.function(func) if isinstance(func, PrimFunc) else func for func in module.functions)
-    module = module.replace(functions=functions)
+    def applied(func: PrimFunc) -> PrimFunc:
+        if not isinstance(result := user_pass.function(func), PrimFunc):
+            raise ScriptError(f"the pass `{user_pass.name}` must return a PrimFunc, not {type(result).__name__}")
+        return result
+
+    module = module.replace(functions=tuple(applied(f) if isinstance(f, PrimFunc) else f for f in module.functions))
     try:
         check_well_formed(module)
     except ScriptError as error:
@@ -144,8 +159,9 @@ def run_pipeline(
     module: IRModule, options: Options, after: str | None = None, passes: Sequence[UserPass] = ()
 ) -> IRModule:
     """The module after the pass named `after`, or after the last."""
-    last = len(PIPELINE) if after is None else _position(after)
-    if after is not None and any(_position(_record(f).get("after")) > last for f in module.prim_funcs.values()):
+    is_ours = after is not None and all(after != each.name for each in passes)
+    last = _position(after) if is_ours else len(PIPELINE)
+    if is_ours and is_past(module, after):
         raise ValueError(f"this IR is already lowered past {after!r}")
     for name, lowered in stages(module, options, passes):
         if name in PIPELINE and _position(name) > last:

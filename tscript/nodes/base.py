@@ -90,6 +90,12 @@ class Node:
     def __repr__(self) -> str:
         return _outline(self, depth=3)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Hypothesis and IPython show a node as its text."""
+        for line in self.script().splitlines():
+            printer.break_()
+            printer.text(line)
+
     def __reduce__(self) -> tuple[Any, ...]:
         from tscript.nodes.traversal import from_rows, to_rows
 

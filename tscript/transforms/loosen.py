@@ -10,7 +10,7 @@ from tscript.analysis.arithmetic import Arithmetic
 from tscript.nodes.traversal import rewrite, walk
 
 _GPU = {"max_num_threads": 256, "thread_warp_size": 1}
-# What TVM fills in for each kind of target on a machine without that device. A list holds those of several versions.
+# What TVM fills in for each kind of target, on a machine without that device.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "cuda": {"arch": "sm_50", "max_num_threads": 1024, "thread_warp_size": 32},
     "nvptx": {"mcpu": "sm_50", "mtriple": "nvptx64-nvidia-cuda", "max_num_threads": 1024, "thread_warp_size": 32},
@@ -39,7 +39,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "texture_spatial_limit": 16384,
     },
     "vulkan": _GPU | {"max_threads_per_block": 256, "supports_float32": True, "supports_int32": True},
-    "webgpu": _GPU | {"supports_subgroups": False},
+    "webgpu": _GPU | {"max_shared_memory_per_block": 32768, "supports_subgroups": False},
 }
 _DEFAULT_KEYS = {kind: ["cuda" if kind == "nvptx" else kind, "gpu"] for kind in _DEFAULTS} | {
     "hexagon": ["hexagon", "cpu"]

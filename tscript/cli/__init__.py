@@ -1,0 +1,82 @@
+"""The `tscript` command. Each subcommand is the `command` of the module with its name, imported when it is used."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+import warnings
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.reading.unbound import Unbound
+from tscript.version import VERSION
+
+COMMANDS = ("build", "diff", "lower", "roundtrip", "run")
+FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"tscript.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings(action="default", category=ScriptWarning):
+                warnings.showwarning = lambda message, *_: click.echo(str(message), err=True)
+                return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
+            ctx.exit(_PIPE_CLOSED)
+        except Exception as error:
+            ctx.exit(report(error))
+
+
+def is_unbound(error: Exception) -> bool:
+    """Whether -D may mend it. An error with a hint of its own is more likely a typo."""
+    return isinstance(error, Unbound) and bool(error.lacks) and error.hint is None
+
+
+def report(error: Exception) -> int:
+    """Show an error, and give the exit code that it calls for."""
+    from tscript.backend_c.toolchain import BuildError
+
+    if isinstance(error, ScriptError) and is_unbound(error):
+        lacks = sorted({name for each in error.errors if isinstance(each, Unbound) for name in each.lacks})
+        message, code = f"{error}\nhint: add {' '.join(f'-D {name}=VALUE' for name in lacks)}", FINDINGS
+    elif isinstance(error, ScriptError):
+        message, code = str(error), FINDINGS
+    elif isinstance(error, BuildError):
+        message, code = f"error: {error}", FINDINGS
+    elif isinstance(error, OSError):
+        message, code = f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}", MISUSE
+    else:
+        trace = "".join(traceback.format_exception(error))
+        message, code = f"{trace}internal error: this is a fault of tscript's, not of your script", INTERNAL_FAULT
+    click.echo(message, err=True)
+    return code
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION, prog_name="tscript")
+def tscript() -> None:
+    """Read, print and compile TVMScript without TVM.
+
+    An input is a file, a folder, or - for standard input. FILE:NAME picks one definition, with what it calls.
+    The exit code is 0 on success, 1 on findings or a faulty script, 2 on misuse, and 3 on a fault of tscript's own.
+    """
+
+
+def main() -> NoReturn:
+    tscript.main(prog_name="tscript")

@@ -1,0 +1,37 @@
+"""`tscript build`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import takes_build_options
+from tscript.driver import build, export
+
+
+@click.command("build")
+@click.argument("file", required=False)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The .so or .c file to write.")
+@takes_build_options
+@takes_inputs
+def command(file: str | None, output: Path | None, options: dict[str, Any], inputs: Inputs) -> None:
+    """Compile a script to a library or to C, with a header beside it.
+
+    Without -o, the library stays in the cache, and its path is printed.
+
+    \b
+    tscript build gemm.py -o libgemm.so
+    tscript build dumps/038_FlattenBuffer.py:softmax -o softmax.c
+    """
+    if output is not None and output.suffix not in (".so", ".c"):
+        raise click.BadParameter(f"{output} must end in .so or .c", param_hint="-o")
+    if output is not None and not output.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {output.parent}", param_hint="-o")
+    program = inputs.only(file).program()
+    if output is None:
+        click.echo(build(program, **options).path)
+    else:
+        click.echo(f"wrote {output} and {export(program, output, **options)}")

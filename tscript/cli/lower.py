@@ -1,0 +1,71 @@
+"""`tscript lower`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
+from tscript.cli.options import known_pass, takes_build_options, takes_passes
+from tscript.comparison import structural_equal
+from tscript.driver import lower, lower_in_stages
+from tscript.lowering.pipeline import LOWERED, PASS_NAMES, UserPass, is_past
+from tscript.nodes import IRModule, PrimFunc, as_module
+from tscript.tools.kernels import Program
+
+
+@click.command("lower")
+@click.argument("file", required=False)
+@click.option("--list", "list_passes", is_flag=True, help="List the passes in order, and stop.")
+@click.option("--after", metavar="PASS", help="Stop after this pass.")
+@click.option("--each", is_flag=True, help="Show the IR after each pass that changes it.")
+@click.option("--dialect", type=DIALECTS, default="classic", show_default=True, help="The spelling to print.")
+@takes_passes
+@takes_build_options
+@takes_inputs
+def command(
+    file: str | None,
+    list_passes: bool,
+    after: str | None,
+    each: bool,
+    dialect: str,
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    inputs: Inputs,
+) -> None:
+    """Print the IR after lowering. It reads back, and builds.
+
+    \b
+    tscript lower gemm.py --after vectorize
+    tscript lower gemm.py --each --pass my_passes:split@lower_blocks
+    """
+    if list_passes:
+        for ours in (None, *PASS_NAMES):
+            for name in filter(None, [ours, *(own.name for own in passes if own.after == ours)]):
+                click.echo(name)
+        return
+    if after is not None:
+        known_pass(after, [own.name for own in passes])
+    program = inputs.only(file).program()
+    if after in PASS_NAMES and is_past(as_module(program), after):
+        raise click.UsageError(f"this IR is already lowered past `{after}`")
+    if not each:
+        click.echo(lower(program, after, passes=passes, **options).script(dialect), nl=False)
+        return
+    for name, stage in lower_in_stages(program, passes, **options):
+        is_same = structural_equal(_unrecorded(program), _unrecorded(stage))
+        click.secho(f"# after {name}{': no change' * is_same}", bold=True)
+        if not is_same:
+            click.echo(stage.script(dialect))
+        if name == after:
+            break
+        program = stage
+
+
+def _unrecorded(program: Program) -> IRModule:
+    """Without the attribute that names the last pass, which every pass changes."""
+    module = as_module(program)
+    bare = [f.replace(attrs=f.attrs.without(LOWERED)) if isinstance(f, PrimFunc) else f for f in module.functions]
+    return module.replace(functions=tuple(bare))

@@ -1,0 +1,50 @@
+"""Shows where a node is, in the printed text of the program that holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tscript.diagnostics import ScriptError
+from tscript.nodes import Expr, Node
+from tscript.nodes.traversal import children
+from tscript.printer import lines_of, shown
+
+_CONTEXT_LINES = 2
+_LONGEST_LINE = 200
+
+
+def excerpt(path: Sequence[Node]) -> str:
+    """The printed lines around a node. `path` runs from it up to the root."""
+    lines = lines_of(path[-1])
+    numbers = {
+        line.node: number for number, line in reversed(list(enumerate(lines))) if not isinstance(line.node, Expr)
+    }
+    marked = next((numbers[node] for node in path if node in numbers), 0)
+    window = range(max(marked - _CONTEXT_LINES, 0), min(marked + _CONTEXT_LINES + 1, len(lines)))
+    return "\n".join(f"{'>' if n == marked else ' '} {n + 1:4} | {clipped(shown(lines[n]))}" for n in window)
+
+
+def fault_excerpt(root: Node, error: ScriptError) -> str:
+    """The printed lines around the node that `check_well_formed` blamed."""
+    guilty: Node = getattr(error, "node", root)
+    try:
+        return excerpt(_path_to(guilty, root))
+    except (ScriptError, AttributeError, LookupError, TypeError):  # a field holds something that has no text
+        return f"> {clipped(repr(guilty))}"
+
+
+def _path_to(target: Node, root: Node) -> list[Node]:
+    parents: dict[Node, Node] = {}
+    stack = [root]
+    while stack and (node := stack.pop()) is not target:
+        new = [child for child in children(node) if child not in parents]
+        parents |= dict.fromkeys(new, node)
+        stack += reversed(new)
+    path = [target]
+    while path[-1] is not root:
+        path.append(parents[path[-1]])
+    return path
+
+
+def clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."

@@ -1,0 +1,51 @@
+"""Functions and modules."""
+
+from __future__ import annotations
+
+from tscript import nodes as n
+from tscript.dtypes import HANDLE, STRING, VOID, DType
+from tscript.testing.generation import buffers, simple, values
+from tscript.testing.generation.context import Context, Place
+from tscript.testing.generation.statements import body
+
+_FUNCTION_NAMES = ("main", "x", "A", "min", "int", "print", "é", "_private", "x_1")
+_RELAX_TEXT = '@R.function\ndef relax(x: R.Tensor((4,), dtype="float32")):\n    return x'
+
+
+def _passed_type(context: Context) -> DType:
+    if not context.buildable:
+        return values.value_type(context)
+    return context.choices.pick((*values.NUMBERS, STRING))
+
+
+def parameter(context: Context) -> n.Param:
+    if context.choices.below(5) < 2:
+        return n.Param(context.define(n.Var(values.name(context), _passed_type(context))), None)
+    handle = n.Var(values.name(context), HANDLE)
+    buffer = context.declare(buffers.buffer(context, is_matched=True))
+    return n.Param(context.define(handle) if context.rarely(10) else handle, buffer)
+
+
+def function(context: Context, name: str = "main", callees: tuple[n.PrimFunc, ...] = ()) -> n.PrimFunc:
+    choices = context.choices
+    context.place = Place(result=choices.maybe(lambda: _passed_type(context), 2) or VOID, callees=callees)
+    params, result = choices.several(lambda: parameter(context), 4), context.place.result
+    inner = body(context) + (() if result is VOID else simple.leave(context))
+    symbol = choices.pick((name, name, name, None, f"{name}_symbol"))
+    return n.PrimFunc(name, params, inner, result, symbol, values.few_attributes(context))
+
+
+def module(context: Context) -> n.IRModule:
+    """Each function may call those before it. A buildable module has a public one."""
+    functions: list[n.PrimFunc] = []
+
+    def add() -> None:
+        unused = [name for name in _FUNCTION_NAMES if all(name != other.name for other in functions)]
+        functions.append(function(context, context.choices.pick(unused), tuple(functions)))
+
+    context.choices.several(add, 2)
+    if context.buildable:
+        add()
+        functions[-1] = functions[-1].replace(symbol=functions[-1].name)
+    foreign = (n.ForeignFunc("relax", _RELAX_TEXT),) * context.rarely()
+    return n.IRModule((*functions, *foreign), values.few_attributes(context))
