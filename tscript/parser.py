@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import linecache
 import os
 import tokenize
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
@@ -40,10 +42,23 @@ def parse(
     `dialect` is "classic" or "tirx"; by default the text tells. `extra_vars` gives values to names that the script
     does not define. `check=False` admits ill-formed IR.
     """
-    found = definitions(text, filename=filename, dialect=dialect, extra_vars=extra_vars, check=check)
-    if not found:
-        raise ScriptError("there is no @T.prim_func or @I.ir_module here", Span(Source(text, filename), 0))
-    return read_together([definition for definition in found if "." not in definition.path] or found)
+    with _collector_paused():
+        found = definitions(text, filename=filename, dialect=dialect, extra_vars=extra_vars, check=check)
+        if not found:
+            raise ScriptError("there is no @T.prim_func or @I.ir_module here", Span(Source(text, filename), 0))
+        return read_together([definition for definition in found if "." not in definition.path] or found)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many objects and few cycles, so Python's collector would only scan them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def parse_file(path: str | os.PathLike[str], **options: Any) -> PrimFunc | IRModule:

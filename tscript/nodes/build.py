@@ -115,6 +115,9 @@ def cast(value: Expr, dtype: DType) -> Expr:
         return value
     if dtype.is_vector and not value.dtype.is_vector:
         return broadcast(cast(value, dtype.element), dtype)
+    lane = value.args[0] if isinstance(value, Call) and value.op is ops.BROADCAST else None
+    if isinstance(lane, IntImm) and value.dtype.same_lanes(dtype):
+        return broadcast(cast(lane, dtype.element), dtype)
     if isinstance(value, IntImm | FloatImm) and dtype.is_number and not dtype.is_vector:
         # A float literal keeps its digits as it widens, so that `d + 0.1` is as precise as `d`.
         keeps_digits = isinstance(value, FloatImm) and dtype.kind == "float"

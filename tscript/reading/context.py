@@ -138,6 +138,10 @@ class Context:
             christen(value, name)
             if type(value) is Var:
                 self.bound.add(value)
+        elif type(value) is list:
+            for position, item in enumerate(value):
+                if type(item) is Var:
+                    self.bound.add(christen(item, f"{name}_{position}"))
         self.names.values[name] = value
 
     def new_var(self, name: str, dtype: DType, span: Span | None, *, mutable: bool = False) -> Var:

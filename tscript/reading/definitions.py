@@ -79,7 +79,10 @@ class ModuleDefinition:
                 siblings.members[name] = context.names.values[name] = macro
             else:
                 raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
-        members: tuple[PrimFunc | ForeignFunc, ...] = (*_read_all(functions, taken={each.name for each in foreign}), *foreign)
+        members: tuple[PrimFunc | ForeignFunc, ...] = (
+            *_read_all(functions, taken={each.name for each in foreign}),
+            *foreign,
+        )
         return IRModule(members, to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
 
 

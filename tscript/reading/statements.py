@@ -51,7 +51,7 @@ def read_body(context: Context, statements: list[tree.Syntax]) -> Task[Body]:
 
 def _expression(context: Context, syntax: tree.ExpressionStatement) -> Task[None]:
     value = yield evaluate(context, syntax.value)
-    if isinstance(value, Var) and not value.name:
+    if isinstance(value, Var) and isinstance(syntax.value, tree.Call):
         return  # a declaration whose variable gets no name
     if isinstance(value, Expr | Slices | int | float):
         context.span = syntax.span

@@ -9,17 +9,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from lark import Lark, UnexpectedToken
-from lark.parsers.lalr_analysis import Reduce
+from lark import Lark
 
 from tscript.diagnostics import ScriptError, Source, Span, listed
 from tscript.folders import user_cache
 from tscript.syntax import tree
+from tscript.syntax.automaton import END, Automaton, Unexpected
 from tscript.syntax.builder import TreeBuilder
 from tscript.syntax.lexer import MAX_DEPTH, Lexer, Line, Token, invalid
 
 _LAYOUT = {"_NEWLINE": "the end of the line", "_INDENT": "an indented block", "_DEDENT": "the end of the block"}
-_WORDS = _LAYOUT | {"$END": "the end of the text", "NAME": "a name"}
+_WORDS = _LAYOUT | {END: "the end of the text", "NAME": "a name"}
 
 
 @cache
@@ -71,37 +71,28 @@ def parse_expression(tokens: list[Token], end: int) -> tree.Syntax:
 
 
 def _parse(start: str, lines: Sequence[Line]) -> Any:
-    parser = _grammar().parse_interactive(start=start)
-    feed: Any = parser.parser_state.feed_token
-    source = lines[0].tokens[0].source
-    levels = [lines[0]]
     try:
-        for line in lines:
-            if line[:2] != levels[-1][:2]:
-                for token in _indentation(line, levels):
-                    feed(token)
-            for token in line.tokens:
-                feed(token)
-            feed(token := Token(source, line.end, "", "_NEWLINE"))
-        for _ in levels[1:]:
-            feed(token := Token(source, token.start, "", "_DEDENT"))
-        return feed(token := Token(source, token.start, "", "$END"), True)
-    except UnexpectedToken:
-        raise _syntax_error(token, _accepted(parser.parser_state)) from None
+        return _automaton().run(start, _with_layout(lines))
+    except Unexpected as error:
+        raise _syntax_error(error.token, error.accepted) from None
 
 
-def _accepted(state: Any) -> set[str]:
-    """The terminals that could really come next. An LALR state alone lists those of every context that it serves."""
-    table = state.parse_conf.states
-    accepted = set()
-    for terminal in filter(str.isupper, table[state.position]):
-        stack = list(state.state_stack)
-        while (step := table[stack[-1]].get(terminal)) and step[0] is Reduce:
-            del stack[len(stack) - len(step[1].expansion) :]
-            stack.append(table[stack[-1]][step[1].origin.name][1])
-        if step:
-            accepted.add(terminal)
-    return accepted
+@cache
+def _automaton() -> Automaton:
+    return Automaton(_grammar())
+
+
+def _with_layout(lines: Sequence[Line]) -> list[Token]:
+    """The tokens of the lines, with those that stand for line ends and indentation."""
+    source, end = lines[0].tokens[0].source, lines[-1].end
+    tokens: list[Token] = []
+    levels = [lines[0]]
+    for line in lines:
+        if line[:2] != levels[-1][:2]:
+            tokens += _indentation(line, levels)
+        tokens += line.tokens
+        tokens.append(Token(source, line.end, "", "_NEWLINE"))
+    return tokens + [Token(source, end, "", "_DEDENT")] * (len(levels) - 1) + [Token(source, end, "", END)]
 
 
 def _indentation(line: Line, levels: list[Line]) -> Iterator[Token]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tscript import nodes as n
+from tscript.dialects import Binding
 from tscript.dtypes import INT32, INT64
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import walk
@@ -177,8 +178,20 @@ def _store(page: Page, stmt: n.Store) -> None:
         page.write(text(page, *element(page, stmt.buffer, stmt.indices), " = ", stmt.value), stmt)
 
 
+def _goes_unannotated(page: Page, stmt: n.Let | n.Local) -> bool:
+    """TVM has names for only some vector types, so for the others a plain `x = e` serves where it means the same."""
+    dtype, value = stmt.var.dtype, stmt.value
+    if not dtype.is_vector or (dtype.lanes in (4, 8, 16, 32, 64) and not dtype.scalable):
+        return False
+    is_plain = stmt.var.mutable == (page.dialect.binding is Binding.MUTABLE) and not stmt.var.is_size
+    return is_plain and value is not None and value.dtype is dtype and not isinstance(value, n.Var)
+
+
 def _binding(page: Page, stmt: n.Let | n.Local) -> None:
     value = "" if stmt.value is None else text(page, " = ", stmt.value)
+    if _goes_unannotated(page, stmt):
+        page.write(f"{page.bind(stmt.var)}{value}", stmt)
+        return
     if isinstance(stmt, n.Let):
         template = page.dialect.let
     else:

@@ -7,8 +7,22 @@ from typing import Any
 
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT32, INT64
-from tscript.nodes import Axis, AxisKind, Buffer, IntImm, Load, Range, Region, Var, build
+from tscript.nodes import (
+    Axis,
+    AxisKind,
+    Buffer,
+    Expr,
+    IntImm,
+    Load,
+    Range,
+    Region,
+    Var,
+    to_map,
+    to_node,
+    to_python,
+)
 from tscript.nodes.build import describe
+from tscript.nodes.equality import first_difference
 from tscript.reading.context import BlockParts, Context
 from tscript.reading.values import Slices, as_attributes, as_condition, as_index, as_list, as_text, form
 
@@ -55,7 +69,20 @@ def where(context: Context, predicate: Any) -> None:
 @form("block_attr")
 def block_attr(context: Context, attrs: Any) -> None:
     """Annotates the block."""
-    context.current_block(context.dialect.spell("block_attr")).attrs |= as_attributes(context, attrs)
+    parts = context.current_block(context.dialect.spell("block_attr"))
+    parts.attrs = _merged(parts.attrs, to_python(to_map(as_attributes(context, attrs))))
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Dicts under one key merge. Any other value may only be repeated."""
+    merged = dict(old)
+    for key, value in new.items():
+        earlier = merged.setdefault(key, value)
+        if isinstance(earlier, dict) and isinstance(value, dict):
+            merged[key] = _merged(earlier, value) if key in old else value
+        elif key in old and first_difference(to_node(earlier), to_node(value)):
+            raise ScriptError(f"the attribute {key!r} is set twice, to different values")
+    return merged
 
 
 def as_region(value: Any) -> Region:
@@ -87,13 +114,17 @@ def writes(context: Context, *regions: Any) -> None:
     _declare(context, "writes", regions)
 
 
+def _axis_variable(context: Context, start: Expr, stop: Expr) -> Var:
+    return Var("", INT64 if max(start.dtype.bits, stop.dtype.bits) > 32 else INT32, span=context.span)
+
+
 def _register_axis(kind: AxisKind, *names: str) -> None:
     def axis(context: Context, dom: Any, binding: Any, dtype: Any = None) -> Var:
         bounds = [as_index(bound, "the bound of an axis") for bound in as_list(dom)]
         if len(bounds) not in (1, 2):
             raise ScriptError("the domain of an axis is an extent, or a start and a stop")
         start, stop = bounds if bounds[1:] else (IntImm(0, bounds[0].dtype), bounds[0])
-        var = Var("", INT64 if max(start.dtype.bits, stop.dtype.bits) > 32 else INT32, span=context.span)
+        var = _axis_variable(context, start, stop)
         value = as_index(binding, "the value of an axis")
         context.current_block("T.axis").axes.append(Axis(start, stop, value, var, kind, span=context.span))
         return var
@@ -122,7 +153,7 @@ def remap(context: Context, kinds: Any, bindings: Any, dtype: Any = None) -> Var
             raise ScriptError(
                 "T.axis.remap takes the variables of enclosing loops", hint="use T.axis.spatial(extent, value)"
             )
-        var = Var("", build.common_type(loop.var.dtype, INT32), span=context.span)
+        var = _axis_variable(context, loop.start, loop.stop)
         axes.append(Axis(loop.start, loop.stop, value, var, _LETTERS[letter], span=context.span))
     context.current_block("T.axis").axes += axes
     return axes[0].var if len(axes) == 1 else [axis.var for axis in axes]

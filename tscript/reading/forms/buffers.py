@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tscript import ops
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.diagnostics import ScriptError, Source, Span
 from tscript.dtypes import FLOAT32, INT32, pointer
 from tscript.nodes import (
@@ -18,6 +19,7 @@ from tscript.nodes import (
     FloatImm,
     IntImm,
     MatchBuffer,
+    Range,
     Realize,
     Var,
     build,
@@ -145,6 +147,14 @@ def _described(context: Context, name: str, args: tuple[Any, ...], keywords: dic
     return described
 
 
+def _extent(bounds: Range) -> Expr:
+    if bounds.stop is None:
+        return IntImm(1, bounds.start.dtype)
+    extent = bounds.stop - bounds.start
+    constant = Arithmetic().form(extent).value
+    return extent if constant is None else build.const(constant, extent.dtype)
+
+
 @form("match_buffer")
 def match_buffer(context: Context, param: Any, *args: Any, **keywords: Any) -> Buffer:
     """The buffer that a handle parameter holds, or a view of a region. The other arguments are T.Buffer's."""
@@ -155,8 +165,7 @@ def match_buffer(context: Context, param: Any, *args: Any, **keywords: Any) -> B
         return matched
     source = as_region(param)
     if not args and "shape" not in keywords:
-        extents = [1 if each.stop is None else each.stop - each.start for each in source.ranges]
-        keywords = {"shape": extents, "dtype": source.buffer.dtype} | keywords
+        keywords |= {"shape": [_extent(each) for each in source.ranges], "dtype": source.buffer.dtype}
     view = _described(context, "match_buffer", args, keywords)
     if len(view.shape) > len(source.ranges):
         raise ScriptError(f"a view of `{source.buffer.name}` cannot have more dimensions than it has")

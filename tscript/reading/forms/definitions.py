@@ -23,8 +23,11 @@ class Decorator(Special):
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Decorator:
         if args:
             raise ScriptError(f"{self.description} takes only keywords")
-        for key in keywords.keys() - self.options.keys():
-            raise ScriptError(f"{self.description} has no option `{key}`", hint=did_you_mean(key, self.options))
+        for key, value in keywords.items():
+            if key not in self.options:
+                raise ScriptError(f"{self.description} has no option `{key}`", hint=did_you_mean(key, self.options))
+            if not isinstance(value, bool):
+                raise ScriptError(f"`{key}` is True or False")
         return Decorator(self.kind, self.options | keywords)
 
 

@@ -140,6 +140,8 @@ def bound_value(value: Any, dtype: DType) -> Expr:
     if isinstance(value, int | float) and dtype.is_number and (dtype.kind == "float" or isinstance(value, int)):
         return build.const(value, dtype)
     expr = build.literal(value)
+    if expr.dtype.kind == "void":
+        raise ScriptError("this gives no value for a variable to hold")
     if not assignable(expr.dtype, dtype):
         hint = f'convert it with T.Cast("{dtype}", ...)' if expr.dtype.is_number and dtype.is_number else None
         raise ScriptError(f"a variable of type {dtype} cannot hold a value of type {expr.dtype}", hint=hint)

@@ -1,0 +1,78 @@
+"""Runs the LALR tables that Lark makes from the grammar. Lark's own loop spends most of its time hashing rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from lark import Lark
+from lark.parsers.lalr_analysis import Shift
+
+from tscript.syntax.lexer import Token
+
+END = "$END"
+_Reduction = tuple[int, str, Callable[[list[Any]], Any] | None]  # a length, a rule, and what it builds, if anything
+
+
+class Unexpected(Exception):
+    def __init__(self, token: Token, accepted: set[str]) -> None:
+        self.token, self.accepted = token, accepted
+
+
+class Automaton:
+    def __init__(self, grammar: Lark) -> None:
+        starts = {
+            start: grammar.parse_interactive(start=start).parser_state.parse_conf for start in grammar.options.start
+        }
+        self.ends = {start: (each.start_state, each.end_state) for start, each in starts.items()}
+        tables = next(iter(starts.values()))
+        reductions: dict[int, _Reduction] = {}
+
+        def reduction(rule: Any) -> _Reduction:
+            if id(rule) not in reductions:
+                only, *others = rule.expansion or [None]
+                passes_on = rule.options.expand1 and not rule.alias and only and not others and only.name[0] != "_"
+                reductions[id(rule)] = (
+                    len(rule.expansion),
+                    str(rule.origin.name),
+                    None if passes_on else tables.callbacks[rule],
+                )
+            return reductions[id(rule)]
+
+        # For each state and symbol: the next state, or a reduction.
+        self.states: dict[int, dict[str, Any]] = {
+            state: {str(symbol): step if action is Shift else reduction(step) for symbol, (action, step) in row.items()}
+            for state, row in tables.states.items()
+        }
+
+    def run(self, start_rule: str, tokens: Iterable[Token]) -> Any:
+        states, (state, last) = self.states, self.ends[start_rule]
+        stack = [state]
+        values: list[Any] = []
+        for token in tokens:
+            kind = token.type
+            while type(step := states[state].get(kind)) is tuple:
+                length, rule, build = step
+                if build is not None:
+                    start = len(values) - length
+                    values[start:] = [build(values[start:])]
+                state = states[stack[-length - 1]][rule]
+                stack[len(stack) - length :] = [state]
+                if state == last and kind == END:
+                    return values[-1]
+            if step is None:
+                raise Unexpected(token, self._accepted(stack))
+            stack.append(state := step)
+            values.append(token)
+        raise AssertionError(f"the tokens must end with {END}")
+
+    def _accepted(self, stack: list[int]) -> set[str]:
+        """The terminals that could really come next. A state alone lists those of every context that it serves."""
+        accepted = set()
+        for terminal in filter(str.isupper, self.states[stack[-1]]):
+            trial = list(stack)
+            while type(step := self.states[trial[-1]].get(terminal)) is tuple:
+                trial[len(trial) - step[0] :] = [self.states[trial[-step[0] - 1]][step[1]]]
+            if step is not None:
+                accepted.add(terminal)
+        return accepted
