@@ -139,13 +139,33 @@ class Arithmetic:
             form = self._arithmetic(node, operands)
             if form is not None and len(form.terms) <= _MAX_TERMS:
                 return form
-        canonical = with_children(node, lambda child: child if type(child) is Buffer else self.canonical(child))
+        canonical = with_children(node, lambda child: child if type(child) is Buffer else self.canonical(child))  # type: ignore[arg-type]
         buffers = tuple(child for child in children(node) if type(child) is Buffer)
         types = tuple(child.dtype for child in _operands(node))  # type: ignore[attr-defined]
         key = (type(node), repr(node.roles.data(node)), buffers, types, *(form.key for form in operands))
         effect = max(Effect.READS if buffers else Effect.PURE, own_effect(canonical))
         is_unique = effect > Effect.READS or type(node) is LetExpr
-        return self._new_atom(canonical, node if is_unique else key, operands, effect, self._natural_range(node))
+        form = self._new_atom(canonical, node if is_unique else key, operands, effect, self._natural_range(node))
+        if type(node) is Call and is_index(node.dtype):
+            self._relate(next(form.atoms()), node)
+        return form
+
+    def _relate(self, atom: Atom, call: Call) -> None:
+        """Record the bounds of an atom that are other forms."""
+        if call.op is ops.MIN or call.op is ops.MAX:
+            atom.extreme = call.op, [self.exact(arg) for arg in call.args]
+        elif call.op is ops.CHECKED_INDEX:
+            atom.most = self.exact(call.args[1]) - 1
+        elif call.op in _DIVISIONS and (divisor := self.exact(call.args[1])).is_stable and divisor.interval()[0] >= 0:
+            dividend = self.exact(call.args[0])
+            if call.op is ops.FLOORMOD or (call.op is ops.MOD and self.range_of(dividend)[0] >= 0):
+                atom.most = divisor - 1
+            elif len(factors := list(divisor.atoms())) == 1 and divisor.key == Linear.of(factors[0]).key:
+                # Below `k * divisor`, the quotient is below `k`.
+                quotient, rest = list(self._upper_bounds(dividend, lambda each: each.most is not None))[-1].split(
+                    factors[0]
+                )
+                atom.most = quotient - 1 if rest.value == -1 and quotient.is_stable else None
 
     def _new_atom(
         self,
@@ -323,6 +343,14 @@ class Arithmetic:
         """Take a condition as known, until the enclosing `scope` ends."""
         self._facts += self.constraints(condition, holds)
 
+    def learn_entered(self, loop: For) -> None:
+        """Inside a loop, its range is not empty; so no size is zero of which its count is a product."""
+        atom = self.atom(loop.var)
+        if atom.least and atom.most and (room := atom.most - atom.least).terms:
+            (factors, coefficient), *others = room.terms.items()
+            is_product = not others and coefficient > 0 > room.constant and all(f.interval[0] >= 0 for f in factors)
+            self._facts += [room, *(Linear.of(factor) - 1 for factor in factors if is_product and factors[1:])]
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         known = len(self._facts)
@@ -331,10 +359,36 @@ class Arithmetic:
         finally:
             del self._facts[known:]
 
-    def is_nonnegative(self, form: Linear) -> bool:
-        atoms = set(form.atoms())
-        related = (fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms()))
-        return self.range_of(form)[0] >= 0 or any(self.range_of(form - fact)[0] >= 0 for fact in related)
+    def is_nonnegative(self, form: Linear, effort: int = 4) -> bool:
+        if self.range_of(form)[0] >= 0:
+            return True
+        lowered = [bound * -1 for bound in self._upper_bounds(form * -1, lambda atom: bool(atom.least or atom.most))]
+        for bound in (form, lowered[-1]) if lowered[1:] else (form,):
+            atoms = set(bound.atoms())
+            related = (fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms()))
+            if any(self.range_of(bound - fact)[0] >= 0 for fact in related):
+                return True
+        for bound in lowered if effort else ():
+            for atom in bound.atoms():
+                factor, rest = bound.split(atom)
+                if atom.extreme and factor.value:
+                    op, operands = atom.extreme
+                    needs = all if (op is ops.MIN) == (factor.value > 0) else any
+                    return needs(self.is_nonnegative(rest + factor * each, effort - 1) for each in operands)
+        return False
+
+    def is_within(self, index: Linear, size: Expr) -> bool:
+        return self.is_nonnegative(index) and self.is_nonnegative(self.exact(size) - index - 1)
+
+    def lane_forms(self, index: Expr) -> list[Linear]:
+        """Forms between which every lane of an index lies unless it wraps; none, if they are not known."""
+        if not index.dtype.is_vector:
+            form = self.form(index)
+            return [form if index.dtype.kind == "int" and index.dtype.bits >= 32 else self.exact(index)]
+        if isinstance(index, Call) and index.op is ops.RAMP and index.dtype.bits >= 32 and not index.dtype.scalable:
+            base, stride = map(self.exact, index.args)
+            return [base, base + stride * (index.dtype.lanes - 1)]
+        return self.lane_forms(index.args[0]) if isinstance(index, Call) and index.op is ops.BROADCAST else []
 
     def decide(self, comparison: Call) -> bool | None:
         """The value of a comparison of integers, where the ranges and the known conditions settle it."""

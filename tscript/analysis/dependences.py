@@ -112,7 +112,8 @@ class _Pair:
     def _bounded(self, atom: Atom, value: Sum, side: int) -> None:
         is_exact = self.is_exact
         for bound, limit, sign in ((atom.least, atom.interval[0], 1), (atom.most, atom.interval[1], -1)):
-            for total in ({None: limit}, *([self.total(bound, side)] if bound and bound.terms else [])):
+            totals: list[Sum] = [{None: limit}, *([self.total(bound, side)] if bound and bound.terms else [])]
+            for total in totals:
                 self.system.at_least_zero(combine(combine({}, value, sign), total, -sign))
         self.is_exact = is_exact
 

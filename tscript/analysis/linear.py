@@ -27,6 +27,7 @@ class Atom:
     least: Linear | None = None
     most: Linear | None = None
     division: tuple[Op, Linear, int] | None = None  # for `x // c` and `x % c`
+    extreme: tuple[Op, list[Linear]] | None = None  # for T.min and T.max
 
 
 Monomial = tuple[Atom, ...]

@@ -10,9 +10,9 @@ from tscript.analysis.layouts import strides_of, wide
 from tscript.diagnostics import ScriptError
 from tscript.lowering.context import Context
 from tscript.lowering.conversions import converted
-from tscript.lowering.places import place
 from tscript.nodes import Assert, Buffer, Expr, FuncCall, Node, Param, PrimFunc, Stmt, StringImm, Var, build
 from tscript.nodes.traversal import children, rewrite, walk
+from tscript.transforms.checks import place
 from tscript.transforms.substitute import free_variables, substitute
 
 

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+from tscript import ops
 from tscript.analysis.layouts import extent_of, flat_index
+from tscript.analysis.memory import known_memory
 from tscript.dtypes import INT64
 from tscript.lowering.context import Context
-from tscript.nodes import Allocate, AllocBuffer, Buffer, DeclBuffer, IntImm, Load, Node, PrimFunc, Stmt, Store, Var
+from tscript.nodes import (
+    Allocate,
+    AllocBuffer,
+    Buffer,
+    Call,
+    DeclBuffer,
+    IntImm,
+    Load,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+)
 from tscript.nodes.folding import is_constant
-from tscript.nodes.traversal import rewrite
+from tscript.nodes.traversal import rewrite, walk
+from tscript.transforms.checks import checked_index, place
 
 
 def flatten(func: PrimFunc, context: Context) -> PrimFunc:
     views: dict[Buffer, Buffer] = {}
+    memory = known_memory(func) if context.options.checked else {}
+    addresses = {node.args[0] for node in walk(func.body) if isinstance(node, Call) and node.op is ops.ADDRESS_OF}
 
     def flat(buffer: Buffer) -> Buffer:
         if len(buffer.shape) == 1 and not buffer.strides and is_constant(buffer.elem_offset, 0):
@@ -28,7 +46,19 @@ def flatten(func: PrimFunc, context: Context) -> PrimFunc:
 
     def rule(node: Node) -> Node | list[Stmt] | None:
         if isinstance(node, Load | Store):
-            return node.replace(buffer=flat(node.buffer), indices=(flat_index(node.buffer, node.indices),))
+            index = flat_index(node.buffer, node.indices)
+            known = memory.get(node.buffer.data) if node not in addresses else None
+            if known and known.owner is not node.buffer and not (known.owner and known.owner.strides):
+                # Its indices are within the view, but the view may reach past its memory.
+                capacity = (
+                    known.count
+                    if known.dtype is node.buffer.dtype
+                    else known.count * known.dtype.bytes // node.buffer.dtype.bytes
+                )
+                index = checked_index(
+                    index, capacity, f"{place(func, node)}: the memory under {node.buffer.name}", node
+                )
+            return node.replace(buffer=flat(node.buffer), indices=(index,))
         if isinstance(node, AllocBuffer):
             buffer = node.buffer
             assert isinstance(buffer.data, Var)

@@ -6,7 +6,6 @@ import re
 
 from tscript import ops
 from tscript.lowering.context import Context
-from tscript.lowering.places import place
 from tscript.nodes import (
     Assert,
     Call,
@@ -26,6 +25,7 @@ from tscript.nodes import (
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import rewrite
 from tscript.ops.records import Effect
+from tscript.transforms.checks import place
 
 _NAMED_KIND = re.compile(r"([A-Z]\w*(?:Error|Exception)): ?", re.ASCII)
 

@@ -28,6 +28,7 @@ from tscript.nodes import (
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import bound_by, rewrite, rewrite_bodies, statements, walk, with_children
 from tscript.ops.records import Effect
+from tscript.transforms.checks import axis_name, checked_index
 from tscript.transforms.substitute import substitute
 
 
@@ -36,12 +37,31 @@ def lower_views(func: PrimFunc, context: Context) -> PrimFunc:
     scalars = {param.var for param in func.params}
     offsets = [p.buffer.elem_offset for p in func.params if p.buffer and isinstance(p.buffer.elem_offset, Var)]
     func = substitute(func, {offset: 0 for offset in offsets if offset not in scalars})
-    views = _Views(func)
+    func = _without_aliases(func)
+    views = _Views(func, context.options.checked)
     func = rewrite_bodies(func, views.lowered)
     for buffer in walk(func.body):
         if isinstance(buffer, Buffer) and not isinstance(buffer.data, Var):
             raise ScriptError("a view of a computed address must be declared", buffer.span, "use T.decl_buffer")
     return func
+
+
+def _without_aliases(func: PrimFunc) -> PrimFunc:
+    """A view of another name for a pointer becomes a view of the pointer, so that analyses see what it shares."""
+    origins: dict[Node, Node] = {}
+    for stmt in statements(func.body):
+        if (
+            isinstance(stmt, Let)
+            and isinstance(stmt.value, Var)
+            and stmt.value.dtype.pointee
+            and not stmt.value.mutable
+        ):
+            origins[stmt.var] = origins.get(stmt.value, stmt.value)
+
+    def rule(node: Node) -> Node | None:
+        return node.replace(data=origins[node.data]) if isinstance(node, Buffer) and node.data in origins else None
+
+    return rewrite(func, rule) if origins else func
 
 
 def _is_settled(expr: Expr) -> bool:
@@ -52,7 +72,8 @@ def _is_settled(expr: Expr) -> bool:
 
 
 class _Views:
-    def __init__(self, func: PrimFunc) -> None:
+    def __init__(self, func: PrimFunc, checked: bool) -> None:
+        self.func, self.checked = func, checked
         # A variable in a layout is defined by the first statement that can define it.
         self.definer: dict[Var, Node] = {}
         for node in (*func.params, *statements(func.body)):
@@ -117,7 +138,11 @@ class _Views:
 
         def redirect(node: Node) -> Node | None:
             if isinstance(node, Load | Store) and node.buffer is placed:
-                return node.replace(buffer=source, indices=tuple(_shifted(starts, node.indices)))
+                indices = [
+                    checked_index(index, size, axis_name(self.func, node, axis), node) if self.checked else index
+                    for axis, (index, size) in enumerate(zip(node.indices, placed.shape, strict=True))
+                ]
+                return node.replace(buffer=source, indices=tuple(_shifted(starts, indices)))
             return placed if isinstance(node, Buffer) and node is view else values.get(node)
 
         return (*before, DeclBuffer(placed), *rewrite(rest, redirect, lambda node: node is not view))

@@ -1,7 +1,8 @@
-"""Makes parallel, vectorized and unrolled loops count from 0 by 1, which is all that later passes handle."""
+"""Makes loops count from 0 by 1, which is all that later passes reorder. One that cannot runs in order."""
 
 from __future__ import annotations
 
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.lowering.context import Context
 from tscript.nodes import NO_ATTRIBUTES, For, LoopKind, Node, PrimFunc, Stmt
 from tscript.nodes.traversal import rewrite_statements
@@ -9,13 +10,12 @@ from tscript.transforms.loops import from_zero, is_counted
 
 
 def normalize_loops(func: PrimFunc, context: Context) -> PrimFunc:
-    return rewrite_statements(func, _normalized)
+    facts = Arithmetic.of(func)
 
+    def rule(stmt: Node) -> Stmt | list[Stmt] | None:
+        if not isinstance(stmt, For):
+            return None
+        loop = stmt.replace(annotations=NO_ATTRIBUTES)  # they are hints for TVM's passes
+        return loop if is_counted(loop) else from_zero(loop, facts) or loop.replace(kind=LoopKind.SERIAL)
 
-def _normalized(stmt: Node) -> Stmt | list[Stmt] | None:
-    if not isinstance(stmt, For):
-        return None
-    loop = stmt.replace(annotations=NO_ATTRIBUTES)  # they are hints for TVM's passes
-    if loop.kind is LoopKind.SERIAL or is_counted(loop):
-        return loop
-    return from_zero(loop) or loop.replace(kind=LoopKind.SERIAL)
+    return rewrite_statements(func, rule)

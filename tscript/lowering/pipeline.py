@@ -10,6 +10,7 @@ from tscript.analysis.wellformed import check_well_formed
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.excerpts import fault_excerpt
 from tscript.lowering.box_handles import box_handles
+from tscript.lowering.check_bounds import check_bounds
 from tscript.lowering.check_calls import check_calls
 from tscript.lowering.check_promises import check_promises
 from tscript.lowering.context import Context
@@ -46,6 +47,7 @@ PIPELINE: dict[str, Pass] = {
     "check_calls": check_calls,
     "normalize_loops": normalize_loops,
     "simplify": simplify,
+    "check_bounds": check_bounds,
     "place_allocations": place_allocations,
     "check_promises": check_promises,
     "guard_overlap": guard_overlap,

@@ -7,7 +7,9 @@ from functools import cache
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.arithmetic import Arithmetic, is_index
 from tscript.analysis.dependences import Conflict, carried
-from tscript.analysis.linear import Atom, Linear
+from tscript.analysis.linear import Linear
+from tscript.analysis.regions import covering, is_written_first
+from tscript.dtypes import INT64
 from tscript.lowering.context import Context
 from tscript.nodes import AllocBuffer, Body, Buffer, Expr, For, If, Load, LoopKind, Node, PrimFunc, Stmt, Store, build
 from tscript.nodes.traversal import rewrite, rewrite_bodies
@@ -59,26 +61,16 @@ class _Placer:
         inside = self.accesses(stmt)
         if carried(self.facts, stmt, inside, inside.by_memory[memory]) is Conflict.NONE:
             return "body"
-        return "body" if stmt.kind is LoopKind.PARALLEL and self._is_scratch(stmt, memory) else None
-
-    def _is_scratch(self, loop: For, memory: Expr) -> bool:
-        """Whether an iteration starts by writing the memory, so that the author's promise can be about the rest."""
-        first = self.accesses(loop).by_memory[memory][0]
-        return first.writes and isinstance(first.node, Store) and not Accesses([first.node.value]).touches(memory)
+        return "body" if is_written_first(self.facts, stmt, inside, memory) else None
 
     def _shrunk(self, allocation: AllocBuffer, body: Body) -> Body:
         buffer, inside = allocation.buffer, Accesses(body)
-        accesses = [access.node for access in inside.by_memory[buffer.data]]
-
-        def varies(atom: Atom) -> bool:
-            return not Linear.of(atom).is_stable or not inside.defined.isdisjoint(atom.variables)
-
         origins, shape = [], []
         for axis, size in enumerate(buffer.shape):
-            boxes = [self.facts.box(self.facts.exact(node.indices[axis]), varies) for node in accesses]
-            origin, extent = self._covering(boxes)
-            shrinks = extent is not None and extent < self.facts.interval(size)[1] and (extent == 1 or extent < 2**20)
-            origins.append(origin if shrinks else Linear())
+            box = covering(self.facts, inside.by_memory[buffer.data], axis, inside.defined)
+            extent = (box[1] - box[0] + 1).value if box else None
+            shrinks = extent is not None and 0 < extent < min(self.facts.interval(size)[1], 2**20)
+            origins.append(box[0] if box and shrinks else Linear())
             shape.append(build.const(extent, size.dtype) if shrinks and extent else size)
         small = buffer.replace(shape=tuple(shape))
 
@@ -86,17 +78,10 @@ class _Placer:
             if not isinstance(node, Load | Store) or node.buffer is not buffer:
                 return None
             pairs = zip(node.indices, origins, strict=True)
-            return node.replace(
-                buffer=small, indices=tuple((self.facts.form(i) - origin).expr(i.dtype) for i, origin in pairs)
+            indices = (
+                index if not (origin.terms or origin.constant) else (self.facts.exact(index) - origin).expr(INT64)
+                for index, origin in pairs
             )
+            return node.replace(buffer=small, indices=tuple(indices))
 
         return (allocation.replace(buffer=small), *rewrite(body, moved))
-
-    def _covering(self, boxes: list[tuple[Linear, Linear] | None]) -> tuple[Linear, int | None]:
-        """The start and the constant length of a range that holds all of the boxes."""
-        if boxes[0] is None:
-            return Linear(), None
-        anchor = boxes[0][0]
-        offsets = [None if box is None else (bound - anchor).value for box in boxes for bound in box or (anchor,)]
-        known = [offset for offset in offsets if offset is not None]
-        return anchor + min(known), max(known) - min(known) + 1 if len(known) == len(offsets) else None

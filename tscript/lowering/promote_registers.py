@@ -1,4 +1,4 @@
-"""Turns a small temporary that is accessed only at constant places into mutable variables, which C keeps in registers."""
+"""Turns a small temporary that is accessed only at constant places into variables, which C keeps in registers."""
 
 from __future__ import annotations
 

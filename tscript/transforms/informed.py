@@ -8,8 +8,9 @@ from typing import Any
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import is_jump
-from tscript.nodes import Assert, Block, Body, Call, Expr, For, If, Let, Node, PrimFunc, Stmt, While
+from tscript.nodes import Assert, Block, Body, Call, Expr, For, If, Let, Node, PrimFunc, Scope, Stmt, While
 from tscript.nodes.traversal import bodies, children, with_children
+from tscript.ops.records import Op
 from tscript.trampoline import Task, run
 
 
@@ -18,7 +19,7 @@ class InformedRewrite:
 
     def __init__(self, facts: Arithmetic) -> None:
         self.facts = facts
-        self.loops: list[For | While] = []  # those around this point
+        self.around: list[Stmt | Op] = []  # the loops, branches, lazy operators and T.address_of around this point
 
     def on_expression(self, expr: Expr) -> Expr:
         return expr
@@ -65,18 +66,22 @@ class InformedRewrite:
         return with_children(stmt, operand)  # type: ignore[no-any-return]
 
     def _enter(self, stmt: Stmt) -> Task[Stmt]:
+        depth = len(self.around)
+        self.around += [] if isinstance(stmt, Scope) else [stmt]
         if isinstance(stmt, If):
             then = yield self.body(stmt.then, stmt.condition, True)
-            return stmt.replace(then=then, orelse=(yield self.body(stmt.orelse, stmt.condition, False)))
-        if isinstance(stmt, For):
-            self.facts.bind_loop(stmt)
-        for axis in stmt.axes if isinstance(stmt, Block) else ():
-            self.facts.bind(axis.var, axis.value)
-        depth = len(self.loops)
-        self.loops += [stmt] if isinstance(stmt, For | While) else []
-        inner = yield self.body(bodies(stmt)["body"], stmt.condition if isinstance(stmt, While) else None)
-        del self.loops[depth:]
-        return stmt.replace(body=inner)
+            changes = {"then": then, "orelse": (yield self.body(stmt.orelse, stmt.condition, False))}
+        else:
+            with self.facts.scope():
+                if isinstance(stmt, For):
+                    self.facts.bind_loop(stmt)
+                    self.facts.learn_entered(stmt)
+                for axis in stmt.axes if isinstance(stmt, Block) else ():
+                    self.facts.bind(axis.var, axis.value)
+                condition = stmt.condition if isinstance(stmt, While) else None
+                changes = {"body": (yield self.body(bodies(stmt)["body"], condition))}
+        del self.around[depth:]
+        return stmt.replace(**changes)
 
     def _learn_from(self, stmt: Any) -> None:
         if isinstance(stmt, Let):
@@ -89,18 +94,22 @@ class InformedRewrite:
                     self.facts.learn(stmt.condition, holds)
 
     def expression(self, expr: Expr) -> Task[Expr]:
-        done: dict[Node, Node] = {}
         if isinstance(expr, Call) and expr.op.lazy and not expr.args[0].dtype.is_vector:
             args = [(yield self._part(expr.args[0]))]
+            self.around.append(expr.op)
             for arm in expr.args[1:]:
                 with self.facts.scope():
                     self.facts.learn(args[0], expr.op is not ops.OR and len(args) == 1)
                     args.append((yield self._part(arm)))
+            self.around.pop()
             same = all(new is old for new, old in zip(args, expr.args, strict=True))
             return self.on_expression(expr if same else expr.replace(args=tuple(args)))
+        depth, done = len(self.around), {}
+        self.around += [expr.op] if isinstance(expr, Call) and expr.op is ops.ADDRESS_OF else []
         for child in children(expr):
             if child not in done:
                 done[child] = yield self._part(child)
+        del self.around[depth:]
         return self.on_expression(with_children(expr, done.__getitem__))
 
     def _part(self, child: Any) -> Any:

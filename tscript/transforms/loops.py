@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from tscript import ops
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.dtypes import INT64
 from tscript.nodes import Expr, For, IntImm, Let, LoopKind, Stmt, Var, build
 from tscript.nodes.folding import is_constant
@@ -27,11 +28,13 @@ def constant_count(loop: For) -> int | None:
     return max(loop.stop.value, 0) if is_counted(loop) and isinstance(loop.stop, IntImm) else None
 
 
-def from_zero(loop: For) -> list[Stmt] | None:
-    """The same loop counting from 0 by 1, after what evaluates its bounds once. None unless the step is constant."""
+def from_zero(loop: For, facts: Arithmetic) -> list[Stmt] | None:
+    """The same loop counting from 0 by 1, after what evaluates its bounds once. None if that could overflow."""
     step = 1 if loop.step is None else loop.step.value if isinstance(loop.step, IntImm) else 0
     dtype = loop.var.dtype
-    if not step or (dtype.bits == 64 and dtype.kind == "uint"):
+    if not step or any(
+        abs(limit) >= 2**62 for limit in (*facts.interval(loop.start), *facts.interval(loop.stop), step)
+    ):
         return None
     start, stop = Var("start", dtype), Var("stop", dtype)
     distance = (build.cast(stop, INT64) - build.cast(start, INT64)) * (1 if step > 0 else -1)

@@ -49,8 +49,7 @@ def simplify(node: Simplified) -> Simplified:
     if isinstance(node, IRModule):
         return node.replace(functions=tuple(simplify(f) if isinstance(f, PrimFunc) else f for f in node.functions))
     if isinstance(node, PrimFunc):
-        func = Simplifier(Arithmetic(node)).function(node)
-        return func.replace(body=without_dead_code(func.body))
+        return node.replace(body=without_dead_code(Simplifier(Arithmetic(node)).function(node).body))
     simplifier = Simplifier(Arithmetic())
     return simplifier.on_operand(run(simplifier.expression(node)))
 
@@ -73,8 +72,10 @@ class Simplifier(InformedRewrite):
         ):
             return build.explicit_cast(expr.args[0], expr.dtype)
         if expr.op is ops.CHECKED_DIVISOR and not expr.dtype.is_vector:
-            least, most = self.facts.interval(expr.args[0])
-            return expr if least <= 0 <= most else expr.args[0]
+            divisor = self.facts.exact(expr.args[0])
+            return expr.args[0] if any(self.facts.is_nonnegative(divisor * sign - 1) for sign in (1, -1)) else expr
+        if expr.op is ops.CHECKED_INDEX and (ends := self.facts.lane_forms(expr.args[0])):
+            return expr.args[0] if all(self.facts.is_within(end, expr.args[1]) for end in ends) else expr
         if (outcome := self.facts.decide(expr)) is not None:
             return build.literal(outcome)
         folded = on_constants(expr.op, expr.args, expr.dtype) if expr.op.evaluate else None
@@ -119,9 +120,9 @@ def _chosen(call: Call) -> Expr:
         return arm if arm.dtype is call.dtype else call
     neutral = int(call.op is ops.AND)
     if isinstance(first, IntImm):
-        return second if first.value == neutral else first  # type: ignore[no-any-return]
+        return second if first.value == neutral else first
     if isinstance(second, IntImm) and (second.value == neutral or can_drop(first)):
-        return first if second.value == neutral else second  # type: ignore[no-any-return]
+        return first if second.value == neutral else second
     return call
 
 

@@ -10,7 +10,7 @@ from tscript.nodes.traversal import Tree, bound_by, rewrite, walk
 
 
 def substitute(tree: Tree, values: Mapping[Any, Any]) -> Tree:
-    """Put a value in the place of each variable, or a buffer in that of a buffer. A number takes the variable's type."""
+    """Put a value in the place of each variable, or a buffer in that of a buffer. A number takes the type."""
     typed = {old: build.coerce(new, old.dtype) if isinstance(new, int | float) else new for old, new in values.items()}
     return rewrite(tree, typed.get) if typed else tree
 
