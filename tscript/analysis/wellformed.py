@@ -57,6 +57,9 @@ class _Scopes:
         for param in func.params:
             self.use(children(param), param)
         yield self.body(func.body)
+        for var in walk(func.attrs):
+            if isinstance(var, n.Var) and var in self.defined and var not in self.visible:
+                raise IllFormed(f"an attribute of the function uses `{var.name}`, which only its body has", func)
         for var, (buffer, site) in self.in_layouts.items():
             if var in self.assigned:
                 message = f"the layout of `{buffer.name}` uses `{var.name}`, which is assigned again"

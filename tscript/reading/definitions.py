@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from tscript.diagnostics import ScriptError, Span, raise_all
 from tscript.dialects import Dialect
-from tscript.nodes import NO_ATTRIBUTES, ForeignFunc, IRModule, PrimFunc, to_map
+from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_map
 from tscript.reading.context import Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.foreign import foreign_name, read_foreign
@@ -32,8 +33,7 @@ class FunctionDefinition:
 
     def read(self) -> PrimFunc | IRModule:
         """The function, or a module of it and those that it calls."""
-        functions = _read_all([self.function])
-        return functions[0] if len(functions) == 1 else IRModule(tuple(functions), span=self.span)
+        return read_together([self])
 
 
 @dataclass
@@ -103,12 +103,11 @@ def _read_all(wanted: Iterable[Function], taken: Container[str] = ()) -> list[Pr
     """These functions and all that they call. The faults of all of them are raised together."""
     queue = list(wanted)
     seen = {function.name: function for function in queue}
-    functions, errors = [], []
+    functions: list[PrimFunc] = []
+    errors: list[ScriptError] = []
     for function in queue:
-        try:
+        with _gathering(errors):
             functions.append(function.read())
-        except ScriptError as error:
-            errors.append(error)
         for name, callee in function.callees.items():
             if name in taken or seen.get(name, callee) is not callee:
                 place = callee.lines[0].tokens[0]
@@ -122,26 +121,35 @@ def _read_all(wanted: Iterable[Function], taken: Container[str] = ()) -> list[Pr
 
 
 def read_together(definitions: Sequence[Definition]) -> PrimFunc | IRModule:
-    """One definition as it is, and several as one module."""
-    programs, errors = [], []
+    """A lone module as it is, and so a function that calls no other. Anything more makes one module."""
+    programs: list[PrimFunc | IRModule] = []
+    errors: list[ScriptError] = []
+    with _gathering(errors):
+        programs += _read_all(each.function for each in definitions if isinstance(each, FunctionDefinition))
     for definition in definitions:
-        try:
-            programs.append(definition.read())
-        except ScriptError as error:
-            errors.append(error)
-        if len(errors) >= MAX_ERRORS:
-            break
+        if isinstance(definition, ModuleDefinition) and len(errors) < MAX_ERRORS:
+            with _gathering(errors):
+                programs.append(definition.read())
     raise_all(errors)
-    if len(programs) == 1:
-        return programs[0]
+    return programs[0] if len(programs) == 1 else _merged([as_module(program) for program in programs])
+
+
+@contextmanager
+def _gathering(errors: list[ScriptError]) -> Iterator[None]:
+    try:
+        yield
+    except ScriptError as error:
+        errors.append(error)
+
+
+def _merged(modules: list[IRModule]) -> IRModule:
     functions: dict[str, PrimFunc | ForeignFunc] = {}
-    attrs, preamble = NO_ATTRIBUTES, set[str]()
-    for definition, program in zip(definitions, programs, strict=True):
-        module = program if isinstance(program, IRModule) else IRModule((program,))
-        attrs = attrs.updated(dict(zip(module.attrs.keys, module.attrs.values, strict=True)))
-        preamble.update(module.preamble)
+    attrs: dict[str, Node] = {}
+    for module in modules:
+        attrs.update(zip(module.attrs.keys, module.attrs.values, strict=True))
         for function in module.functions:
             if functions.setdefault(function.name, function) is not function:
                 message = f"there are two functions named `{function.name}`, so the file is not one module"
-                raise ScriptError(message, function.span, f"pick one definition, as in FILE:{definition.path}")
-    return IRModule(tuple(functions.values()), attrs, tuple(sorted(preamble)))
+                raise ScriptError(message, function.span, "pick one definition, as in FILE:NAME")
+    preamble = sorted({line for module in modules for line in module.preamble})
+    return IRModule(tuple(functions.values()), to_map(attrs), tuple(preamble))

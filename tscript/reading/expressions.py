@@ -23,6 +23,7 @@ from tscript.trampoline import Task
 
 _RUN_TIME = (Expr, Slices, Buffer, Meta)
 _UNSHARED = frozenset({Buffer, int, float, bool})
+_INDEXED = frozenset({Buffer, list, tuple, dict})  # only the item that is picked counts as work
 
 
 def _literal(context: Context, syntax: tree.Literal) -> Any:
@@ -41,7 +42,7 @@ def _name(context: Context, syntax: tree.Name) -> Any:
         if value is MISSING:
             raise undefined(context, syntax)
     elif isinstance(value, Unknown):
-        raise Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span, lacks=value.lacks)
+        raise Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span, None, value)
     else:
         placed(syntax, host.weigh, context, value)
     return value
@@ -94,7 +95,9 @@ def _call(context: Context, syntax: tree.Call) -> Task[Any]:
 
 
 def _subscript(context: Context, syntax: tree.Subscript) -> Task[Any]:
-    owner = yield evaluate(context, syntax.owner)
+    owner = context.names.find(syntax.owner.name) if type(syntax.owner) is tree.Name else None
+    if type(owner) not in _INDEXED:
+        owner = yield evaluate(context, syntax.owner)
     index = yield evaluate(context, syntax.index)
     try:
         context.span = syntax.span

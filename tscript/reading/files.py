@@ -158,7 +158,9 @@ def _forget(scope: _Scope, lines: Sequence[Line], position: int, error: ScriptEr
             known = _Moment(scope, _LAST).find(name)
             if isinstance(known, Special) or (in_place and not isinstance(known, list | dict)):
                 continue
+            if isinstance(error, Unbound) and error.lacks:
+                scope.bind(name, position, error.cause)
+                continue
             where = line.tokens[0].line
             reason = f"line {where} sets it, where {error.message}" if error else f"line {where} may set it"
-            lacks = error.lacks if isinstance(error, Unbound) and error.lacks else frozenset({name})
-            scope.bind(name, position, Unknown(reason, lacks))
+            scope.bind(name, position, Unknown(reason, frozenset({name})))

@@ -57,7 +57,8 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
     if isinstance(owner, Buffer):
         if name in _BUFFER_FIELDS:
-            return getattr(owner, name)
+            host.weigh(context, field := getattr(owner, name))
+            return field
         if name in _BUFFER_METHODS:
             return _Method(name, _BUFFER_METHODS[name], owner)
         if name == "ty":
@@ -96,5 +97,5 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
         raise ScriptError(f"{describe(owner)} cannot be indexed", hint=hint)
     if isinstance(index, Expr):
         index = as_int(index, f"the index of {describe(owner)}")
-    context.spend(len(owner) if isinstance(index, slice) else 0)
-    return host.attempt(operator.getitem, owner, index)
+    host.weigh(context, item := host.attempt(operator.getitem, owner, index))
+    return item

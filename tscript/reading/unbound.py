@@ -17,10 +17,11 @@ class Unbound(ScriptError):
     """The use of a name that has no value. Giving one to each name in `lacks` may make the script readable."""
 
     def __init__(
-        self, message: str, span: Span | None = None, hint: str | None = None, lacks: frozenset[str] = frozenset()
+        self, message: str, span: Span | None = None, hint: str | None = None, cause: Unknown | None = None
     ) -> None:
         super().__init__(message, span, hint)
-        self.lacks = lacks
+        self.cause = cause or Unknown(message)
+        self.lacks = self.cause.lacks
 
 
 def undefined(context: Context, syntax: tree.Name) -> ScriptError:
@@ -31,7 +32,10 @@ def undefined(context: Context, syntax: tree.Name) -> ScriptError:
     if hasattr(builtins, name):
         return ScriptError(f"Python's `{name}` cannot be used: reading a script never runs Python", syntax.span)
     nearest = f"write `T.{name}`" if name in ops.OPS else did_you_mean(name, [*context.names.names(), *BUILTINS])
-    return Unbound(f"`{name}` is not defined", syntax.span, nearest, frozenset({name}))
+    message = f"`{name}` is not defined"
+    return Unbound(
+        message, syntax.span, nearest, Unknown(f"it needs `{name}`, which is not defined", frozenset({name}))
+    )
 
 
 def with_every_name(first: Unbound, function: tree.Function, surroundings: Surroundings, sizes: set[str]) -> Unbound:
@@ -46,7 +50,8 @@ def with_every_name(first: Unbound, function: tree.Function, surroundings: Surro
     if lacks == first.lacks and len(lacks) < 2:
         return first
     names = listed(f"`{name}`" for name in sorted(lacks))
-    return Unbound(f"{first.message}; `{function.name}` lacks {names}", first.span, first.hint, frozenset(lacks))
+    cause = Unknown(first.cause.reason, frozenset(lacks))
+    return Unbound(f"{first.message}; `{function.name}` lacks {names}", first.span, first.hint, cause)
 
 
 def _free_names(function: tree.Function) -> set[str]:

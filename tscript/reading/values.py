@@ -126,7 +126,7 @@ class TypeName(Special):
 
     def make(self, context: Context, expr: Any = None, *, is_size_var: bool = False) -> Expr:
         if expr is None:
-            return Var("", self.dtype, bool(is_size_var), span=context.span)
+            return Var("", self.dtype, as_instance(is_size_var, bool, "True or False"), span=context.span)
         if self.dtype.kind == "float" and isinstance(expr, str) and expr in ("inf", "-inf", "nan"):
             expr = float(expr)
         return build.coerce(expr, self.dtype)

@@ -15,6 +15,7 @@ from tscript.diagnostics import ScriptError, Source, Span
 MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
+_QUOTES = frozenset("\"'")
 _STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED = range(1, 7)
 
 
@@ -72,9 +73,11 @@ class Lexer:
                 line_start = position + 1
             elif group != _SKIPPED:
                 kind = "NUMBER" if group == _NUMBER else "STRING" if group == _STRING else "INVALID"
-                tokens.append(Token(source, position, word, kind))
+                tokens.append(token := Token(source, position, word, kind))
+                if word in _QUOTES:
+                    raise ScriptError("this string is never closed", token)
         if open_brackets:
-            raise _bracket_fault(f"this `{open_brackets[-1].text}` is never closed", open_brackets[-1], tokens)
+            raise ScriptError(f"this `{open_brackets[-1].text}` is never closed", open_brackets[-1])
 
 
 def _name(source: Source, position: int, word: str) -> Token:
@@ -95,15 +98,7 @@ def _pair_bracket(token: Token, open_brackets: list[Token]) -> None:
         raise ScriptError(f"this `{token.text}` does not match the `{opener.text}` on line {opener.line}", token)
 
 
-def _bracket_fault(message: str, bracket: Token, tokens: list[Token]) -> ScriptError:
-    """An unclosed string swallows brackets, so it is the likelier cause."""
-    quote = next((token for token in tokens if token.type == "INVALID" and token.text in "\"'"), None)
-    return invalid(quote) if quote else ScriptError(message, bracket)
-
-
 def invalid(token: Token) -> ScriptError:
-    if token.text in "\"'":
-        return ScriptError("this string is never closed", token)
     if token.text == "\\":
         return ScriptError("a `\\` must be the last character of its line", token)
     name = unicodedata.name(token.text, f"U+{ord(token.text):04X}").lower()

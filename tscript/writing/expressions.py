@@ -20,6 +20,7 @@ from tscript.writing.page import Page, identifier
 Piece = str | n.Node | tuple[n.Node, int]
 Layout = tuple[int, list[Piece]]
 _ATOM = Precedence.ATOM
+_LONGEST_NESTED_RUN = 64
 _BITS = frozenset((ops.BIT_AND, ops.BIT_OR, ops.BIT_XOR, ops.BIT_NOT, ops.SHIFT_LEFT, ops.SHIFT_RIGHT))
 
 
@@ -74,14 +75,28 @@ def _float(page: Page, node: n.FloatImm, loosest: int) -> Layout:
     return _ATOM, [f"T.{node.dtype}({digits})"]
 
 
+def _would_fold(node: n.Call) -> bool:
+    """The plain spellings fold, so a node that they would change needs one that does not."""
+    divides_by_zero = node.op.divides and node.dtype.is_integer and value_of(node.args[1]) == 0
+    return divides_by_zero or fold(node.op, node.args, node.dtype) is not None
+
+
+def _operands(node: n.Call) -> list[Piece]:
+    """A long run of T.min or T.max becomes one call, since brackets cannot nest without limit."""
+    rights: list[Piece] = []
+    left = node
+    while node.op in (ops.MIN, ops.MAX) and type(left) is n.Call and left.op is node.op and not _would_fold(left):
+        rights.append(left.args[1])
+        left = left.args[0]
+    return [left, *reversed(rights)] if len(rights) > _LONGEST_NESTED_RUN else list(node.args)
+
+
 def _call(page: Page, node: n.Call, loosest: int) -> Layout:
     op, args, dialect = node.op, node.args, page.dialect
     rule = op.signature.rule
     if rule is Rule.RAMP or rule is Rule.BROADCAST:
         return _ATOM, [f"T.{op.constructor}(", *listing(args), f", {lanes(node.dtype)})"]
-    # The plain spellings fold, so a node that they would change needs one that does not.
-    divides_by_zero = op.divides and node.dtype.is_integer and value_of(args[1]) == 0
-    changes = divides_by_zero or fold(op, args, node.dtype) is not None
+    changes = _would_fold(node)
     if changes and not op.constructor:
         before, after = dialect.raw_call.split("{args}")
         fields = {"op": dialect.prefix + op.name, "dtype": type_argument(node.dtype, dialect)}
@@ -90,7 +105,7 @@ def _call(page: Page, node: n.Call, loosest: int) -> Layout:
         return layout
     is_constructed = op.constructor and (changes or op.symbol or rule is not Rule.UNIFORM)
     callee = f"T.{op.constructor}" if is_constructed else dialect.spell(op.name)
-    arguments: list[Piece] = list(args)
+    arguments = _operands(node)
     if op is ops.INSTRUCTION and _is_dotted_name(page, args[0]):
         callee, arguments = f"T.{args[0].value}", arguments[1:]
     if isinstance(written := op.signature.result, Written):

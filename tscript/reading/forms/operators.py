@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from typing import Any
 
 from tscript import ops
@@ -10,6 +11,7 @@ from tscript.dtypes import DType, pointer
 from tscript.nodes import Buffer, Call, Expr, IntImm, LetExpr, Load, Shuffle, StringImm, Var, build
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title
+from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.values import (
     FORMS,
@@ -46,6 +48,8 @@ class OpForm(Special):
             takes = f"it takes ({', '.join(params)})"
             raise ScriptError(f"{title(op)} has no parameter `{next(iter(keywords))}` left", hint=takes)
         dtype = as_dtype(written) if written is not None and isinstance(signature.result, Written) else None
+        if op in (ops.MIN, ops.MAX) and len(args) > 2 and not self.raw:
+            return build.literal(reduce(partial(build.apply, op, span=context.span), args))
         if self.raw or signature.rule is Rule.REINTERPRET:
             return build.call(op, *map(build.literal, args), dtype=dtype, span=context.span)
         return build.apply(op, *args, dtype=dtype, span=context.span)
@@ -81,6 +85,7 @@ def cast(context: Context, value: Any, dtype: Any) -> Expr:
 @form("ceildiv")
 def ceildiv(context: Context, lhs: Any, rhs: Any, dtype: Any = None) -> Expr:
     """`(lhs + rhs - 1) // rhs`."""
+    host.weigh(context, rhs)
     return build.apply(ops.FLOORDIV, build.apply(ops.ADD, lhs, rhs) - 1, rhs, span=context.span)
 
 

@@ -1,0 +1,3 @@
+@T.prim_func
+def greet():
+    print("hello)  # error: this string is never closed
