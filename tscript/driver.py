@@ -16,7 +16,7 @@ from tscript.backend_c.code import identifier
 from tscript.backend_c.emitter import CFiles, called_as, emit
 from tscript.backend_c.toolchain import BuildError, find_compiler, write_whole
 from tscript.diagnostics import ScriptError
-from tscript.lowering.pipeline import LOWERED, PASS_NAMES, UserPass, recorded_options, run_pipeline, stages
+from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
 from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.options import Options
 from tscript.runtime.library import Module, open_library
@@ -116,7 +116,7 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DE
     }
     entries = [called_as(func) for func in finished.values() if func.symbol and func.is_packed]
     manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
-    return emit(lowered, prefix, manifest.to_json(), signatures), options
+    return emit(lowered, prefix, manifest.to_json(), signatures, options.exact), options
 
 
 def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
@@ -128,12 +128,7 @@ def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
     roots = [func for name, func in functions.items() if name not in called]
     if len(roots) != 1:
         raise ScriptError("the module has no public function to build", module.span)
-    root = roots[0].replace(symbol=roots[0].name)
-    record = root.attrs.get(LOWERED)
-    if isinstance(record, dict) and record.get("after") == PASS_NAMES[-1]:
-        # The last pass gave it no packed entry while it was private.
-        root = root.with_attr(LOWERED, record | {"after": PASS_NAMES[-2]})
-    return functions | {root.name: root}
+    return functions | {roots[0].name: made_public(roots[0])}
 
 
 def _prefix(output: Path) -> str:

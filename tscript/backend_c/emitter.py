@@ -65,9 +65,9 @@ def packed_symbol(name: str) -> str:
     return PACKED_PREFIX + identifier(name)
 
 
-def emit(module: IRModule, prefix: str, manifest: str, signatures: Mapping[str, Signature]) -> CFiles:
+def emit(module: IRModule, prefix: str, manifest: str, signatures: Mapping[str, Signature], exact: bool) -> CFiles:
     """`prefix` starts the name of each plain C function. `signatures` document them, by symbol."""
-    unit, names = Unit(), Names()
+    unit, names = Unit(exact), Names()
     interfaces = interfaces_of(module.prim_funcs, prefix, names)
     prototypes, functions, documented = [], [], []
     for interface in interfaces.values():

@@ -20,6 +20,7 @@ from tscript.backend_c.types import (
     stored_type,
 )
 from tscript.backend_c.unit import Unit
+from tscript.backend_c.vector_functions import vector_function
 from tscript.backend_c.writer import Writer, lane_of
 from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT16, UINT32, UINT64, DType
 from tscript.ops.records import Op
@@ -42,7 +43,7 @@ def apply(w: Writer, op: Op, args: Sequence[Code], result: DType, in_range: bool
     template = _template(op.c.vector if source.is_vector else op.c.scalar, source)
     if in_range and op.c.in_range and not source.is_vector:
         template = op.c.in_range
-    if template is None and source.is_vector:
+    if source.is_vector and (template is None or (op.ulps and w.unit.exact)):
         vectors = [w.named(arg) for arg in args]
         return w.by_lane(result, lambda: apply(w, op, [lane_of(v) for v in vectors], result.element))
     if template is None:
@@ -73,7 +74,9 @@ def _instance(unit: Unit, op: Op, template: str, args: list[Code], result: DType
     if match := _PREFIX.fullmatch(template):
         return prefixed(match[1], args[0], result)
     if match := _CALL.fullmatch(template):
-        return called(match[1].replace("$f", suffix), result, *args)
+        is_ours = match[1].startswith("$")
+        name = vector_function(unit, match[1][1:], source) if is_ours else match[1].replace("$f", suffix)
+        return called(name, result, *args)
 
     def body() -> str:
         unsigned = dtypes.dtype(f"uint{source.bits}").like(source) if source.is_vector else None
@@ -97,9 +100,7 @@ def _rounded(w: Writer, value: Code) -> Code:
 
 
 def _selector(unit: Unit, dtype: DType) -> str:
-    vector, mask = unit.c_type(dtype), unit.c_type(BOOL.like(dtype), _lane_bits(dtype))
-    body = f"({vector})((a & ({mask})b) | (~a & ({mask})c))"
-    return unit.helper(f"ts_select_{vector.removeprefix('ts_')}", vector, [mask, vector, vector], lambda: body)
+    return vector_function(unit, "select", INT32.like(dtype) if dtype.kind == "bool" else dtype)
 
 
 def _lane_bits(dtype: DType) -> int:
@@ -112,11 +113,9 @@ def select_lanes(w: Writer, condition: Code, first: Code, second: Code) -> Code:
 
 
 def broadcast(w: Writer, value: Code, dtype: DType) -> Code:
-    vector = w.unit.c_type(dtype)
-    # Subtracting zero changes no value, not even -0.
-    body = f"({vector}){{0}} - (int32_t)a" if dtype.kind == "bool" else f"a - ({vector}){{0}}"
-    name = w.unit.helper(f"ts_broadcast_{short_name(dtype)}", vector, [scalar_type(dtype.element)], lambda: body)
-    return called(name, dtype, value)
+    if dtype.kind == "bool":
+        return broadcast(w, prefixed("-(int32_t)", value, INT32), INT32.like(dtype))._replace(dtype=dtype)
+    return called(vector_function(w.unit, "broadcast", dtype), dtype, value)
 
 
 def ramp(w: Writer, base: Code, stride: Code, dtype: DType) -> Code:

@@ -48,7 +48,8 @@ def string_object(name: str, text: str) -> str:
 
 
 class Unit:
-    def __init__(self) -> None:
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact  # no vector math
         self.definitions: dict[str, str] = {}  # by name, each after those that it uses
         self._numbered: dict[tuple[str, object], str] = {}
 

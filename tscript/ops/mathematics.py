@@ -19,7 +19,7 @@ def _from_libm(name: str, doc: str, params: str = "x", *, vector: bool = False, 
         uniform(params, "real" if arity == 1 else "float"),
         aliases=(alias,) if alias else (),
         evaluate=lambda t, *values: libm(name, t, arity)(*values),
-        c=C({"float": f"{name}$f({operands})"}),
+        c=C({"float": f"{name}$f({operands})"}, {"float": f"${name}({operands})"} if vector else {}),
         ulps=4 if vector else 0,
     )
 
@@ -75,7 +75,7 @@ SIGMOID = Op(
     "`1 / (1 + exp(-x))`.",
     uniform("x", "real"),
     evaluate=lambda t, a: 1 / _work(1 + libm("exp", t)(-a), t),
-    c=C({"float": "1 / (1 + exp$f(-a))"}),
+    c=C({"float": "1 / (1 + exp$f(-a))"}, {"float": "$sigmoid(a)"}),
     ulps=4,
 )
 SQRT = Op(
@@ -97,7 +97,7 @@ FABS = Op(
     "The magnitude of a float.",
     uniform("x", "float"),
     evaluate=lambda _, a: abs(a),
-    c=C({"float": "__builtin_fabs$f(a)"}, {"float": "($T)(($U)a << 1 >> 1)"}),
+    c=C({"float": "__builtin_fabs$f(a)"}, {"float": "$fabs(a)"}),
     folds=True,
 )
 COPYSIGN = Op(
@@ -105,7 +105,7 @@ COPYSIGN = Op(
     "`x1` with the sign of `x2`.",
     uniform("x1 x2", "float"),
     evaluate=lambda _, a, b: math.copysign(a, b),
-    c=C({"float": "__builtin_copysign$f(a, b)"}),
+    c=C({"float": "__builtin_copysign$f(a, b)"}, {"float": "$copysign(a, b)"}),
 )
 
 

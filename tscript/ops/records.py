@@ -75,6 +75,7 @@ class C:
 
     Templates are keyed by dtype, by kind, or by "" for the rest. `$T` is the operands' type, `$U` an unsigned
     type to compute in, `$bits` their width, `$f` libm's suffix, and `$select(mask, x, y)` picks lanes.
+    A vector template that is just `$name(a, ...)` calls that function of the back end's vector headers.
     """
 
     scalar: Mapping[str, str]

@@ -9,6 +9,7 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 
 #define TS_SUPPORT static __attribute__((unused))
+#define TS_VECTOR TS_SUPPORT inline __attribute__((always_inline))
 #define TS_SHARED __attribute__((weak, visibility("default")))
 #define TS_FAIL(...) (ts_fail(error, __VA_ARGS__), -1)
 #define TS_ONE_REFERENCE (((uint64_t)1 << 32) + 1)
