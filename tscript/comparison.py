@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript.excerpts import clipped, excerpt
-from tscript.nodes import Expr, Node
+from tscript.nodes import Expr, ForeignFunc, Node
 from tscript.nodes.equality import Difference, first_difference
 
 
@@ -40,7 +40,16 @@ def difference_report(
     if difference is None:
         return None
     parts = [f"the scripts differ: {difference.reason}"]
+    offset = _shared_lines(difference.left[0], difference.right[0])
     for title, path in zip(titles, (difference.left, difference.right), strict=True):
         detail = f" `{clipped(path[0].script())}`" if isinstance(path[0], Expr) else ""
-        parts += [f"--- {title}{detail}", excerpt(path)]
+        parts += [f"--- {title}{detail}", excerpt(path, offset)]
     return "\n".join(parts)
+
+
+def _shared_lines(left: Node, right: Node) -> int:
+    """How many lines come before the first that differs, in two functions that are kept as text."""
+    if not (isinstance(left, ForeignFunc) and isinstance(right, ForeignFunc)):
+        return 0
+    pairs = list(zip(left.text.split("\n"), right.text.split("\n"), strict=False))
+    return next((number for number, (a, b) in enumerate(pairs) if a != b), len(pairs) - 1)

@@ -10,18 +10,22 @@ from tscript.nodes.traversal import children
 from tscript.printer import lines_of, shown
 
 _CONTEXT_LINES = 2
-_LONGEST_LINE = 200
+_LONGEST_LINE, _LONGEST_MARKED_LINE = 160, 1000
 
 
-def excerpt(path: Sequence[Node]) -> str:
-    """The printed lines around a node. `path` runs from it up to the root."""
+def excerpt(path: Sequence[Node], offset: int = 0) -> str:
+    """The printed lines around a node, or around the line `offset` of it. `path` runs from it up to the root."""
     lines = lines_of(path[-1])
     numbers = {
         line.node: number for number, line in reversed(list(enumerate(lines))) if not isinstance(line.node, Expr)
     }
-    marked = next((numbers[node] for node in path if node in numbers), 0)
+    marked = next((numbers[node] for node in path if node in numbers), 0) + offset
     window = range(max(marked - _CONTEXT_LINES, 0), min(marked + _CONTEXT_LINES + 1, len(lines)))
-    return "\n".join(f"{'>' if n == marked else ' '} {n + 1:4} | {clipped(shown(lines[n]))}" for n in window)
+    return "\n".join(_numbered(shown(lines[n]), n + 1, is_marked=n == marked) for n in window)
+
+
+def _numbered(text: str, number: int, *, is_marked: bool) -> str:
+    return f"> {number:4} | {clipped(text, _LONGEST_MARKED_LINE)}" if is_marked else f"  {number:4} | {clipped(text)}"
 
 
 def fault_excerpt(root: Node, error: ScriptError) -> str:
@@ -46,5 +50,5 @@ def _path_to(target: Node, root: Node) -> list[Node]:
     return path
 
 
-def clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."
+def clipped(text: str, length: int = _LONGEST_LINE) -> str:
+    return text if len(text) <= length else text[:length] + "..."

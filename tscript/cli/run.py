@@ -13,7 +13,7 @@ from tscript.cli.arguments import read_arguments
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import takes_build_options
 from tscript.diagnostics import ScriptError, did_you_mean, listed
-from tscript.driver import build
+from tscript.driver import build, interpret
 from tscript.nodes import PACKED_PREFIX, PrimFunc, as_module
 from tscript.tools.kernels import Program, with_callees
 
@@ -28,9 +28,12 @@ _MOST_SHOWN = 1000
     type=click.Path(path_type=Path),
     help="Save the output arrays instead of printing them: the only one as a .npy file, or each in a folder.",
 )
+@click.option("--interpret", "interpreted", is_flag=True, help="Run it in the interpreter, with no C compiler.")
 @takes_build_options
 @takes_inputs
-def command(words: Sequence[str], save: Path | None, options: dict[str, Any], inputs: Inputs) -> None:
+def command(
+    words: Sequence[str], save: Path | None, interpreted: bool, options: dict[str, Any], inputs: Inputs
+) -> None:
     """Build a function and call it.
 
     FUNCTION may be left out where there is only one. A scalar is read by the type of its parameter, and an array
@@ -49,10 +52,12 @@ def command(words: Sequence[str], save: Path | None, options: dict[str, Any], in
     name = source.function or _only_function(program, args)
     program = with_callees(program, name)
     func = as_module(program).prim_funcs[name]
-    function = build(program, **options)[_called_as(func)]
+    function = (interpret(program) if interpreted else build(program, **options))[_called_as(func)]
     values, outputs = read_arguments(func, function.signature, args)
     try:
         result = function(*values)
+    except ScriptError:
+        raise
     except Exception as error:
         click.echo(f"{type(error).__name__}: {error}", err=True)
         click.get_current_context().exit(FINDINGS)
@@ -75,7 +80,8 @@ def _only_function(program: Program, args: Sequence[str]) -> str:
     functions = as_module(program).prim_funcs
     if not functions:
         raise ScriptError("the module has no tensor function to run", program.span)
-    candidates = [name for name, func in functions.items() if func.symbol] or list(functions)
+    entries = {f"{PACKED_PREFIX}{func.symbol}" for func in functions.values()}
+    candidates = [name for name, f in functions.items() if f.symbol and f.symbol not in entries] or list(functions)
     if len(candidates) > 1:
         guess = did_you_mean(args[0], functions) if args else None
         raise click.UsageError(f"say which function to run; {guess or f'there is {listed(functions)}'}")

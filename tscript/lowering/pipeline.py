@@ -90,7 +90,7 @@ class PassError(ScriptError):
         self.name, self.error, self.module = name, error, module
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.name, self.error, self.module)
+        return type(self), (self.name, self.error, self.module), self.__dict__
 
 
 def _position(name: str | None) -> int:
@@ -113,6 +113,15 @@ def recorded_options(module: IRModule) -> dict[str, Any]:
     """The options with which the module's functions have been lowered so far."""
     records = [_record(func) for func in module.prim_funcs.values()]
     return {key: value for record in records for key, value in record.items() if key in _RECORDED}
+
+
+def made_public(func: PrimFunc) -> PrimFunc:
+    """The function with a symbol. The last pass is due again, if it gave no packed entry to a private function."""
+    if func.symbol is not None:
+        return func
+    if (record := _record(func)).get("after") == PASS_NAMES[-1]:
+        func = func.with_attr(LOWERED, record | {"after": PASS_NAMES[-2]})
+    return func.replace(symbol=func.name)
 
 
 def is_past(module: IRModule, name: str | None) -> bool:

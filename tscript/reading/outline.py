@@ -35,7 +35,7 @@ class Piece:
     @property
     def _name_token(self) -> Token | None:
         tokens = [token for token in self.header[-1].tokens[:3] if token.text != "async"]
-        return tokens[1] if tokens[1:] and tokens[0].text in ("def", "class") else None
+        return tokens[1] if tokens[1:] and tokens[0].text in ("def", "class") and tokens[1].type == "NAME" else None
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from tscript.analysis.effects import reachable
 from tscript.diagnostics import ScriptError, Source, Span, did_you_mean, listed
 from tscript.dialects import NATIVE, Dialect
-from tscript.nodes import IRModule, PrimFunc, as_module
+from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, as_module
 from tscript.reading.captured import Captured
 from tscript.reading.context import Context
 from tscript.reading.definitions import Definition, FunctionDefinition
@@ -58,14 +58,17 @@ def find(definitions: Sequence[Definition], name: str) -> tuple[Definition, str 
 
 
 def with_callees(program: Program, name: str) -> Program:
-    """The function `name`, made public, and those that it calls."""
+    """The function `name`, made public, with those that it calls, and with its packed entry if it is lowered."""
+    from tscript.lowering.pipeline import made_public
+
     module = as_module(program)
     functions = module.prim_funcs
     if name not in functions:
         raise ScriptError(f"`{name}` is a Relax function, which is only kept as text", module[name].span)
-    picked = functions[name].replace(symbol=functions[name].symbol or name)
-    kept = reachable(picked, functions)
-    return picked if len(kept) == 1 else IRModule(tuple(kept), span=module.span)
+    picked = made_public(functions[name])
+    entry = next((func for func in functions.values() if func.symbol == f"{PACKED_PREFIX}{picked.symbol}"), picked)
+    kept = {func.name: func for func in reachable(entry, functions)} | {name: picked}
+    return picked if len(kept) == 1 else IRModule(tuple(kept.values()), span=module.span)
 
 
 def constant(text: str) -> Any:

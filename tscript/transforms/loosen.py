@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import platform
 import shlex
+from fnmatch import fnmatch
 from typing import Any
 
 from tscript import nodes as n
@@ -42,7 +44,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "webgpu": _GPU | {"max_shared_memory_per_block": 32768, "supports_subgroups": False},
 }
 _DEFAULT_KEYS = {kind: ["cuda" if kind == "nvptx" else kind, "gpu"] for kind in _DEFAULTS} | {
-    "hexagon": ["hexagon", "cpu"]
+    "hexagon": ["hexagon", "cpu"],
+    "ext_dev": [],
 }
 _LISTS = ("keys", "libs", "mattr")
 
@@ -77,6 +80,8 @@ def _settings(target: Any) -> dict[str, Any]:
     if given.get("host") is not None:
         given["host"] = _settings(given["host"])
     kind = str(given.get("kind"))
+    if kind == "llvm" and fnmatch(str(given.get("mtriple")), f"{platform.machine()}-*{platform.system().lower()}*"):
+        del given["mtriple"]  # its default is this machine's, under whichever vendor TVM was built
     defaults = {"tag": "", "mtriple": "", "keys": _DEFAULT_KEYS.get(kind, ["cpu"])} | _DEFAULTS.get(kind, {})
     return {key: value for key, value in given.items() if not _is_default(value, defaults.get(key))}
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.analysis.results import result_of
 from tscript.dtypes import BOOL, HANDLE, INT32, INT64, STRING, DType
 from tscript.nodes import build
 from tscript.ops.records import Op, Rule
@@ -148,21 +147,15 @@ def _let(context: Context, dtype: DType, depth: int) -> n.Expr:
         return n.LetExpr(value, var, expression(context, dtype, depth))
 
 
-def sibling_call(context: Context, callee: n.PrimFunc, depth: int = 1) -> n.Expr | None:
-    args: list[n.Expr | n.Buffer] = []
-    for param in callee.params:
-        if param.buffer is None:
-            args.append(expression(context, param.var.dtype, depth))
-        elif context.place.memories and not context.buildable:
-            args.append(context.choices.pick(context.place.memories).buffer)
-        else:
-            return None
-    return n.FuncCall(callee.name, tuple(args), result_of(callee))
-
-
 def _sibling(context: Context, dtype: DType, depth: int) -> n.Expr | None:
-    callees = [callee for callee in context.place.callees if callee.result is dtype]
-    return sibling_call(context, context.choices.pick(callees), depth) if callees else _variable(context, dtype, depth)
+    """A call of a function that takes no buffer."""
+    callees = [f for f in context.place.callees if f.result.is_number and not any(p.buffer for p in f.params)]
+    callees = [callee for callee in callees if dtype.is_number and callee.result.same_lanes(dtype)]
+    if not callees:
+        return _variable(context, dtype, depth)
+    callee = context.choices.pick(callees)
+    args = tuple(expression(context, param.var.dtype, depth) for param in callee.params)
+    return build.cast(n.FuncCall(callee.name, args, callee.result), dtype)
 
 
 _Maker = Callable[[Context, DType, int], n.Expr | None]

@@ -11,7 +11,7 @@ from tscript.dtypes import BOOL, INT32, STRING, VOID, DType, pointer
 from tscript.nodes import build
 from tscript.testing.generation import buffers, values
 from tscript.testing.generation.context import Context
-from tscript.testing.generation.expressions import access, any_call, expression, sibling_call
+from tscript.testing.generation.expressions import access, any_call, expression
 
 Maker = Callable[[Context], n.Body]
 THREADS = ("threadIdx.x", "blockIdx.y", "vthread")
@@ -25,10 +25,18 @@ def _call(context: Context) -> n.Body:
     return (n.Evaluate(any_call(context)),)
 
 
-def _call_sibling(context: Context) -> n.Body:
-    callees = context.place.callees
-    call = sibling_call(context, context.choices.pick(callees)) if callees else None
-    return () if call is None else (n.Evaluate(call),)
+def call_sibling(context: Context) -> n.Body:
+    """A call, after a new buffer for each that it takes."""
+    callee = context.choices.pick(context.place.callees)
+    args: list[n.Expr | n.Buffer] = []
+    for param in callee.params:
+        if param.buffer is None:
+            args.append(expression(context, param.var.dtype, 1))
+        else:
+            shape = [size if isinstance(size, n.IntImm) else build.const(4, size.dtype) for size in param.buffer.shape]
+            args.append(context.declare(build.new_buffer(values.name(context), shape, param.buffer.dtype)))
+    call = n.Evaluate(n.FuncCall(callee.name, tuple(args), callee.result))
+    return (*(n.AllocBuffer(arg) for arg in args if isinstance(arg, n.Buffer)), call)
 
 
 def _store(context: Context) -> n.Body:
@@ -74,8 +82,11 @@ def leave(context: Context) -> n.Body:
     return (n.Return(None if result is VOID else _value_for(context, result)),) if context.place.may_return else ()
 
 
-def _jump(context: Context) -> n.Body:
-    return (context.choices.pick((n.Break, n.Continue))(),) if context.place.may_break else ()
+def jump(context: Context) -> n.Body:
+    """A way out of the function or of the loop."""
+    if context.place.may_break and context.choices.below(4):
+        return (context.choices.pick((n.Break, n.Continue))(),)
+    return leave(context)
 
 
 def _assert(context: Context) -> n.Body:
@@ -165,8 +176,8 @@ def _attribute(context: Context) -> n.Body:
 
 
 BUILDABLE: tuple[Maker, ...] = (
-    *(_evaluate, _store, _store, _store, _store, _let, _let, _local, _assign, _assign, _call_sibling),
-    *(leave, _jump, _assert, allocate_buffer, _allocate_with_view),
+    *(_evaluate, _store, _store, _store, _store, _let, _let, _local, _assign, _assign),
+    *(jump, _assert, allocate_buffer, _allocate_with_view),
 )
 EVERY: tuple[Maker, ...] = (
     *BUILDABLE,

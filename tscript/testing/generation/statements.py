@@ -26,6 +26,8 @@ def statement(context: Context, depth: int = DEPTH) -> n.Body:
     """One statement, or a few that belong together."""
     if depth and context.choices.below(5) >= 3:
         return context.choices.pick(_COMPOUND)(context, depth - 1)
+    if context.place.callees and context.choices.one_in(4):
+        return simple.call_sibling(context)
     return context.choices.pick(simple.BUILDABLE if context.buildable else simple.EVERY)(context)
 
 
@@ -36,6 +38,7 @@ def _inner(context: Context, depth: int) -> n.Body:
 
 def _if(context: Context, depth: int) -> n.Body:
     condition, then = expression(context, BOOL), _inner(context, depth)
+    then += context.choices.maybe(lambda: simple.jump(context), 3) or ()
     if depth and context.choices.one_in(4):
         return (n.If(condition, then, _if(context, depth - 1)),)
     return (n.If(condition, then, context.choices.maybe(lambda: _inner(context, depth), 2) or ()),)

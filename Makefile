@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint long-test
+
+demo: .venv/has-tscript
+	$(BIN)/tscript roundtrip examples --lowered
+	$(BIN)/tscript run examples/sign.py sign -2.5
+	$(BIN)/python examples/matmul.py
+
+test: .venv/has-dev-tools
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/has-dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+long-test: .venv/has-dev-tools
+	$(BIN)/python tests/properties/generated.py 50000
+	$(BIN)/python tests/properties/generated.py 2000 --lowered
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-tscript: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/has-dev-tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
