@@ -11,10 +11,10 @@ from tscript.parser import parse, parse_file
 from tscript.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from tscript.driver import build, load, lower
+    from tscript.driver import build, interpret, load, lower
 
 # Reading and printing do not pay for importing the compiler.
-_ON_FIRST_USE = dict.fromkeys(("build", "load", "lower"), "tscript.driver")
+_ON_FIRST_USE = dict.fromkeys(("build", "interpret", "load", "lower"), "tscript.driver")
 
 __all__ = [
     "IRModule",
@@ -24,6 +24,7 @@ __all__ = [
     "__version__",
     "assert_structural_equal",
     "build",
+    "interpret",
     "load",
     "lower",
     "parse",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.effects import reachable
 from tscript.analysis.signatures import Signature, signature_of
@@ -21,6 +21,9 @@ from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.options import Options
 from tscript.runtime.library import Module, open_library
 from tscript.runtime.manifest import Manifest
+
+if TYPE_CHECKING:
+    from tscript.runtime.interpreted import InterpretedModule
 
 Passes = Sequence[UserPass | Callable[[PrimFunc], PrimFunc]]
 _DEFAULT_PREFIX = "kernel"
@@ -62,6 +65,16 @@ def build(node: PrimFunc | IRModule, **options: Any) -> Module:
     """
     files, resolved = generate(node, options)
     return Module(find_compiler().library(files.source, resolved, meanwhile=lambda: import_module("tvm_ffi")))
+
+
+def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
+    """Run IR of any stage with no C compiler: `interpret(node)["name"](*args)`. It is what an exact build must match.
+
+    A read of memory that was never written, or a race in a parallel loop, is a ScriptError.
+    """
+    from tscript.runtime.interpreted import InterpretedModule
+
+    return InterpretedModule(_with_an_entry(as_module(node)))
 
 
 def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: Any) -> Path:

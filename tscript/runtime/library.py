@@ -47,8 +47,7 @@ class Module(Mapping[str, "Function"]):
             from tscript.runtime.calling import wrap
 
             if name not in self.manifest.signatures:
-                known = f"it has {listed(map(repr, self))}" if len(self) else "it has none"
-                raise KeyError(f"the module has no public function {name!r}; {did_you_mean(str(name), self) or known}")
+                raise no_such_function(name, self)
             self._functions[name] = wrap(name, self.manifest.signatures[name], self._entry(packed_symbol(name)))
         return self._functions[name]
 
@@ -60,6 +59,11 @@ class Module(Mapping[str, "Function"]):
 
     def __repr__(self) -> str:
         return f"<tscript module of {', '.join(self) or 'no functions'}>"
+
+
+def no_such_function(name: str, module: Mapping[str, Function]) -> KeyError:
+    known = f"it has {listed(map(repr, module))}" if len(module) else "it has none"
+    return KeyError(f"the module has no public function {name!r}; {did_you_mean(str(name), module) or known}")
 
 
 def open_library(path: Path) -> Module:

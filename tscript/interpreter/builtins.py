@@ -1,0 +1,171 @@
+"""The operators that the table gives no lane function. A handler turns a call into a function of its operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from tscript import ops
+from tscript.dtypes import ANY, BOOL, HANDLE, DType
+from tscript.interpreter import externs, lanes, structs, values
+from tscript.interpreter.code import Code
+from tscript.interpreter.faults import CannotInterpret, Failure
+from tscript.interpreter.lanes import Function
+from tscript.interpreter.memory import NULL, Memory, Pointer
+from tscript.interpreter.values import Tensor, untyped_pointer
+from tscript.nodes import Buffer, Call, StringImm
+from tscript.ops.records import OPS, Op, Rule
+
+Handler = Callable[[Code, Call], Function]
+
+
+def allocate(name: str, size: int, tracked: bool, *extents: int) -> Pointer:
+    if negative := [extent for extent in extents if extent < 0]:
+        raise Failure(ValueError, f"`{name}` cannot have the size {negative[0]}")
+    try:
+        return Pointer(Memory.allocate(size * math.prod(extents), tracked=tracked))
+    except MemoryError:
+        raise Failure(MemoryError, f"`{name}` does not fit in memory") from None
+
+
+def _type_of(arg: Any) -> DType:
+    return HANDLE if isinstance(arg, Buffer) else arg.dtype
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _converting(c: Code, call: Call) -> Function:
+    return lanes.cast(_type_of(call.args[0]), call.dtype) or _same
+
+
+def _unbox(c: Code, call: Call) -> Function:
+    return untyped_pointer if call.dtype is HANDLE else _converting(c, call)
+
+
+def _new_tensor(c: Code, call: Call) -> Function:
+    dtype = call.args[0].dtype
+    return lambda _, *shape: Tensor(
+        allocate("the result", dtype.bytes, False, *shape), dtype.name, shape, values.compact_strides(shape)
+    )
+
+
+def _workspace(_type: int, _device: int, size: int, *_: int) -> Pointer:
+    with suppress(MemoryError):
+        return Pointer(Memory.allocate(size % 2**64, tracked=True))
+    return NULL
+
+
+def _throw() -> None:
+    raise Failure(MemoryError, "a workspace does not fit in memory")
+
+
+def _checked_divisor(divisor: Any, place: str) -> Any:
+    if not all(lanes.as_lanes(divisor)):
+        raise ZeroDivisionError(f"{place}: integer division or modulo by zero")
+    return divisor
+
+
+def _checked_index(indices: Any, sizes: Any, place: str) -> Any:
+    for lane, index in enumerate(lanes.as_lanes(indices)):
+        if not 0 <= index < (size := sizes[lane] if type(sizes) is tuple else sizes):
+            raise IndexError(f"{place}: index {index} is out of range for size {size}")
+    return indices
+
+
+def _call_extern(c: Code, call: Call) -> Function:
+    buffers, types = [isinstance(arg, Buffer) for arg in call.args[1:]], [_type_of(arg) for arg in call.args[1:]]
+
+    def run(name: str, *args: Any) -> Any:
+        passed = [arg.data if is_buffer else arg for arg, is_buffer in zip(args, buffers, strict=True)]
+        return externs.call_c(name, types, call.dtype, *passed)
+
+    return run
+
+
+def _call_packed(c: Code, call: Call) -> Function:
+    boxes = [lanes.cast(_type_of(arg), ANY) or _same for arg in call.args]
+    callee = f"`{call.args[0].value}`" if isinstance(call.args[0], StringImm) else "a packed call"
+    result = ANY if call.dtype is HANDLE else call.dtype
+
+    def run(*args: Any) -> Any:
+        answer = externs.call_packed(*[box(arg) for box, arg in zip(boxes, args, strict=True)])
+        return values.checked_unbox(answer, result, f"{c.func.name}: the result of {callee}")
+
+    return run
+
+
+def _llvm_intrinsic(c: Code, call: Call) -> Function:
+    """TVM's last passes spell math this way. The count of the operands may come before them."""
+    name = call.args[0].value if isinstance(call.args[0], StringImm) else ""
+    op = OPS.get(name.removeprefix("llvm.").replace("fmuladd", "fma"))
+    if op is None or op.evaluate is None or op.signature.rule is not Rule.UNIFORM:
+        return unsupported(call)
+    function, count = lanes.elementwise(op, call.dtype, call.dtype), len(op.signature.params)
+    return lambda *args: function(*args[-count:])
+
+
+def unsupported(call: Call) -> Function:
+    """Fails only if it is reached, so that the rest of the script can run."""
+    is_named = call.args and isinstance(call.args[0], StringImm)
+    name = f"{call.op!r}" + (f" of `{call.args[0].value}`" if is_named else "")
+
+    def fail(*_: Any) -> None:
+        raise CannotInterpret(f"the interpreter cannot run {name}")
+
+    return fail
+
+
+_FIXED: dict[Op, Function] = {
+    ops.SELECT: lanes.select,
+    ops.IF_THEN_ELSE: lanes.select,
+    ops.ISNULLPTR: values.is_null,
+    ops.BYTE_OFFSET: lambda handle, size: untyped_pointer(handle).moved(size),
+    ops.PRINT: lambda text: print(text, flush=True),
+    ops.STRING_JOIN: lambda *parts: "".join(parts),
+    ops.STRING_EQUAL: lambda a, b: a == b,
+    ops.STRING_LENGTH: len,
+    ops.ADOPT_STRING: externs.adopt_string,
+    **dict.fromkeys((ops.TENSOR, ops.RETAIN, ops.RELEASE, ops.RELEASE_ON_EXIT, ops.TEMPORARY), _same),
+    ops.CHECKED_DIVISOR: _checked_divisor,
+    ops.CHECKED_INDEX: _checked_index,
+    ops.ALLOC_WORKSPACE: _workspace,
+    ops.FREE_WORKSPACE: lambda *_: 0,
+    ops.THROW_LAST_ERROR: _throw,
+}
+_BY_CALL: dict[Op, Handler] = {
+    ops.BROADCAST: lambda c, call: lambda value: (value,) * call.dtype.lanes,
+    ops.RAMP: lambda c, call: lanes.ramp(call.dtype),
+    ops.REINTERPRET: lambda c, call: partial(lanes.reinterpret, call.args[0].dtype, call.dtype),
+    ops.TYPE_ANNOTATION: lambda c, call: lambda: lanes.zero(call.dtype),
+    ops.ACCESS_PTR: lambda c, call: (
+        lambda _, data, offset, *__: untyped_pointer(data).moved(offset * call.args[0].dtype.bytes)
+    ),
+    ops.FORMAT: lambda c, call: lambda value, spec: format(bool(value) if call.args[0].dtype is BOOL else value, spec),
+    ops.BOX: _converting,
+    ops.UNBOX: _unbox,
+    ops.HOLDS: lambda c, call: lambda value, _: type(value) in values.kinds_of(call.args[1].dtype),
+    ops.NEW_TENSOR: _new_tensor,
+    ops.CHECKED_UNBOX: lambda c, call: lambda value, place: values.checked_unbox(value, call.dtype, place),
+    ops.CHECKED_TENSOR: lambda c, call: (
+        lambda value, _, rank, place: values.checked_tensor(value, call.args[1].dtype, rank, place).fields
+    ),
+    ops.STRUCT_GET: lambda c, call: partial(structs.get_field, call.dtype),
+    ops.STRUCT_SET: lambda c, call: partial(structs.set_field, call.args[3].dtype),
+    ops.CALL_EXTERN: _call_extern,
+    ops.CALL_PURE_EXTERN: _call_extern,
+    ops.CALL_PACKED: _call_packed,
+    OPS["call_llvm_intrin"]: _llvm_intrinsic,
+    OPS["call_llvm_pure_intrin"]: _llvm_intrinsic,
+}
+
+
+def function_of(c: Code, call: Call) -> Function | None:
+    """What a call computes from its operands, if the interpreter can run it."""
+    if call.op.evaluate is not None:
+        return lanes.elementwise(call.op, call.args[0].dtype, call.dtype)
+    return _BY_CALL[call.op](c, call) if call.op in _BY_CALL else _FIXED.get(call.op)

@@ -1,0 +1,122 @@
+"""A function as blocks of steps over numbered registers, and the writer that makes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tscript.analysis.results import result_of
+from tscript.diagnostics import ScriptError, Span
+from tscript.nodes import Node, PrimFunc, Var
+
+Registers = list[Any]
+Step = Callable[[Registers], None]
+# The first registers. The arguments follow.
+ALWAYS, RESULT, RACES, FIRST_ARGUMENT = range(4)
+
+
+class Invocation(NamedTuple):
+    callee: str
+    arguments: list[int]
+    result: int
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Steps, then perhaps a call, then a jump on a register's truth. A jump to None returns."""
+
+    steps: list[Step] = field(default_factory=list)
+    call: Invocation | None = None
+    condition: int = ALWAYS
+    if_true: Block | None = None
+    if_false: Block | None = None
+
+
+class Code:
+    """Each value of the script gets a register of its own, so only those of mutable locals ever need copying."""
+
+    def __init__(self, func: PrimFunc, functions: Mapping[str, PrimFunc]) -> None:
+        self.func, self.functions = func, functions
+        self.result = result_of(func)
+        # Lowering may read what was never written, where that cannot change a result.
+        self.is_source = "tscript.lowered" not in func.attrs.keys
+        self.registers: Registers = [True, None, None] + [None] * len(func.params)  # as a call starts with them
+        self.entry = self.block = Block()
+        self.spans: dict[Step, Span | None] = {}
+        self.span = func.span  # of what is being translated
+        self.names: dict[Node, int] = {}  # the variables and the buffers in scope
+        self.mutable: set[int] = set()
+
+    def register(self, value: Any = None) -> int:
+        self.registers.append(value)
+        return len(self.registers) - 1
+
+    def variable(self, var: Var) -> int:
+        if var not in self.names:
+            raise ScriptError(f"`{var.name}` is used, but nothing gives it a value", self.span)
+        return self.names[var]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        count = len(self.names)
+        yield
+        while len(self.names) > count:
+            self.names.popitem()
+
+    def add(self, step: Step) -> None:
+        self.block.steps.append(step)
+        self.spans[step] = self.span
+
+    def apply(self, function: Callable[..., Any], *operands: int) -> int:
+        """The register of `function(*operands)`."""
+        out = self.register()
+        if len(operands) == 2:
+            a, b = operands
+
+            def step(r: Registers) -> None:
+                r[out] = function(r[a], r[b])
+
+        elif len(operands) == 1:
+            (a,) = operands
+
+            def step(r: Registers) -> None:
+                r[out] = function(r[a])
+
+        else:
+
+            def step(r: Registers) -> None:
+                r[out] = function(*[r[operand] for operand in operands])
+
+        self.add(step)
+        return out
+
+    def pack(self, operands: list[int]) -> int:
+        """The register of a tuple of the operands."""
+        return self.apply(lambda *values: values, *operands)
+
+    def copy(self, source: int, target: int | None = None) -> int:
+        out = self.register() if target is None else target
+
+        def step(r: Registers) -> None:
+            r[out] = r[source]
+
+        self.add(step)
+        return out
+
+    def jump(self, target: Block | None, then: Block | None = None) -> None:
+        """End the block, and go on writing in `then`."""
+        self.block.if_true = target
+        self.block = then or Block()
+
+    def branch(self, condition: int, otherwise: Block | None = None) -> Block:
+        """Go on writing what runs if the condition holds. Gives the block that runs if it does not."""
+        self.block.condition, self.block.if_false = condition, (otherwise := otherwise or Block())
+        self.jump(holds := Block(), holds)
+        return otherwise
+
+    def call(self, callee: str, arguments: list[int]) -> int:
+        self.block.call = call = Invocation(callee, arguments, self.register())
+        self.jump(following := Block(), following)
+        return call.result

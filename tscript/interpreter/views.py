@@ -1,0 +1,90 @@
+"""A buffer at run time: the checks and the arithmetic between its indices and its memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import mul
+from typing import Any
+
+from tscript.interpreter.faults import StrayAccess, UndefinedBehaviour
+from tscript.interpreter.memory import Pointer
+from tscript.interpreter.races import Races
+from tscript.interpreter.values import Tensor, compact_strides, reach, untyped_pointer
+from tscript.nodes import Buffer
+
+
+class View:
+    """A position counts scalars, from the start of the memory."""
+
+    def __init__(
+        self, buffer: Buffer, races: Races, data: Pointer, offset: int, shape: Sequence[int], strides: Sequence[int]
+    ) -> None:
+        self.buffer, self.races, self.data, self.offset, self.shape = buffer, races, data, offset, tuple(shape)
+        self.strides = tuple(strides) or compact_strides(shape)
+        self.memory, self.lanes, self.size = data.memory, buffer.dtype.lanes, buffer.dtype.element.bytes
+        start, self.skew = divmod(data.offset, self.size)
+        self.first = start + offset * self.lanes
+        self.cells = self.memory.cells(buffer.dtype.element, self.skew)
+        self.marks = self.memory.marks(self.size, self.skew)
+        self.ranges = [range(size) for size in shape]  # the valid indices
+        used = reach(shape, self.strides)
+        # Then an index in range is all that a load or a store of a scalar needs.
+        self.is_plain = buffer.dtype.is_number and 0 <= self.first + used.start <= len(self.cells) - len(used)
+
+    def region(self, buffer: Buffer, starts: Sequence[int], shape: Sequence[int]) -> View:
+        """A view of a part. Its valid indices are those that are valid here too."""
+        dropped = len(starts) - len(shape)
+        offset = self.offset + sum(map(mul, starts, self.strides))
+        part = View(buffer, self.races, self.data, offset, shape, self.strides[dropped:])
+        part.ranges = [
+            range(max(0, outer.start - start), min(size, outer.stop - start))
+            for outer, start, size in zip(self.ranges[dropped:], starts[dropped:], shape, strict=True)
+        ]
+        if not self.memory.is_raw and not all(map(range.__contains__, self.ranges[:dropped], starts)):
+            part.ranges, part.cells, part.is_plain = [range(0)] * len(shape), (), False
+        return part
+
+    def address(self, *indices: int) -> Pointer:
+        return self.data.moved((self.offset + sum(map(mul, indices, self.strides))) * self.size * self.lanes)
+
+    def tensor(self) -> Tensor:
+        return Tensor(self.address(), self.buffer.dtype.name, self.shape, self.strides)
+
+    def position(self, indices: Sequence[int]) -> int:
+        is_trusted = not (self.memory.is_raw or (self.memory.is_reversed and not self.buffer.strides))
+        if is_trusted and not all(map(range.__contains__, self.ranges, indices)):
+            raise StrayAccess(f"{self._named(indices)} is out of range for the shape {self.shape}")
+        position: int = self.first + sum(map(mul, indices, self.strides)) * self.lanes
+        if not 0 <= position <= len(self.cells) - self.lanes:
+            raise StrayAccess(f"{self._named(indices)} lies outside the memory that it views")
+        return position
+
+    def _named(self, indices: Sequence[int]) -> str:
+        return f"{self.buffer.name}[{', '.join(map(str, indices)) or '()'}]"
+
+    def read(self, indices: Sequence[int], lane: int = 0) -> Any:
+        position = self.position(indices) + lane
+        for loop in self.races.loops:
+            if race := loop.read(self.memory.origin + position * self.size):
+                self.races.found.append(f"a race on {self._named(indices)}: {race}")
+        if self.marks is not None and self.marks[position] != -1:
+            raise UndefinedBehaviour(f"{self._named(indices)} is read, but was never written")
+        return self.cells[position]
+
+    def write(self, indices: Sequence[int], value: Any, lane: int = 0) -> None:
+        position = self.position(indices) + lane
+        for loop in self.races.loops:
+            if race := loop.write(self.memory.origin + position * self.size, self.memory.is_movable):
+                self.races.found.append(f"a race on {self._named(indices)}: {race}")
+        if self.marks is not None:
+            self.marks[position] = -1
+        self.cells[position] = value if self.buffer.dtype.is_number else untyped_pointer(value)
+
+    def lanes_of(self, indices: Sequence[Any], mask: Any) -> list[tuple[Sequence[int], int] | None]:
+        """For each lane of an access its element and its lane in that, or None if it is turned off."""
+        is_vector = bool(indices) and type(indices[-1]) is tuple
+        elements = [(*indices[:-1], last) for last in indices[-1]] if is_vector else [indices]
+        lanes = [(element, lane) for element in elements for lane in range(self.lanes)]
+        is_on = mask if type(mask) is tuple else (mask,)
+        share = len(lanes) // len(is_on)
+        return [each if is_on[n // share] else None for n, each in enumerate(lanes)]
