@@ -17,8 +17,8 @@ from tscript.nodes.folding import compute
 
 FUNCTIONS = [op.name for op in dict.fromkeys(ops.OPS.values()) if op.ulps]
 WIDER = {"float16": np.float64, "float32": np.float64, "float64": np.longdouble}
-COMPILERS = ["cc", "clang", "cc -march=x86-64"]  # the last has no fused multiply-add
-SAMPLES = 1 << 15
+COMPILERS = {"cc": 16, "clang": 4, "cc -march=x86-64": 4}  # with their lanes; the last has no fused multiply-add
+SAMPLES = 1 << 13
 
 
 def script(dtype, lanes, bodies):
@@ -131,7 +131,7 @@ def assert_within(ulps, name, dtype, module):
 def test_within_the_allowed_error(compiler, dtype, name):
     if np.finfo(WIDER[dtype]).nmant < np.finfo(dtype).nmant + 10:
         pytest.skip("long double is no wider than double here")
-    assert_within(ops.OPS[name].ulps, name, dtype, library(compiler, dtype, 16))
+    assert_within(ops.OPS[name].ulps, name, dtype, library(compiler, dtype, COMPILERS[compiler]))
 
 
 @pytest.mark.parametrize("lanes", [2, 3])

@@ -22,7 +22,7 @@ from tscript.backend_c.types import (
 from tscript.backend_c.unit import Unit
 from tscript.backend_c.vector_functions import vector_function
 from tscript.backend_c.writer import Writer, lane_of
-from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT16, UINT32, UINT64, DType
+from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT32, UINT64, DType
 from tscript.ops.records import Op
 
 _INFIX = re.compile(r"a ([^\w\s]+) b")
@@ -135,6 +135,12 @@ def shuffle(w: Writer, vectors: Sequence[Code], picks: Sequence[int], dtype: DTy
     chosen = [lane_of(*lanes[pick]) for pick in picks]
     if not dtype.is_vector:
         return chosen[0]
+    sources = list(dict.fromkeys(lanes[pick][0] for pick in picks))
+    size = padded(sources[0].dtype.lanes)
+    if len(sources) <= 2 and size > 1 and padded(sources[-1].dtype.lanes) == size:
+        places = [sources.index(lanes[pick][0]) * size + lanes[pick][1] for pick in picks]
+        numbers = [literal(place, INT32) for place in (places * 2)[: padded(dtype.lanes)]]
+        return called("__builtin_shufflevector", dtype, w.mask(sources[0]), w.mask(sources[-1]), *numbers)
     texts = [f"-(int32_t){lane.at(Level.UNARY)}" if dtype.kind == "bool" else lane.text for lane in chosen]
     return compound(f"(({w.unit.c_type(dtype)}){{{', '.join(texts)}}})", dtype, Level.POSTFIX, *chosen)
 
@@ -179,6 +185,15 @@ def _cast_vector(w: Writer, value: Code, target: DType) -> Code:
 
 
 def _converted(w: Writer, vector: Code, target: DType) -> Code:
+    """gcc goes lane by lane if the width more than doubles or halves, so that is done in steps, through integers."""
+    start = vector.mask_bits if vector.dtype.kind == "bool" else computed_as(vector.dtype).bits
+    end = computed_as(target).bits
+    steps = [bits for bits in (16, 32) if min(start, end) < bits < max(start, end)]
+    if "float" in (vector.dtype.kind, target.kind) and min(start, end) < max(start, end) == 32:
+        steps.append(32)
+    for bits in steps if start < end else reversed(steps):
+        step = dtypes.dtype(f"int{bits}").like(target)
+        vector = called("__builtin_convertvector", step, vector, Code(w.unit.c_type(step), step))
     return called("__builtin_convertvector", target, vector, Code(w.unit.c_type(target), target))
 
 
@@ -189,17 +204,18 @@ def _saturated(w: Writer, value: Code, target: DType) -> Code:
     low, high, zero = (broadcast(w, literal(bound, real.element), real) for bound in (least, greatest + 1, 0))
     bools = BOOL.like(real)
     raised = select_lanes(w, apply(w, ops.LT, [value, low], bools), low, value)
+    if target.bits < real.bits:  # the greatest integer is then a float too, so no mask needs narrowing
+        last = broadcast(w, literal(greatest, real.element), real)
+        capped = select_lanes(w, apply(w, ops.GE, [value, high], bools), last, zero)
+        return _converted(w, select_lanes(w, apply(w, ops.LT, [value, high], bools), raised, capped), target)
     inside = _converted(w, select_lanes(w, apply(w, ops.LT, [value, high], bools), raised, zero), target)
     top = broadcast(w, literal(greatest, target.element), target)
     return select_lanes(w, apply(w, ops.GE, [value, high], bools), top, inside)
 
 
 def _half_conversion(w: Writer, direction: str, value: Code) -> Code:
-    dtype, lanes = value.dtype, padded(value.dtype.lanes)
-    if dtype.is_vector:
-        types = ", ".join(w.unit.c_type(element.like(dtype)) for element in (FLOAT32, UINT32, UINT16))
-        w.unit.define(f"ts_halves_{lanes}", lambda: f"TS_HALF_VECTORS({lanes}, {types})")
-    return called(f"ts_{direction}_{short_name(dtype.with_lanes(lanes))}", dtype, value)
+    dtype, name = value.dtype, f"{direction}_{short_name(value.dtype.element)}"
+    return called(vector_function(w.unit, name, dtype) if dtype.is_vector else f"ts_{name}", dtype, value)
 
 
 def to_stored(w: Writer, value: Code) -> Code:

@@ -4,11 +4,12 @@ Those files hold templates, one to a paragraph. In them:
 
     $T, $S       the vector type, and that of one lane
     $I, $U, $W   vectors with as many lanes: signed and unsigned of the same width, and float64
+    $H, $J       the same, of uint16 and int16
     $N, $bits    the number of lanes, and their width
     $f           libm's suffix
     $name        another template, for the same type; `name32` or `name64` if there is one for each width
     ${a | b}     `a` for lanes of 32 bits, and `b` for 64
-    $horner(x, c0, c1, ...)   the polynomial c0 + c1 x + ...
+    $polynomial(x, c0, c1, ...)   the polynomial c0 + c1 x + ...
 """
 
 from __future__ import annotations
@@ -21,11 +22,11 @@ from tscript.backend_c.types import computed_as, padded, scalar_type, short_name
 from tscript.backend_c.unit import Unit, support_text
 from tscript.dtypes import FLOAT32, DType
 
-_FILES = ("vector_basics", "vector_math")
+_FILES = ("vector_basics", "vector_halves", "vector_math")
 _COMMENT = re.compile(r" ?/\*.*?\*/", re.S)
 _DEFINED = re.compile(r"\$(\w+)\(")
 _BY_WIDTH = re.compile(r"\$\{([^|}]*)\|([^}]*)\}")
-_HORNER = re.compile(r"\$horner\((\w+),([^)]*)\)")
+_POLYNOMIAL = re.compile(r"\$polynomial\((\w+),([^)]*)\)")
 _PLACEHOLDER = re.compile(r"\$(\w+)")
 
 
@@ -35,15 +36,18 @@ def _templates() -> dict[str, str]:
     return {_DEFINED.findall(part)[0]: part for part in paragraphs if part}
 
 
-def _horner(match: re.Match[str]) -> str:
-    coefficients = [text.strip() for text in match[2].split(",")]
-    return "(" + f" + {match[1]} * (".join(coefficients) + ")" * len(coefficients)
+def _polynomial(match: re.Match[str]) -> str:
+    """Horner's rule over pairs of terms, which halves the chain of dependent steps."""
+    x, (first, *rest) = match[1], [text.strip() for text in match[2].split(",")]
+    pairs = [f" + {x} * ".join(rest[start : start + 2]) for start in range(0, len(rest), 2)]
+    return f"({first} + {x} * (" + f" + {x} * {x} * (".join(pairs) + ")" * (len(pairs) + 1)
 
 
 def vector_function(unit: Unit, name: str, dtype: DType) -> str:
     """The C name of a template's instance, which the unit then defines after those that it calls."""
     dtype = computed_as(dtype).with_lanes(padded(dtype.lanes))
     elements = {"T": dtype.element.name, "I": f"int{dtype.bits}", "U": f"uint{dtype.bits}", "W": "float64"}
+    elements |= {"H": "uint16", "J": "int16"}
     texts = {"S": scalar_type(dtype.element), "N": str(dtype.lanes), "bits": str(dtype.bits)}
     texts |= dict.fromkeys((name, f"{name}{dtype.bits}"), f"ts_{name}_{short_name(dtype)}")
     texts["f"] = "f" * (dtype.element is FLOAT32)
@@ -56,6 +60,6 @@ def vector_function(unit: Unit, name: str, dtype: DType) -> str:
     def definition() -> str:
         template = _templates().get(f"{name}{dtype.bits}") or _templates()[name]
         template = _BY_WIDTH.sub(lambda match: match[1 + (dtype.bits == 64)].strip(), template)
-        return _PLACEHOLDER.sub(filled, _HORNER.sub(_horner, template))
+        return _PLACEHOLDER.sub(filled, _POLYNOMIAL.sub(_polynomial, template))
 
     return unit.define(texts[name], definition)

@@ -152,6 +152,8 @@ class Writer:
         """A value that, if it is a vector of bools, has lanes of this width."""
         if value.mask_bits == bits or value.dtype.kind != "bool":
             return value
+        # gcc goes lane by lane if the width more than doubles or halves.
+        value = self.mask(value, max(bits // 2, min(bits * 2, value.mask_bits)))
         target = Code(self.unit.c_type(value.dtype, bits), value.dtype)
         return called("__builtin_convertvector", value.dtype, value, target)._replace(mask_bits=bits)
 

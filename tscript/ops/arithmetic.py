@@ -40,7 +40,7 @@ def _division(name: str, constructor: str, doc: str, evaluate: Any, signed: str,
     by_minus_one = "0" if remainder else "($T)(0 - ($U)a)"
     templates = {"int": f"b == 0 ? 0 : b == -1 ? {by_minus_one} : {signed}", "uint": f"b == 0 ? 0 : {infix}"}
     floats = {"float": infix} if name == "truncdiv" else {}
-    c = C(templates | floats, floats, in_range=infix)
+    c = C(templates | floats, {"": f"${name}(a, b)"} | floats, in_range=infix)
     signature = uniform("a b", "real" if floats else "integer")
     return Op(name, doc, signature, constructor, symbol=symbol, evaluate=evaluate, c=c, folds=True, divides=True)
 

@@ -83,14 +83,14 @@ SQRT = Op(
     "The square root.",
     uniform("x", "real"),
     evaluate=lambda t, a: _work(_sqrt(a), t),
-    c=C({"float": "__builtin_sqrt$f(a)"}),
+    c=C({"float": "__builtin_sqrt$f(a)"}, {"float": "$sqrt(a)"}),
 )
 RSQRT = Op(
     "rsqrt",
     "`1 / sqrt(x)`.",
     uniform("x", "real"),
     evaluate=lambda t, a: _work(_reciprocal(_work(_sqrt(a), t)), t),
-    c=C({"float": "1 / __builtin_sqrt$f(a)"}),
+    c=C({"float": "1 / __builtin_sqrt$f(a)"}, {"float": "$rsqrt(a)"}),
 )
 FABS = Op(
     "fabs",

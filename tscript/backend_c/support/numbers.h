@@ -54,26 +54,3 @@ TS_SUPPORT inline int32_t ts_fixed_point(int64_t x, int64_t y, int64_t left, int
     right = right < 0 ? 0 : right > 63 ? 63 : right;
     return (int32_t)((int64_t)(((uint64_t)x << left) * (uint64_t)y + ((uint64_t)1 << right >> 1)) >> right);
 }
-
-/* The conversions above for vectors of N lanes: F of float, U of uint32_t and H of uint16_t. */
-#define TS_PICK(U, condition, x, y) (((U)(condition) & (x)) | (~(U)(condition) & (y)))
-#define TS_HALF_VECTORS(N, F, U, H)                                                                    \
-    TS_SUPPORT inline F ts_from_f16x##N(H half) {                                                      \
-        U bits = __builtin_convertvector(half, U), size = bits & 0x7FFF;                               \
-        U normal = (size << 13) + TS_PICK(U, size >= 0x7C00, 224u << 23, 112u << 23);                  \
-        U tiny = (U)((F)(size | 0x3F000000) - 0.5f);                                                   \
-        return (F)((bits & 0x8000) << 16 | TS_PICK(U, size < 0x400, tiny, normal));                    \
-    }                                                                                                  \
-    TS_SUPPORT inline H ts_to_f16x##N(F real) {                                                        \
-        U size = (U)real & 0x7FFFFFFF, payload = size >> 13 & 0x3FF;                                   \
-        U normal = (size - (112u << 23) + 0xFFF + (size >> 13 & 1)) >> 13;                             \
-        U tiny = (U)((F)size + 0.5f) - 0x3F000000;                                                     \
-        U huge = 0x7C00 | ((U)(size > 0x7F800000) & TS_PICK(U, payload != 0, payload, 0x200));         \
-        U rounded = TS_PICK(U, size >= 0x47800000, huge, TS_PICK(U, size < 0x38800000, tiny, normal)); \
-        return __builtin_convertvector(((U)real >> 16 & 0x8000) | rounded, H);                         \
-    }                                                                                                  \
-    TS_SUPPORT inline F ts_from_bf16x##N(H half) { return (F)(__builtin_convertvector(half, U) << 16); } \
-    TS_SUPPORT inline H ts_to_bf16x##N(F real) {                                                       \
-        U high = (U)real >> 16, nan = high | ((U)((high & 0x7F) == 0) & 0x40);                         \
-        return __builtin_convertvector(TS_PICK(U, real == real, ((U)real + 0x7FFF + (high & 1)) >> 16, nan), H); \
-    }

@@ -22,3 +22,33 @@ TS_VECTOR $U $sign_bit($T x) { return ($U)x & ($U)-($T){0}; }
 TS_VECTOR $T $fabs($T x) { return ($T)(($U)x & ~($U)-($T){0}); }
 
 TS_VECTOR $T $copysign($T x, $T sign) { return ($T)(($U)$fabs(x) | $sign_bit(sign)); }
+
+/* gcc makes one instruction of this loop as it stands, and clang once it is unrolled. */
+TS_VECTOR $T $sqrt($T x) {
+#ifdef __clang__
+#pragma unroll
+#endif
+    for (int lane = 0; lane < $N; lane++) x[lane] = __builtin_sqrt$f(x[lane]);
+    return x;
+}
+
+TS_VECTOR $T $rsqrt($T x) { return 1 / $sqrt(x); }
+
+/* Integer division. Given a constant divisor, compilers fold the guards away, and multiply instead of dividing. */
+TS_VECTOR $T $truncdiv($T a, $T b) {
+    $I negates = (b < 0) & (~b == 0);
+    $T quotient = a / $select((b == 0) | negates, $broadcast(1), b);
+    return $keep(b != 0, $select(negates, ($T)-($U)a, quotient));
+}
+
+TS_VECTOR $T $truncmod($T a, $T b) { return $keep(b != 0, ($T)(($U)a - ($U)$truncdiv(a, b) * ($U)b)); }
+
+/* Where rounding down is not rounding towards zero. */
+TS_VECTOR $I $rounds_away($T a, $T b) {
+    $T rest = $truncmod(a, b);
+    return ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0));
+}
+
+TS_VECTOR $T $floordiv($T a, $T b) { return $truncdiv(a, b) + ($T)$rounds_away(a, b); }
+
+TS_VECTOR $T $floormod($T a, $T b) { return $truncmod(a, b) + $keep($rounds_away(a, b), b); }

@@ -18,7 +18,7 @@ TS_VECTOR $T $exp_reduced($T x, $T tail, $U *n) {
     $T r = x - whole * ${0x1.62e4p-1f | 0x1.62e42feep-1};
     r += tail - whole * ${0x1.7f7d1cp-20f | 0x1.a39ef35793c76p-33};
     *n = ($U)shifted - ($U)$rounder();
-    return r + r * r * $horner(r, ${
+    return r + r * r * $polynomial(r, ${
         0.49999997f, 0.16666543f, 0.0416672f, 0.008366579f, 0.0013882493f |
         0.5, 0.16666666666666677, 0.041666666666666505, 0.00833333333332161, 0.0013888888888962602,
         0.00019841269886201047, 2.4801587172391084e-05, 2.755724411107565e-06, 2.755740249946529e-07,
@@ -29,7 +29,7 @@ TS_VECTOR $T $exp_reduced($T x, $T tail, $U *n) {
 TS_VECTOR $T $exp_of_sum($T x, $T tail) {
     $I alive = ~(x < ${-104.0f | -746.0});
     $U n;
-    $T fraction = $exp_reduced($at_most($keep(alive, x), ${89.0f | 710.0}), tail, &n);
+    $T fraction = $exp_reduced($keep(alive, $at_most(x, ${89.0f | 710.0})), tail, &n);
     $U half = ($U)(($I)n >> 1); /* 2^n itself may be out of range */
     $T scale = $two_to(half);
     return $keep(alive, (fraction * scale + scale) * $two_to(n - half));
@@ -51,12 +51,12 @@ TS_VECTOR $T $tanh($T x) {
 /* Fits: erf(x) / x - 1 in q = x^2 for |x| <= 1; beyond, ln(erfc(x)) in u = x - 1 until erf(x) rounds to 1. */
 TS_VECTOR $T $erf($T x) {
     $T size = $at_most($fabs(x), ${4 | 6}), q = size * size, u = size - 1;
-    $T near = size + size * $horner(q, ${
+    $T near = size + size * $polynomial(q, ${
         0.12837912f, -0.37612325f, 0.1128018f, -0.026711311f, 0.0049175513f, -0.00056314236f |
         0.12837916709551256, -0.3761263890318352, 0.11283791670944184, -0.026866170643111427, 0.005223977606118504,
         -0.0008548325929321861, 0.00012055293577157444, -1.492471230652664e-05, 1.6447131617232896e-06,
         -1.6206314032613041e-07, 1.3710981296872088e-08, -7.779469768502414e-10});
-    $T exponent = $horner(u, ${
+    $T exponent = $polynomial(u, ${
         -1.8496057f, -2.6389563f, -0.8432516f, -0.040940657f, 0.008916358f, -0.0011049125f |
         -1.8496055099332485, -2.638967514234725, -0.8431072563621752, -0.04156109796695641, 0.010033824553342258,
         -0.001977897237628879, 0.00023730018771602403, 2.634131079372539e-05, -2.7286448441034706e-05,
@@ -83,7 +83,7 @@ TS_VECTOR $T $log_at_edges($T x) { return $select(x == 0, $broadcast(-__builtin_
  * Fit: (2 atanh(s) / s - 2) / q in q = s^2, for |s| <= 3 - sqrt(8). */
 TS_VECTOR $T $log($T x) {
     $T n, f = $log_reduced(x, &n), s = f / (2 + f), q = s * s;
-    $T series = q * $horner(q, ${
+    $T series = q * $polynomial(q, ${
         0.66666776f, 0.39977497f, 0.29873064f |
         0.6666666666666735, 0.39999999999411157, 0.2857142874325028, 0.22222198477126828, 0.18183569685889536,
         0.15313904512035734, 0.14797496001966906});
@@ -108,11 +108,11 @@ TS_VECTOR $T $less_quarter_turns32($T x, $T n) {
 TS_VECTOR $T $sine_from($T x, unsigned quarters) {
     $T shifted = x * ${0.63661975f | 0.6366197723675814} + $rounder();
     $T r = $less_quarter_turns(x, shifted - $rounder()), q = r * r;
-    $T sine = r + r * q * $horner(q, ${
+    $T sine = r + r * q * $polynomial(q, ${
         -0.16666652f, 0.008331993f, -0.00019492292f |
         -0.16666666666666632, 0.008333333333322411, -0.00019841269829805422, 2.755731369104335e-06,
         -2.5050757972810748e-08, 1.5896787135689577e-10});
-    $T series = $horner(q, ${
+    $T series = $polynomial(q, ${
         0.04166664f, -0.0013887058f, 2.4404182e-05f |
         0.041666666666666595, -0.0013888888888873036, 2.480158728883904e-05, -2.755731417552751e-07,
         2.087570031553719e-09, -1.1358508571039659e-11});
@@ -145,7 +145,7 @@ TS_VECTOR $T $cos($T x) {
 TS_VECTOR $T $times_log32($T x, $T y, $T *tail) {
     $T n;
     $W f = __builtin_convertvector($log_reduced(x, &n), $W);
-    $W series = $horner(f,
+    $W series = $polynomial(f,
         1.0000000000349236, -0.500000003305512, 0.3333333151457302, -0.24999933473257016, 0.20000113388410365,
         -0.1667047940002719, 0.14285503308851175, -0.12410582687820142, 0.11021146080790009, -0.10881219255246867,
         0.10733914417602601, -0.05984991300633558);
@@ -164,7 +164,7 @@ TS_VECTOR $T $times_log64($T x, $T y, $T *tail) {
     $T n, f = $log_reduced(x, &n), f_head = $leading(f, 26), s = $leading(f / (2 + f), 17), q = s * s;
     $T d = (f - 2 * s - s * f_head - s * (f - f_head)) / (2 + f - s * f);
     $T cube = q * s, third = $leading(cube * (1.0 / 3), 26);
-    $T series = $horner(q,
+    $T series = $polynomial(q,
         0.3999999999999998, 0.2857142857144522, 0.2222222221751064, 0.18181818873486094, 0.15384556654455764,
         0.1333632575749893, 0.11674649069426259, 0.11990425883838159);
     $T small = (cube - 3 * third + d * d * d) * (2.0 / 3) + 2 * d + n * 0x1.a39ef35793c76p-33 + cube * q * series;

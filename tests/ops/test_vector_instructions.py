@@ -1,0 +1,64 @@
+"""The exact vector operators whose C depends on the CPU, the lane count or a constant, against NumPy."""
+
+import numpy as np
+import pytest
+
+import tscript
+
+DIVISIONS = {
+    "floordiv": np.floor_divide,
+    "floormod": np.mod,
+    "truncdiv": lambda a, b: (a - np.fmod(a, b)) // b,
+    "truncmod": np.fmod,
+}
+
+
+def rows_of(values, target, lanes, bodies, **options):
+    """Each expression of the vector `x`, over all the values."""
+    at = f"T.Ramp(i * {lanes}, 1, {lanes})"
+    buffers = f'X: T.Buffer({values.shape}, "{values.dtype}"), out: T.Buffer({len(bodies), len(values)}, "{target}")'
+    lines = [f"x = X[{at}]", *(f"out[{row}, {at}] = {body}" for row, body in enumerate(bodies))]
+    head = f"@T.prim_func\ndef f({buffers}):\n    for i in range({len(values) // lanes}):"
+    out = np.zeros((len(bodies), len(values)), target)
+    tscript.build(tscript.parse("\n        ".join([head, *lines])), **options)["f"](values, out)
+    return out
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "uint32", "int64"])
+def test_division_by_a_constant(dtype):
+    info = np.iinfo(dtype)
+    values = np.random.default_rng(0).integers(info.min, info.max, 512, dtype, endpoint=True)
+    values[:4] = info.min, info.max, 0, 1
+    jobs = [(name, by) for name in DIVISIONS for by in (7, 8, -1, -3, info.min, info.max) if by and by >= info.min]
+    found = rows_of(values, dtype, 8, [f"T.{name}(x, T.Broadcast(T.{dtype}({by}), 8))" for name, by in jobs])
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(found, [DIVISIONS[name](values, info.dtype.type(by)) for name, by in jobs])
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 8, 16])
+def test_float16_conversions(lanes):
+    halves = np.arange(2**16, dtype="uint16").view("float16")
+    with np.errstate(all="ignore"):
+        exact = halves.astype("float32")
+        halfway = (exact + np.roll(exact, 1)) / 2
+        singles = np.concatenate([halfway, np.nextafter(halfway, np.inf), np.nextafter(halfway, 0), exact * 1.0003])
+        for values, target in ((halves, "float32"), (singles, "float16")):
+            (found,) = rows_of(values, target, lanes, [f'T.Cast("{target}x{lanes}", x)'])
+            np.testing.assert_array_equal(found, values.astype(target))
+
+
+@pytest.mark.parametrize("lanes", [3, 8])
+def test_shuffles(lanes):
+    values = np.arange(lanes, dtype="float32")
+    sources = {"x": values, "x + 100": values + 100, "x + 200": values + 200, "T.Shuffle([x], [2, 1])": [2, 1]}
+    x, y, z, short = sources
+    bodies, expected = [], []
+    for seed, names in enumerate([[x], [x, y], [y, x, y], [x, y, z], [short, short], [short, y]] * 2):
+        pool = np.concatenate([sources[name] for name in names])
+        picks = np.random.default_rng(seed).integers(len(pool), size=lanes).tolist()
+        bodies.append(f"T.Shuffle([{', '.join(names)}], {picks})")
+        expected.append(pool[picks])
+        masks = ", ".join(f'T.Cast("float64x{len(sources[name])}", {name}) > 1' for name in names)
+        bodies.append(f'T.Cast("float32x{lanes}", T.Shuffle([{masks}], {picks}))')
+        expected.append(pool[picks] > 1)
+    np.testing.assert_array_equal(rows_of(values, "float32", lanes, bodies), expected)

@@ -1,0 +1,43 @@
+/* The conversions of numbers.h, between float vectors and the bits of float16 or bfloat16.
+ * These are templates: see vector_functions.py. The x86 builtins need no header. */
+
+TS_VECTOR $T $from_f16($H half) {
+#if $N == 16 && defined __AVX512F__
+    return __builtin_ia32_vcvtph2ps512_mask(($J)half, ($T){0}, -1, 4);
+#elif $N == 8 && defined __F16C__
+    return __builtin_ia32_vcvtph2ps256(($J)half);
+#elif $N == 4 && defined __F16C__
+    return __builtin_ia32_vcvtph2ps(__builtin_shufflevector(($J)half, ($J)half, 0, 1, 2, 3, 4, 5, 6, 7));
+#else
+    $U bits = __builtin_convertvector(half, $U), size = bits & 0x7FFF;
+    $T normal = ($T)((size << 13) + (112u << 23) + (($U)(size >= 0x7C00) & (112u << 23)));
+    $T tiny = ($T)(size | 0x3F000000) - 0.5f;
+    return ($T)((bits & 0x8000) << 16 | ($U)$select(size < 0x400, tiny, normal));
+#endif
+}
+
+TS_VECTOR $H $to_f16($T real) {
+#if $N == 16 && defined __AVX512F__
+    return ($H)__builtin_ia32_vcvtps2ph512_mask(real, 0, ($J){0}, -1);
+#elif $N == 8 && defined __F16C__
+    return ($H)__builtin_ia32_vcvtps2ph256(real, 0);
+#elif $N == 4 && defined __F16C__
+    __auto_type eight = __builtin_ia32_vcvtps2ph(real, 0);
+    return ($H)__builtin_shufflevector(eight, eight, 0, 1, 2, 3);
+#else
+    $U size = ($U)real & 0x7FFFFFFF, payload = size >> 13 & 0x3FF;
+    $U normal = (size - (112u << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+    $U tiny = ($U)(($T)size + 0.5f) - 0x3F000000;
+    $U huge = 0x7C00 | (($U)(size > 0x7F800000) & (payload | (($U)(payload == 0) & 0x200)));
+    $T rounded = $select(size >= 0x47800000, ($T)huge, $select(size < 0x38800000, ($T)tiny, ($T)normal));
+    return __builtin_convertvector((($U)real >> 16 & 0x8000) | ($U)rounded, $H);
+#endif
+}
+
+TS_VECTOR $T $from_bf16($H half) { return ($T)(__builtin_convertvector(half, $U) << 16); }
+
+TS_VECTOR $H $to_bf16($T real) {
+    $U high = ($U)real >> 16, nan = high | (($U)((high & 0x7F) == 0) & 0x40);
+    $U rounded = (($U)real + 0x7FFF + (high & 1)) >> 16;
+    return __builtin_convertvector(($U)$select(real == real, ($T)rounded, ($T)nan), $H);
+}
