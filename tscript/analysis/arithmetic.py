@@ -39,6 +39,7 @@ class Arithmetic:
         self._forms: dict[Node, Linear] = {}  # equal to the value modulo the width of its type
         self._atoms: dict[Any, Atom] = {}
         self._order = count()
+        self._bound: set[Var] = set()
         self._facts: list[Linear] = []  # each is at least 0
         for param in func.params if func else ():
             for size in param.buffer.shape if param.buffer else ():
@@ -54,9 +55,9 @@ class Arithmetic:
 
     def bind_all(self, body: Body) -> None:
         for stmt in statements(body):
-            if isinstance(stmt, For):
+            if isinstance(stmt, For) and stmt.var not in self._bound:
                 self.bind_loop(stmt)
-            elif isinstance(stmt, Let):
+            elif isinstance(stmt, Let) and stmt.var not in self._bound:
                 self.bind(stmt.var, stmt.value)
 
     def _variable(self, var: Var, interval: Interval | None = None) -> Atom:
@@ -71,6 +72,7 @@ class Arithmetic:
         return next(self.form(var).atoms())
 
     def bind_loop(self, loop: For) -> None:
+        self._bound.add(loop.var)
         first, stop = self.exact(loop.start), self.exact(loop.stop)
         step = (1, 1) if loop.step is None else self.interval(loop.step)
         least, most = (first, stop - 1) if step[0] > 0 else (stop + 1, first)
@@ -82,6 +84,7 @@ class Arithmetic:
         atom.least, atom.most = (bound if bound.is_stable else None for bound in (least, most))
 
     def bind(self, var: Var, value: Expr) -> None:
+        self._bound.add(var)
         if not is_index(var.dtype) or var.mutable:
             return
         form = self.form(value)

@@ -152,3 +152,12 @@ def carried(facts: Arithmetic, loop: For, inside: Accesses, accesses: list[Acces
 def _identity(facts: Arithmetic, access: Access) -> Hashable:
     guards = tuple((id(condition), holds) for condition, holds in access.place.guards)
     return access.buffer, access.writes, guards, tuple(facts.form(index).key for index in access.node.indices)
+
+
+def may_meet(facts: Arithmetic, first: Accesses, second: Accesses, inner: Set[Var], order: Mapping[Var, Order]) -> bool:
+    """Whether an access of `first` may conflict with one of `second` whose iteration lies as `order` says."""
+    for memory, accesses in first.by_memory.items():
+        for count, (a, b) in enumerate(pairs(accesses, second.by_memory.get(memory, []))):
+            if count > _MAX_PAIRS or conflict(facts, a, b, inner, order) is not Conflict.NONE:
+                return True
+    return False

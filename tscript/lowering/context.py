@@ -2,15 +2,39 @@
 
 from __future__ import annotations
 
-from tscript.nodes import IRModule
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from tscript.nodes import IRModule, Node
 from tscript.options import Options
 
 
+class Note(NamedTuple):
+    line: int
+    text: str
+
+
 class Context:
-    def __init__(self, module: IRModule, options: Options) -> None:
+    def __init__(self, module: IRModule, options: Options, notes: list[Note] | None = None) -> None:
         self.options = options
         self.functions = module.prim_funcs  # as they were before this pass
         self._taken = set(module.names)
+        self._notes = notes
+
+    def explain(self, node: Node, text: str) -> None:
+        """Say what was done with a loop, or what stood in the way."""
+        if self._notes is not None and node.span and (note := Note(node.span.line, text)) not in self._notes:
+            self._notes.append(note)
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """For work on loops that a pass has made itself."""
+        notes, self._notes = self._notes, None
+        try:
+            yield
+        finally:
+            self._notes = notes
 
     def fresh_name(self, hint: str) -> str:
         """A name for a new function of the module."""

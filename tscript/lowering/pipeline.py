@@ -13,7 +13,7 @@ from tscript.lowering.box_handles import box_handles
 from tscript.lowering.check_bounds import check_bounds
 from tscript.lowering.check_calls import check_calls
 from tscript.lowering.check_promises import check_promises
-from tscript.lowering.context import Context
+from tscript.lowering.context import Context, Note
 from tscript.lowering.flatten import flatten
 from tscript.lowering.guard_overlap import guard_overlap
 from tscript.lowering.insert_checks import insert_checks
@@ -24,6 +24,14 @@ from tscript.lowering.lower_views import lower_views
 from tscript.lowering.make_packed_api import make_packed_api
 from tscript.lowering.manage_ownership import manage_ownership
 from tscript.lowering.normalize_loops import normalize_loops
+from tscript.lowering.optimizer.accumulate import accumulate
+from tscript.lowering.optimizer.distribute import distribute
+from tscript.lowering.optimizer.forward_values import forward_values
+from tscript.lowering.optimizer.fuse_loops import fuse_loops
+from tscript.lowering.optimizer.inline_temporaries import inline_temporaries
+from tscript.lowering.optimizer.peel_init import peel_init
+from tscript.lowering.optimizer.schedule import schedule
+from tscript.lowering.optimizer.sink_reductions import sink_reductions
 from tscript.lowering.outline_parallel import outline_parallel
 from tscript.lowering.place_allocations import place_allocations
 from tscript.lowering.promote_registers import promote_registers
@@ -48,9 +56,19 @@ PIPELINE: dict[str, Pass] = {
     "normalize_loops": normalize_loops,
     "simplify": simplify,
     "check_bounds": check_bounds,
+    "guard_overlap": guard_overlap,
+    "distribute": distribute,
+    "sink_reductions": sink_reductions,
+    "peel_init": peel_init,
+    "simplify_peeled": simplify,
+    "inline_temporaries": inline_temporaries,
+    "fuse_loops": fuse_loops,
     "place_allocations": place_allocations,
     "check_promises": check_promises,
-    "guard_overlap": guard_overlap,
+    "accumulate": accumulate,
+    "simplify_accumulated": simplify,
+    "forward_values": forward_values,
+    "schedule": schedule,
     "flatten": flatten,
     "simplify_indices": simplify,
     "vectorize": vectorize,
@@ -58,6 +76,7 @@ PIPELINE: dict[str, Pass] = {
     "unroll": unroll,
     "simplify_unrolled": simplify,
     "promote_registers": promote_registers,
+    "accumulate_vectors": accumulate,
     "box_handles": box_handles,
     "manage_ownership": manage_ownership,
     "outline_parallel": outline_parallel,
@@ -65,7 +84,7 @@ PIPELINE: dict[str, Pass] = {
 }
 PASS_NAMES = tuple(PIPELINE)
 LOWERED = "tscript.lowered"  # the attribute that holds a function's last pass, and the options that it ran with
-_RECORDED = ("exact", "checked", "vector_bits")
+_RECORDED = ("exact", "checked", "optimize", "vector_bits")
 
 
 @dataclass(frozen=True)
@@ -129,8 +148,10 @@ def is_past(module: IRModule, name: str | None) -> bool:
     return any(_position(_record(func).get("after")) > _position(name) for func in module.prim_funcs.values())
 
 
-def stages(module: IRModule, options: Options, passes: Sequence[UserPass] = ()) -> Iterator[tuple[str, IRModule]]:
-    """The module after each pass that still has a function to run on."""
+def stages(
+    module: IRModule, options: Options, passes: Sequence[UserPass] = (), notes: list[Note] | None = None
+) -> Iterator[tuple[str, IRModule]]:
+    """The module after each pass that still has a function to run on. The passes add what they did to `notes`."""
     recorded = {key: getattr(options, key) for key in _RECORDED}
     progress = {name: _position(_record(func).get("after")) for name, func in module.prim_funcs.items()}
     start = min(progress.values(), default=0)
@@ -140,7 +161,7 @@ def stages(module: IRModule, options: Options, passes: Sequence[UserPass] = ()) 
             yield each.name, (module := _run_user_pass(each, module))
         if position == len(PIPELINE):
             return
-        name, context = PASS_NAMES[position], Context(module, options)
+        name, context = PASS_NAMES[position], Context(module, options, notes)
         functions = []
         for func in module.functions:
             if not isinstance(func, PrimFunc) or progress.get(func.name, 0) > position:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
+from tscript.analysis.nests import lane_bits
 from tscript.lowering.context import Context
 from tscript.nodes import (
     Body,
@@ -16,10 +17,8 @@ from tscript.nodes import (
     IntImm,
     Let,
     LoopKind,
-    Node,
     PrimFunc,
     Stmt,
-    Store,
     Var,
     build,
 )
@@ -38,33 +37,24 @@ _MAX_NODES = 3000
 def vectorize(func: PrimFunc, context: Context) -> PrimFunc:
     if not any(isinstance(node, For) and node.kind is LoopKind.VECTORIZED for node in walk(func.body)):
         return func
-    return _Vectorizer(Arithmetic(func), context.options.vector_bits).function(func)
+    return _Vectorizer(Arithmetic(func), context).function(func)
 
 
 class _Vectorizer(InformedRewrite):
-    def __init__(self, facts: Arithmetic, vector_bits: int) -> None:
+    def __init__(self, facts: Arithmetic, context: Context) -> None:
         super().__init__(facts)
-        self.vector_bits = vector_bits
+        self.context, self.vector_bits = context, context.options.vector_bits
 
     def on_statement(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
         if not isinstance(stmt, For) or stmt.kind is not LoopKind.VECTORIZED:
             return stmt
         try:
-            nodes = list(walk(stmt.body))
-            if len(nodes) > _MAX_NODES:
+            if sum(1 for _ in walk(stmt.body)) > _MAX_NODES:
                 raise NotVectorizable("a very long body")
-            return list(self._pieces(stmt, max(2, self.vector_bits // max(map(self._bits, nodes), default=8))))
-        except NotVectorizable:
+            return list(self._pieces(stmt, max(2, self.vector_bits // lane_bits(stmt.body, self.facts))))
+        except NotVectorizable as obstacle:
+            self.context.explain(stmt, f"ran the loop over `{stmt.var.name}` without vectors, because of {obstacle}")
             return stmt.replace(kind=LoopKind.SERIAL)
-
-    def _bits(self, node: Node) -> int:
-        """How wide a lane this node needs. Counters do not count, since they become ramps in addresses."""
-        if not isinstance(node, Expr) and not isinstance(node, Store):
-            return 8
-        dtype = node.buffer.dtype if isinstance(node, Store) else node.dtype
-        if isinstance(node, Expr) and is_index(dtype) and self.facts.form(node).is_stable:
-            return 8
-        return max(dtype.bits, 32) if dtype.kind == "float" else dtype.bits if dtype.is_number else 8
 
     def _pieces(self, loop: For, lanes: int) -> Iterator[Stmt]:
         """Whole vectors, then what is left: in narrower vectors if the count is known, and else one by one."""

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
+from tscript.analysis.arithmetic import Arithmetic, is_index
 from tscript.dtypes import INT64
-from tscript.nodes import Expr, For, IntImm, Let, LoopKind, Stmt, Var, build
+from tscript.nodes import Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
 from tscript.nodes.folding import is_constant
+from tscript.nodes.traversal import rewrite, statements
+from tscript.transforms.substitute import refresh
+
+_COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 
 
 def counted(
@@ -45,3 +49,37 @@ def from_zero(loop: For, facts: Arithmetic) -> list[Stmt] | None:
 
     made = counted(loop.var.name, count, body, loop.kind).replace(span=loop.span, annotations=loop.annotations)
     return [Let(loop.start, start), Let(loop.stop, stop), made]
+
+
+def ceiling(count: Expr, size: Expr | int) -> Expr:
+    """How many groups of `size` it takes to hold `count`."""
+    return (count + size - 1) // size
+
+
+def with_wide_counters(nest: For, facts: Arithmetic) -> For:
+    """A nest of counted loops with int64 counters, which new arithmetic on them cannot make wrap.
+
+    Indices and comparisons are widened first, while the old counters' ranges still show that they do not wrap.
+    """
+    counters = [stmt.var for stmt in statements(nest) if isinstance(stmt, For) and stmt.var.dtype is not INT64]
+    narrowed: dict[Node, Expr] = {var: build.cast(var.replace(dtype=INT64), var.dtype) for var in counters}
+    wide_counters: dict[Node, Var] = {cast: cast.args[0] for cast in narrowed.values() if isinstance(cast, Call)}
+
+    def wide(expr: Expr) -> Expr:
+        return facts.exact(expr).expr(INT64) if is_index(expr.dtype) and expr.dtype.bits < 64 else expr
+
+    def widen_uses(node: Node) -> Node | None:
+        if isinstance(node, Load | Store):
+            return node.replace(indices=tuple(map(wide, node.indices)))
+        if isinstance(node, Call) and node.op in _COMPARISONS and all(facts.form(arg).is_stable for arg in node.args):
+            return node.replace(args=tuple(map(wide, node.args)))
+        return node.replace(stop=build.cast(wide(node.stop), INT64)) if isinstance(node, For) else None
+
+    def widen_counters(node: Node) -> Node | None:
+        if isinstance(node, For):
+            return node.replace(start=IntImm(0, INT64), var=wide_counters.get(node.var, node.var))
+        if isinstance(node, Call) and node.op is ops.CAST and node.args[0] in wide_counters:
+            return build.cast(wide_counters[node.args[0]], node.dtype)
+        return narrowed.get(node)
+
+    return refresh(rewrite(rewrite(nest, widen_uses), widen_counters)) if counters else nest

@@ -1,0 +1,111 @@
+"""Keeps in a variable each element that a loop reads and writes again and again."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from itertools import combinations
+
+from tscript import ops
+from tscript.analysis.accesses import Access, Accesses
+from tscript.analysis.nests import perfect
+from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.nodes import (
+    Assign,
+    Body,
+    For,
+    If,
+    IntImm,
+    Load,
+    Local,
+    LoopKind,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+    build,
+)
+from tscript.nodes.traversal import bodies, rewrite
+from tscript.trampoline import Task, run
+
+_MAX_SLOTS = 32
+
+
+@optimization
+def accumulate(nests: Nests) -> PrimFunc:
+    return nests.func.replace(body=run(_outermost_first(nests.func.body, nests)))
+
+
+def _outermost_first(body: Body, nests: Nests) -> Task[Body]:
+    done: list[Stmt] = []
+    for stmt in body:
+        if isinstance(stmt, For) and stmt.kind is LoopKind.SERIAL and not nests.obstacle(stmt, vectors=True):
+            pieces = _promoted(stmt, done, nests)
+        else:
+            pieces = (stmt,)
+        for piece in pieces:
+            inner = {}
+            for name, old in bodies(piece).items():
+                inner[name] = yield _outermost_first(old, nests)
+            done.append(piece.replace(**inner) if inner else piece)
+    return tuple(done)
+
+
+def _promoted(loop: For, before: list[Stmt], nests: Nests) -> Body:
+    inside, nest = Accesses([loop]), perfect(loop, nests.facts)
+    slots: dict[Hashable, Access] = {}
+    for memory, accesses in inside.by_memory.items():
+        if memory not in inside.defined and any(access.writes for access in accesses):
+            slots |= _slots(accesses, nest, inside, nests)
+    if not slots or not nests.facts.exact(loop.stop).is_stable:
+        return (loop,)
+    elements = {key: Load(access.buffer, access.node.indices) for key, access in slots.items()}
+    variables = {key: Var(f"{load.buffer.name}_acc", load.dtype, mutable=True) for key, load in elements.items()}
+
+    def rule(node: Node) -> Node | None:
+        var = variables.get(_key(node, nests)) if isinstance(node, Load | Store) else None
+        return Assign(node.value, var, span=node.span) if isinstance(node, Store) and var is not None else var
+
+    result = (
+        *(Local(elements[key], var) for key, var in variables.items()),
+        rewrite(loop, rule),
+        *(Store(var, elements[key].buffer, elements[key].indices) for key, var in variables.items()),
+    )
+    # A nest that does not run must not touch the elements, unless they have just been written.
+    written = {_key(stmt, nests) for stmt in before[-len(slots) :] if isinstance(stmt, Store)}
+    may_be_empty = [each.stop for each in nest if nests.facts.interval(each.stop)[0] <= 0]
+    if written >= slots.keys() or not may_be_empty:
+        return result
+    return (If(build.all_of(build.apply(ops.GT, stop, IntImm(0, stop.dtype)) for stop in may_be_empty), result),)
+
+
+def _slots(accesses: list[Access], nest: list[For], inside: Accesses, nests: Nests) -> dict[Hashable, Access]:
+    """A read of each element that the accesses touch, if they all stay in place and each is read in every turn."""
+    facts, slots = nests.facts, dict[Hashable, Access]()
+    for access in accesses:
+        forms = [facts.form(index) for index in access.node.indices]
+        stays = all(form.is_stable and inside.defined.isdisjoint(form.variables) for form in forms)
+        if not stays or access.buffer is not accesses[0].buffer or access.node.predicate is not None:
+            return {}
+        slots.setdefault(_key(access.node, nests), access)
+    if len(slots) > _MAX_SLOTS:
+        return {}
+    for first in slots.values():
+        is_read = not first.writes or any(
+            _key(other.node, nests) == _key(first.node, nests) for other in Accesses([first.node.value])
+        )  # type: ignore[union-attr]
+        if not is_read or first.place.guards or list(first.place.loops) != nest:
+            return {}
+    return slots if all(_are_apart(a.node, b.node, nests) for a, b in combinations(slots.values(), 2)) else {}
+
+
+def _are_apart(a: Load | Store, b: Load | Store, nests: Nests) -> bool:
+    for x, y in zip(map(nests.facts.lane_forms, a.indices), map(nests.facts.lane_forms, b.indices), strict=True):
+        gaps = [(first - second).value for first in x for second in y]
+        if gaps and None not in gaps and (min(gaps) > 0 or max(gaps) < 0) and not a.buffer.strides:  # type: ignore[type-var,operator]
+            return True
+    return False
+
+
+def _key(access: Load | Store, nests: Nests) -> Hashable:
+    return access.buffer, tuple((nests.facts.form(index).key, index.dtype.lanes) for index in access.indices)

@@ -1,0 +1,54 @@
+"""Splits a loop between the statements of its body, where that makes the nest of a contraction perfect."""
+
+from __future__ import annotations
+
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.nests import mentions, perfect
+from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.nodes import Assign, Body, For, If, PrimFunc, Stmt, Store
+from tscript.nodes.traversal import statements
+from tscript.transforms.substitute import refresh
+
+
+@optimization
+def distribute(nests: Nests) -> PrimFunc:
+    return nests.rewrite_bodies(lambda body: [piece for stmt in body for piece in _split(stmt, nests)])
+
+
+def _split(loop: Stmt, nests: Nests) -> Body:
+    if not isinstance(loop, For) or len(loop.body) < 2 or not all(isinstance(s, For | Store | If) for s in loop.body):
+        return (loop,)
+    wanted = [isinstance(stmt, For) and _gains(stmt, loop, nests) for stmt in loop.body]
+    if not any(wanted) or not nests.is_plain(loop) or not nests.facts.exact(loop.stop).is_stable:
+        return (loop,)
+    inside = Accesses([loop])
+    if any(isinstance(stmt, Assign) and stmt.var not in inside.defined for stmt in statements(loop.body)):
+        return (loop,)
+    pieces: list[Body] = []
+    start = 0
+    for cut in range(1, len(loop.body)):
+        before, after = (Accesses([loop.replace(body=part)]) for part in (loop.body[:cut], loop.body[cut:]))
+        if (wanted[cut - 1] or wanted[cut]) and not may_meet(
+            nests.facts, before, after, inside.defined, {loop.var: Order.EARLIER}
+        ):
+            pieces.append(loop.body[start:cut])
+            start = cut
+    if not pieces:
+        return (loop,)
+    nests.say(loop, f"split the loop over `{loop.var.name}` into {len(pieces) + 1}")
+    return nests.made(refresh(loop.replace(body=piece)) for piece in (*pieces, loop.body[start:]))
+
+
+def _gains(inner: For, outer: For, nests: Nests) -> bool:
+    """Whether a nest has loops within loops, and reads something there that each turn of `outer` reads again."""
+    if (
+        not any(isinstance(stmt, For) for stmt in perfect(inner, nests.facts)[-1].body)
+        and len(perfect(inner, nests.facts)) < 2
+    ):
+        return False
+    reads = [access for access in Accesses([inner]) if not access.writes and len(access.place.loops) > 1]
+    return any(
+        not mentions(access.node, outer.var) and all(mentions(access.node, loop.var) for loop in access.place.loops)
+        for access in reads
+    )

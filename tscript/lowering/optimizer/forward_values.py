@@ -1,0 +1,137 @@
+"""Passes values straight to their uses, so that an accumulation shows as a bare `total = total + ...`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+
+from tscript.analysis.accesses import Accesses
+from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.nodes import (
+    AllocBuffer,
+    Assign,
+    Body,
+    Expr,
+    For,
+    Let,
+    Load,
+    Local,
+    LoopKind,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+)
+from tscript.nodes.folding import can_drop, is_constant
+from tscript.nodes.traversal import rewrite, walk
+
+_WINDOW = 12  # statements; a value is not worth following further
+
+
+@optimization
+def forward_values(nests: Nests) -> PrimFunc:
+    nests.func = _scalars_as_variables(nests.func)
+    uses = Counter(node for node in walk(nests.func.body) if isinstance(node, Var))
+
+    def rule(body: Body) -> list[Stmt]:
+        rest: list[Stmt] = []  # backwards, so that the statements after this one are the last
+        for stmt in reversed(body):
+            if not _forwarded(stmt, rest, uses, nests):
+                rest.append(stmt)
+        return rest[::-1]
+
+    return nests.rewrite_bodies(rule)
+
+
+def _scalars_as_variables(func: PrimFunc) -> PrimFunc:
+    """A temporary of one element is a variable, unless threads or lanes would then share it."""
+    variables: dict[Expr, Var] = {}
+    inside = Accesses(func.body)
+    for stmt in walk(func.body, lambda node: not isinstance(node, Expr)):
+        if isinstance(stmt, AllocBuffer) and all(is_constant(size, 1) for size in stmt.buffer.shape):
+            buffer = stmt.buffer
+            accesses = inside.by_memory.get(buffer.data, [])
+            is_simple = all(a.buffer is buffer and all(is_constant(i, 0) for i in a.node.indices) for a in accesses)
+            is_serial = all(loop.kind is LoopKind.SERIAL for access in accesses for loop in access.place.loops)
+            if is_simple and is_serial and buffer.data not in inside.escaped and buffer.dtype.is_number:
+                variables[buffer.data] = Var(buffer.name, buffer.dtype, mutable=True)
+
+    def rule(node: Node) -> Node | None:
+        var = variables.get(node.buffer.data) if isinstance(node, Load | Store | AllocBuffer) else None
+        if var is None or isinstance(node, Load):
+            return var
+        return Assign(node.value, var, span=node.span) if isinstance(node, Store) else Local(None, var, span=node.span)
+
+    return rewrite(func, rule) if variables else func
+
+
+def _forwarded(stmt: Stmt, rest: list[Stmt], uses: Counter[Var], nests: Nests) -> bool:
+    """Whether the statement has been folded into a later one."""
+    if isinstance(stmt, Local) and stmt.value is None:
+        return _merged_declaration(stmt, rest)
+    if not isinstance(stmt, Let | Store) or not can_drop(stmt) or (isinstance(stmt, Let) and uses[stmt.var] != 2):
+        return False
+    read = {_place(node) for node in walk(stmt) if isinstance(node, Load) or (isinstance(node, Var) and node.mutable)}
+    for back, later in enumerate(rest[: -_WINDOW - 1 : -1], 1):
+        if isinstance(stmt, Let) and isinstance(later, Assign | Store) and later.value is stmt.var:
+            rest[-back] = later.replace(value=stmt.value)
+            return True
+        if (
+            isinstance(stmt, Store)
+            and isinstance(later, Local)
+            and isinstance(later.value, Load)
+            and _is_same(later.value, stmt, nests)
+        ):
+            if not _is_overwritten(stmt, rest[:-back], nests):
+                return False
+            rest[-back] = later.replace(value=stmt.value)
+            return True
+        if not isinstance(later, Let | Local | Assign | Store) or not can_drop(later):
+            return False
+        written = _place(later) if isinstance(later, Store | Assign) else None
+        if written in read or (isinstance(stmt, Store) and Accesses([later]).touches(stmt.buffer.data)):
+            return False
+        if any(access.memory not in nests.memory for access in Accesses([stmt, later])):
+            return False
+    return False
+
+
+def _merged_declaration(local: Local, rest: list[Stmt]) -> bool:
+    for back, later in enumerate(rest[: -_WINDOW - 1 : -1], 1):
+        if any(node is local.var for node in walk(later)):
+            if (
+                not isinstance(later, Assign)
+                or later.var is not local.var
+                or any(n is local.var for n in walk(later.value))
+            ):
+                return False
+            rest[-back] = Local(later.value, local.var, span=later.span)
+            return True
+    return False
+
+
+def _place(node: Node) -> Hashable:
+    return node.buffer.data if isinstance(node, Load | Store) else node.var if isinstance(node, Assign) else node
+
+
+def _is_same(a: Load | Store, b: Load | Store, nests: Nests) -> bool:
+    forms = [[nests.facts.form(index) for index in each.indices] for each in (a, b)]
+    is_plain = a.buffer is b.buffer and a.predicate is None and b.predicate is None
+    return is_plain and all(x.is_stable and x.key == y.key for x, y in zip(*forms, strict=True))
+
+
+def _is_overwritten(store: Store, rest: list[Stmt], nests: Nests) -> bool:
+    """Whether the element is written again before anything can see it."""
+    for later in rest[: -_WINDOW - 1 : -1]:
+        inside = Accesses([later])
+        if isinstance(later, Store) and _is_same(later, store, nests):
+            return len(inside.by_memory[store.buffer.data]) == 1
+        is_simple = nests.is_plain(later) if isinstance(later, For) else isinstance(later, Let | Local | Assign | Store)
+        if (
+            inside.touches(store.buffer.data)
+            or not (is_simple and can_drop(later))
+            or any(a.memory not in nests.memory for a in inside)
+        ):
+            return False
+    return False

@@ -1,0 +1,100 @@
+"""Joins neighbouring loops of one count that use the same memory, so that each part of it is used while it is near."""
+
+from __future__ import annotations
+
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.nests import assigned_outside, has_loops, is_independent, mentions, perfect, stride
+from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.nodes import Body, For, PrimFunc, Stmt, Store, Var, build
+from tscript.nodes.traversal import walk
+from tscript.trampoline import Task, run
+from tscript.transforms.substitute import defined_variables, substitute
+
+_MAX_NODES = 1200
+
+
+@optimization
+def fuse_loops(nests: Nests) -> PrimFunc:
+    return nests.rewrite_bodies(lambda body: run(_fused(body, nests)))
+
+
+def _fused(body: Body, nests: Nests) -> Task[Body]:
+    done: list[Stmt] = []
+    for stmt in body:
+        # Stores that only prepare this loop may go before the previous one.
+        start = len(done)
+        while start and isinstance(done[start - 1], Store) and len(done) - start < 4:
+            start -= 1
+        first = done[start - 1] if start else None
+        if isinstance(stmt, For) and isinstance(first, For) and _commute(first, done[start:]):
+            joined = yield _joined(first, stmt, nests)
+            if joined is not None:
+                done[start - 1 :] = [*done[start:], joined]
+                continue
+        done.append(stmt)
+    return tuple(done)
+
+
+def _commute(loop: For, stores: list[Stmt]) -> bool:
+    inside, between = Accesses([loop] if stores else []), Accesses(stores)
+    reads_locals = any(isinstance(node, Var) and node.mutable for node in walk(stores))
+    return not reads_locals and not any(inside.touches(memory) for memory in between.by_memory)
+
+
+def _joined(first: For, second: For, nests: Nests) -> Task[For | None]:
+    facts = nests.facts
+    count = facts.exact(first.stop)
+    if (
+        not count.is_stable
+        or count.key != facts.exact(second.stop).key
+        or not (nests.is_plain(first) and nests.is_plain(second))
+    ):
+        return None
+    moved = first.replace(body=substitute(second.body, {second.var: build.cast(first.var, second.var.dtype)}))
+    a, b = Accesses([first]), Accesses([moved])
+    if a.by_memory.keys().isdisjoint(b.by_memory) or sum(1 for _ in walk((first, second))) > _MAX_NODES:
+        return None
+    if mentions(moved, *assigned_outside(first, a)) or mentions(first, *assigned_outside(moved, b)):
+        return None
+    # The inner loops of the second get new variables, since their bounds may now be other expressions.
+    moved = moved.replace(
+        body=nests.made(substitute(moved.body, {var: var.replace() for var in defined_variables(moved.body)}))
+    )
+    b = Accesses([moved])
+    if may_meet(facts, a, b, a.defined | b.defined, {first.var: Order.EARLIER}):
+        return None
+    parts = [part for part in (first, moved) if is_independent(part, facts)]
+    joined = first.replace(body=(yield _fused((*first.body, *moved.body), nests)))
+    if not _keeps_shape(first, moved, joined, nests) or (len(parts) == 2 and not is_independent(joined, facts)):
+        return None
+    if len(parts) == 1 and (has_loops(joined.body) or not _only_accumulates(moved if parts[0] is first else first)):
+        return None
+    nests.say(second, f"fused the loop over `{second.var.name}` with the one before it")
+    return joined
+
+
+def _only_accumulates(loop: For) -> bool:
+    return not any(access.writes and mentions(access.node.indices, loop.var) for access in Accesses([loop]))  # type: ignore[arg-type]
+
+
+def _keeps_shape(first: For, second: For, joined: For, nests: Nests) -> bool:
+    """Fusion by rows must not cost a nest what it gains from having its loops perfectly nested."""
+    if len(perfect(joined, nests.facts)) >= max(len(perfect(part, nests.facts)) for part in (first, second)):
+        return True
+    for part in (first, second):
+        for access in Accesses([part]):
+            loops = access.place.loops
+            if (
+                len(loops) > 2
+                and not mentions(access.node, part.var)
+                and sum(mentions(access.node, each.var) for each in loops) > 1
+            ):
+                return False  # a register tile would read it once for several rows
+            if (
+                len(loops) > 1
+                and stride(access, part.var, nests.facts) == 1
+                and stride(access, loops[-1].var, nests.facts) not in (0, 1)
+            ):
+                return False  # the rows are columns
+    return True

@@ -1,0 +1,108 @@
+"""Gives each plain nest its vectors, tiles and threads, by its dependences and the strides of its accesses."""
+
+from __future__ import annotations
+
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.nests import (
+    assigned_outside,
+    dependence,
+    has_loops,
+    is_independent,
+    mentions,
+    nested,
+    perfect,
+    stride,
+)
+from tscript.lowering.optimizer.contractions import Contraction
+from tscript.lowering.optimizer.elementwise import elementwise
+from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.lowering.optimizer.reductions import regrouped
+from tscript.lowering.optimizer.threads import threaded
+from tscript.nodes import AllocBuffer, Body, For, LoopKind, PrimFunc, Stmt
+from tscript.nodes.traversal import bodies, statements
+from tscript.trampoline import Task, run
+from tscript.transforms.loops import constant_count, with_wide_counters
+
+_SHORT = 8  # iterations; such a loop does not fill a vector
+
+
+@optimization
+def schedule(nests: Nests) -> PrimFunc:
+    return nests.func.replace(body=run(_body(nests.func.body, nests, threads=True)))
+
+
+def _body(body: Body, nests: Nests, threads: bool) -> Task[Body]:
+    done: list[Stmt] = []
+    for stmt in body:
+        if isinstance(stmt, For) and not (obstacle := nests.obstacle(stmt)):
+            (wide,) = nests.made([with_wide_counters(stmt, nests.facts)])
+            done += yield _nest(wide, nests, threads)
+            continue
+        if isinstance(stmt, For):
+            nests.say(stmt, f"left the loop over `{stmt.var.name}` as it is: {obstacle}")
+        kind = stmt.kind if isinstance(stmt, For) else LoopKind.SERIAL
+        inner = {}
+        for name, old in bodies(stmt).items() if kind in (LoopKind.SERIAL, LoopKind.PARALLEL) else ():
+            inner[name] = yield _body(old, nests, threads and kind is LoopKind.SERIAL)
+        done.append(stmt.replace(**inner) if inner else stmt)
+    return tuple(done)
+
+
+def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
+    band: list[For] = []
+    for each in perfect(loop, nests.facts):
+        if not (is_independent(each, nests.facts) and nests.facts.exact(each.stop).is_stable):
+            break
+        band.append(each)
+    if not band:
+        return (yield _dependent(loop, nests, threads))  # type: ignore[no-any-return]
+    body = band[-1].body
+    if not has_loops(body):
+        return elementwise(band, nests, threads)
+    across = _across(band, nests)
+    if across and (contraction := Contraction.of(band, across, nests)) and (tiled := contraction.tiled(threads)):
+        return tiled
+    if across and _prefers_outer_vectors(across, body, nests):
+        nests.say(loop, f"made vectors across `{across.var.name}`, around the inner loops")
+        band = [*(each for each in band if each is not across), across.replace(kind=LoopKind.VECTORIZED)]
+    else:
+        body = yield _body(body, nests, threads=False)
+    return threaded(band, body, band[-1].body, nests) if threads else nested(band, body)
+
+
+def _dependent(loop: For, nests: Nests, threads: bool) -> Task[Body]:
+    inside = Accesses([loop])
+    if (
+        not has_loops(loop.body)
+        and dependence(loop, nests.facts, inside) is None
+        and (vectors := regrouped(loop, nests))
+    ):
+        return vectors
+    carriers = [*assigned_outside(loop, inside), dependence(loop, nests.facts, inside)]
+    if name := getattr(carriers[0], "name", None):
+        nests.say(
+            loop, f"kept the loop over `{loop.var.name}` in order: its iterations depend on each other through `{name}`"
+        )
+    return (loop.replace(body=(yield _body(loop.body, nests, threads))),)
+
+
+def _across(band: list[For], nests: Nests) -> For | None:
+    """The independent loop along which everything that the nest writes is contiguous."""
+    inside = Accesses([band[0]])
+    stores = [access for access in inside if access.writes and access.memory not in inside.defined]
+    return next(
+        (each for each in reversed(band) if stores and all(stride(s, each.var, nests.facts) == 1 for s in stores)), None
+    )
+
+
+def _prefers_outer_vectors(across: For, body: Body, nests: Nests) -> bool:
+    """Whether the inner loops are too short for vectors of their own, or run across the rows of what they read."""
+    inner = [stmt for stmt in statements(body) if isinstance(stmt, For)]
+    if any(isinstance(stmt, AllocBuffer) for stmt in statements(body)) or any(
+        mentions(each.stop, across.var) for each in inner
+    ):
+        return False
+    if all((count := constant_count(each)) is not None and count < _SHORT for each in inner):
+        return True
+    accesses = [access for access in Accesses(body) if access.place.loops]
+    return all(stride(access, across.var, nests.facts) in (0, 1) for access in accesses)

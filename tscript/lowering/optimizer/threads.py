@@ -1,0 +1,85 @@
+"""Shares independent loops between threads, where there is enough work to pay for waking them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tscript import ops
+from tscript.analysis.linear import Linear
+from tscript.analysis.nests import nested, work
+from tscript.dtypes import INT64
+from tscript.lowering.optimizer.plain import Nests
+from tscript.nodes import Body, Expr, For, Let, LoopKind, Stmt, Var, build
+from tscript.transforms.loops import ceiling, constant_count, counted
+from tscript.transforms.substitute import defined_variables, refresh
+
+TASK_WORK = 150_000  # scalar operations: some ten microseconds of vector code
+ENOUGH_TASKS = 16
+_BLOCK = 256  # iterations of a vector loop: whole vectors and cache lines, whatever the dtype
+
+
+def threaded(band: Sequence[For], body: Body, as_written: Body, nests: Nests) -> Body:
+    """The nest of the independent loops `band` around `body`, which does the work of `as_written`."""
+    facts, inner = nests.facts, {*defined_variables(as_written), *(loop.var for loop in band)}
+    # Outer loops are taken together until they give every thread something to do.
+    shared, tasks = 1, constant_count(band[0])
+    while shared < len(band) and band[shared].kind is LoopKind.SERIAL and (tasks is None or tasks < ENOUGH_TASKS):
+        count = constant_count(band[shared])
+        tasks, shared = None if tasks is None or count is None else tasks * count, shared + 1
+    outer, rest = band[:shared], band[shared:]
+    each = work(nested(rest, as_written), facts, inner)
+    if outer[0].kind is LoopKind.VECTORIZED:
+        loop = outer[0]
+
+        def block(number: Var) -> Iterable[Stmt]:
+            count = build.apply(ops.MIN, loop.stop - number * _BLOCK, _BLOCK)
+            yield counted(
+                loop.var.name, count, lambda lane: refresh(body, {loop.var: number * _BLOCK + lane}), loop.kind
+            )
+
+        return in_tasks(
+            [ceiling(loop.stop, _BLOCK)], each * _BLOCK, lambda numbers: block(numbers[0]), loop, nests
+        ) or nested(band, body)
+
+    def iteration(counters: list[Var]) -> Body:
+        return refresh(nested(rest, body), {loop.var: counter for loop, counter in zip(outer, counters, strict=True)})
+
+    return in_tasks([loop.stop for loop in outer], each, iteration, band[0], nests) or nested(band, body)
+
+
+def in_tasks(
+    counts: Sequence[Expr], each: Linear, body: Callable[[list[Var]], Iterable[Stmt]], origin: For, nests: Nests
+) -> Body | None:
+    """One parallel loop over every combination of `counts`, each of which costs `each`. None if that cannot pay."""
+    facts, name = nests.facts, origin.var.name
+    total = build.product(build.apply(ops.MAX, count, 0) for count in counts)
+    if facts.range_of(facts.form(total) * each)[1] < 2 * TASK_WORK:
+        return None
+
+    def task(number: Expr) -> Iterable[Stmt]:
+        return (*(bindings := digits(number, counts, name)), *body([let.var for let in bindings]))
+
+    if each.value is not None and facts.form(total).value is not None:
+        nests.say(origin, f"shared the loop over `{name}` between threads")
+        return nests.made([counted(name, facts.canonical(total), task, LoopKind.PARALLEL).replace(span=origin.span)])
+    nests.say(origin, f"shared the loop over `{name}` between threads, where the sizes give them enough work")
+    grain = Var("grain", INT64)
+    size = build.apply(ops.MAX, build.apply(ops.FLOORDIV, TASK_WORK, build.apply(ops.MAX, each.expr(INT64), 1)), 1)
+
+    def group(number: Var) -> Iterable[Stmt]:
+        count = build.apply(ops.MIN, total - number * grain, grain)
+        yield counted(name, count, lambda offset: task(number * grain + offset))
+
+    return nests.made(
+        [Let(size, grain), counted("task", ceiling(total, grain), group, LoopKind.PARALLEL).replace(span=origin.span)]
+    )
+
+
+def digits(number: Expr, counts: Sequence[Expr], name: str) -> list[Let]:
+    """The counters of nested loops in their iteration `number`."""
+    found = []
+    for position in reversed(range(len(counts))):
+        count = build.apply(ops.MAX, counts[position], build.const(1, INT64))
+        found.append(Let(number % count if position else number, Var(name, INT64)))
+        number = number // count
+    return found[::-1]
