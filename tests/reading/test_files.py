@@ -23,6 +23,7 @@ SAVED = {
     "form feed": CLEAN.replace("@T", "\f\n\f@T").encode(),
     "no last newline": CLEAN.rstrip().encode(),
     "continued": CLEAN.replace(" + ", " \\\n + ").replace(", 8", ",  # columns\n8").encode(),
+    "quoted annotation": CLEAN.replace("A: ", "A: '").replace('")):', "\")'):").encode(),
     "decomposed": CLEAN.replace("ö", "o\u0308").encode(),
     "alias": CLEAN.replace("from tscript import tir as T", "import tscript.tir as S").replace("T.", "S.").encode(),
 }

@@ -26,6 +26,7 @@ def read(body, header=NATIVE, above=""):
         (r"""return 'a' "\x41\101\N{BULLET}" r'\n' f'{3:>2}{{'""", r'return "aAA•\\n 3{"'),
         ("return sum([k * k for k in range(4) if k != 2])", "return 10"),
         ("return 0 < i < 4", "return T.And(T.LT(0, i), T.LT(i, 4))"),
+        ("if i:\n  ...", "if i:\n  pass"),
         ("return -i", "return T.Mul(i, -1)"),
         ("return T.max(i, 1, i + 1)", "return T.Max(T.Max(i, 1), i + 1)"),
         ("a, b = T.meta_var((i + 1, 2))\nA[a, b] += a", "A[i + 1, 2] = A[i + 1, 2] + (i + 1)"),

@@ -84,7 +84,7 @@ def literal(value: Any) -> Expr:
     if isinstance(value, str):
         return StringImm(value)
     if hasattr(value, "as_expr"):
-        return value.as_expr()  # type: ignore[no-any-return]
+        return literal(value.as_expr())
     hint = f"index it, as in `{value.name}[...]`" if isinstance(value, Buffer) else None
     raise ScriptError(f"expected a value, found {describe(value)}", hint=hint)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript.analysis.results import result_of
 from tscript.analysis.wellformed import check_scopes
-from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.diagnostics import ScriptError, Span, did_you_mean
 from tscript.dialects import Binding, Dialect
 from tscript.dtypes import HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
@@ -20,7 +20,7 @@ from tscript.reading.unbound import Unbound, with_every_name
 from tscript.reading.values import Special, as_dtype, as_text
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
-from tscript.syntax.parsing import parse_function
+from tscript.syntax.parsing import parse_fragment, parse_function
 from tscript.trampoline import Task, run
 
 
@@ -94,7 +94,7 @@ class Function(Special):
             for param in syntax.params:
                 params.append((yield _parameter(context, param)))
             if syntax.result is not None:
-                context.result = placed(syntax.result, as_dtype, (yield evaluate(context, syntax.result)))
+                context.result = placed(syntax.result, as_dtype, (yield evaluate(context, _unquoted(syntax.result))))
             self._header = [var.dtype for var in params], context.result
             for param, var in zip(syntax.params, params, strict=True):
                 _make_assignable(context, param, var)
@@ -126,6 +126,14 @@ class Function(Special):
         return FuncCall(self.name, tuple(operands), result, span=span)
 
 
+def _unquoted(annotation: tree.Syntax) -> tree.Syntax:
+    """As in Python, `x: "T.int32"` means what it quotes. A string with no dot is the name of a dtype."""
+    span = annotation.span
+    if isinstance(annotation, tree.Literal) and annotation.value == span.text[1:-1] and "." in span.text:
+        return parse_fragment(Span(span.source, span.start + 1, span.text[1:-1]))
+    return annotation
+
+
 def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
     name = syntax.name
     if syntax.stars or syntax.default is not None:
@@ -134,7 +142,7 @@ def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
         raise ScriptError(f"`{name}` needs a type", syntax.span, f"write, for example, `{name}: T.int32`")
     if name in context.names.values:
         raise ScriptError(f"there are two parameters named `{name}`", syntax.span)
-    annotation = yield evaluate(context, syntax.annotation)
+    annotation = yield evaluate(context, _unquoted(syntax.annotation))
     if isinstance(annotation, Buffer):
         var = Var(f"{name}_handle", HANDLE, span=syntax.span)
         context.buffers[var] = buffer = christen(_own_copy(annotation, syntax), name)

@@ -75,7 +75,7 @@ def _assert(context: Context, syntax: tree.Assert) -> Task[None]:
 
 
 def _keyword(context: Context, syntax: tree.Keyword) -> None:
-    if syntax.span.text != "pass":
+    if syntax.span.text in ("break", "continue"):
         context.emit((Break if syntax.span.text == "break" else Continue)(span=syntax.span))
 
 

@@ -220,7 +220,9 @@ def as_dtype(value: Any) -> DType:
         return value.dtype
     if value is None or isinstance(value, DType):
         return value or VOID
-    raise ScriptError(f'expected a type, such as T.int32 or "float32", found {describe(value)}')
+    nearest = {"int": "int32", "float": "float32", "bool": "bool", "str": "string"}.get(describe(value))
+    message = f'expected a type, such as T.int32 or "float32", found {describe(value)}'
+    raise ScriptError(message, hint=nearest and f"write `T.{nearest}`")
 
 
 def as_int(value: Any, what: str) -> int:

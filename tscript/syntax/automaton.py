@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from lark import Lark
-from lark.parsers.lalr_analysis import Shift
+from lark.parsers.lalr_analysis import Reduce
 
 from tscript.syntax.lexer import Token
 
@@ -19,29 +19,24 @@ class Unexpected(Exception):
         self.token, self.accepted = token, accepted
 
 
+def _reduction(rule: Any, build: Callable[[list[Any]], Any]) -> _Reduction:
+    """A `?rule` of one symbol only passes its child on, so it builds nothing."""
+    names = [symbol.name for symbol in rule.expansion]
+    passes_on = rule.options.expand1 and not rule.alias and len(names) == 1 and not names[0].startswith("_")
+    return len(names), str(rule.origin.name), None if passes_on else build
+
+
 class Automaton:
     def __init__(self, grammar: Lark) -> None:
-        starts = {
-            start: grammar.parse_interactive(start=start).parser_state.parse_conf for start in grammar.options.start
-        }
-        self.ends = {start: (each.start_state, each.end_state) for start, each in starts.items()}
-        tables = next(iter(starts.values()))
-        reductions: dict[int, _Reduction] = {}
-
-        def reduction(rule: Any) -> _Reduction:
-            if id(rule) not in reductions:
-                only, *others = rule.expansion or [None]
-                passes_on = rule.options.expand1 and not rule.alias and only and not others and only.name[0] != "_"
-                reductions[id(rule)] = (
-                    len(rule.expansion),
-                    str(rule.origin.name),
-                    None if passes_on else tables.callbacks[rule],
-                )
-            return reductions[id(rule)]
-
-        # For each state and symbol: the next state, or a reduction.
+        self.ends: dict[str, tuple[int, int]] = {}  # the first and the last state of each start rule
+        for start in grammar.options.start:
+            tables = grammar.parse_interactive(start=start).parser_state.parse_conf
+            self.ends[start] = tables.start_state, tables.end_state
+        rules = {id(step): step for row in tables.states.values() for action, step in row.values() if action is Reduce}
+        reductions = {key: _reduction(rule, tables.callbacks[rule]) for key, rule in rules.items()}
+        # For each state and symbol: a reduction, or the next state.
         self.states: dict[int, dict[str, Any]] = {
-            state: {str(symbol): step if action is Shift else reduction(step) for symbol, (action, step) in row.items()}
+            state: {str(name): reductions[id(step)] if act is Reduce else step for name, (act, step) in row.items()}
             for state, row in tables.states.items()
         }
 

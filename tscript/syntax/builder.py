@@ -91,8 +91,8 @@ class TreeBuilder:
 
     def import_statement(self, c: Children) -> tree.Syntax:
         # `import a.b` binds `a`, and `import a.b as c` binds `a.b`.
-        bound = [(alias, path) if alias else (root, root) for path, alias in c[1:] for root in path.split(".")[:1]]
-        return tree.Import(c[0], dict(bound))
+        paths = [(alias, path if alias else path.partition(".")[0]) for path, alias in c[1:]]
+        return tree.Import(c[0], {alias or path: path for alias, path in paths})
 
     def from_statement(self, c: Children) -> tree.Syntax:
         return tree.Import(c[0], {alias or name: f"{c[1]}.{name}" for name, alias in c[3:]})

@@ -173,7 +173,7 @@ class Assert(Syntax):
 
 @syntax
 class Keyword(Syntax):
-    """`pass`, `break` or `continue`."""
+    """`pass`, `...`, `break` or `continue`."""
 
 
 @syntax

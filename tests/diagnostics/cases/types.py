@@ -38,3 +38,8 @@ def not_narrowed(x: T.int32 | T.string):
     if isinstance(x, T.int32):
         print(x)
     return x + 1  # error: not int32 | string
+
+
+@T.prim_func
+def python_type(count: int):  # error: expected a type // write `T.int32`
+    pass
