@@ -4,19 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tscript.comparison import assert_structural_equal, structural_equal
-from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
 from tscript.nodes import IRModule, PrimFunc
 from tscript.nodes.equality import structural_hash
 from tscript.parser import parse, parse_file
 from tscript.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from tscript.driver import build, interpret, load, lower
+    from tscript.driver import build, export, interpret, load, lower
+    from tscript.runtime.callbacks import get_global_func, register_func
 
 # Reading and printing do not pay for importing the compiler.
-_ON_FIRST_USE = dict.fromkeys(("build", "interpret", "load", "lower"), "tscript.driver")
+_ON_FIRST_USE = dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver")
+_ON_FIRST_USE |= dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks")
 
 __all__ = [
+    "BuildError",
     "IRModule",
     "PrimFunc",
     "ScriptError",
@@ -24,11 +27,14 @@ __all__ = [
     "__version__",
     "assert_structural_equal",
     "build",
+    "export",
+    "get_global_func",
     "interpret",
     "load",
     "lower",
     "parse",
     "parse_file",
+    "register_func",
     "structural_equal",
     "structural_hash",
 ]

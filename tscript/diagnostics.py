@@ -116,6 +116,10 @@ class ScriptError(Exception):
         return type(self), (self.message,), self.__dict__
 
 
+class BuildError(RuntimeError):
+    """The C compiler or a file that it needs is missing, it failed, or its output cannot be written or loaded."""
+
+
 def raise_all(errors: Sequence[ScriptError]) -> None:
     """Raise the errors as one, in the order of their lines, if there are any."""
     distinct = {(e.line or 0, e.column or 0, e.message): e for error in errors for e in error.errors}

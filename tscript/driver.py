@@ -12,10 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.effects import reachable
 from tscript.analysis.signatures import Signature, signature_of
+from tscript.backend_c.cache import write_whole
 from tscript.backend_c.code import identifier
-from tscript.backend_c.emitter import CFiles, called_as, emit
-from tscript.backend_c.toolchain import BuildError, find_compiler, write_whole
-from tscript.diagnostics import ScriptError
+from tscript.backend_c.emitter import CFiles, emit
+from tscript.backend_c.entries import called_as
+from tscript.backend_c.externs import check_externs, without_const_arguments
+from tscript.backend_c.linking import Linker
+from tscript.backend_c.toolchain import find_compiler
+from tscript.diagnostics import BuildError, ScriptError, listed
+from tscript.lowering.context import Note
 from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
 from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.options import Options
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
 
 Passes = Sequence[UserPass | Callable[[PrimFunc], PrimFunc]]
 _DEFAULT_PREFIX = "kernel"
+_LINKED = {".so": Linker.library, ".o": Linker.object_file, ".a": Linker.archive}
+OUTPUT_SUFFIXES = (*_LINKED, ".c")
 
 
 def lower(
@@ -49,6 +56,14 @@ def lower_in_stages(
         yield name, _shaped_like(node, lowered)
 
 
+def explain(node: PrimFunc | IRModule, passes: Passes = (), **options: Any) -> list[Note]:
+    """What lowering does with each loop nest, or what stands in its way, in the order of the script's lines."""
+    module, notes = as_module(node), list[Note]()
+    for _ in stages(module, resolve_options(module, options), _placed(passes), notes):
+        pass
+    return sorted(notes, key=lambda note: note.line)
+
+
 def _placed(passes: Passes) -> list[UserPass]:
     return [each if isinstance(each, UserPass) else UserPass(each) for each in passes]
 
@@ -61,10 +76,13 @@ def build(node: PrimFunc | IRModule, **options: Any) -> Module:
     """Compile IR of any stage, and load it: `build(node)["name"](*args)`.
 
     `exact=True` rounds as the interpreter does, with no fused multiply-add, regrouping or vector math.
-    `checked=False` drops the checks of indices. `vector_bits` is this machine's vector width unless it is given.
+    `checked=False` drops the checks of indices. `threads=False` runs parallel loops in order.
+    `compiler` and `cpu` choose the target, and `vector_bits` is its vector width unless it is given.
+    Calls of C functions are checked against `headers`, which are read with `include_dirs` and `defines`.
+    `sources`, `libraries` and `library_dirs` are linked.
     """
-    files, resolved = generate(node, options)
-    return Module(find_compiler().library(files.source, resolved, meanwhile=lambda: import_module("tvm_ffi")))
+    files, manifest, resolved = generate(node, options)
+    return Module(Linker(resolved, meanwhile=lambda: import_module("tvm_ffi")).library(files.source), manifest)
 
 
 def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
@@ -78,19 +96,22 @@ def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
 
 
 def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: Any) -> Path:
-    """Write a library (`.so`) or its C (`.c`), and the header beside it. Gives the header's path.
+    """Write a `.so`, `.a`, `.o` or `.c` file, and its header beside it. Gives the header's path.
 
-    The C functions of `libgemm.so` and of `gemm.c` are called `gemm_NAME`.
+    The C functions of `libgemm.so` and of `gemm.c` are called `gemm_NAME`. The options are those of `build`.
     """
     output = Path(path)
-    if output.suffix not in (".so", ".c"):
-        raise ValueError(f"the output must end in .so or .c, and {output} does not")
-    files, resolved = generate(node, options, _prefix(output))
-    if output.suffix == ".c":
-        write_whole(output, files.source.encode())
-    else:
-        write_whole(output, find_compiler().library(files.source, resolved).read_bytes())
-    write_whole(header := output.with_suffix(".h"), files.header.encode())
+    if output.suffix not in OUTPUT_SUFFIXES:
+        raise ValueError(f"the output must end in {listed(OUTPUT_SUFFIXES, 'or')}, and {output} does not")
+    files, _, resolved = generate(node, options, _prefix(output))
+    header = output.with_suffix(".h")
+    included = [Path(folder, name) for folder in (".", *resolved.include_dirs) for name in resolved.headers]
+    for file in (*included, *map(Path, resolved.sources + resolved.libraries)):
+        if file.exists() and file.resolve() in (output.resolve(), header.resolve()):
+            raise BuildError(f"the output would replace {file}, which the build reads: give it another name")
+    link = _LINKED.get(output.suffix)
+    write_whole(output, link(Linker(resolved), files.source).read_bytes() if link else os.fsencode(files.source))
+    write_whole(header, files.header.encode())
     return header
 
 
@@ -100,36 +121,39 @@ def load(path: str | os.PathLike[str]) -> Module:
 
 
 def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
-    """What was asked for, then what the module was lowered with, then what suits this machine."""
-    Options.of(given)
+    """What was asked for, then what the module was lowered with, then what suits the target."""
+    asked = Options.of(given)
     recorded = recorded_options(module)
     for name in sorted(given.keys() & recorded.keys()):
         if given[name] != recorded[name]:
             message = f"this IR was lowered with {name}={recorded[name]}, so it cannot take {name}={given[name]}"
             raise ScriptError(message, hint="leave the option out, or start from the script")
-    chosen = recorded | given
+    chosen = recorded | {name: getattr(asked, name) for name in given}
     if "vector_bits" not in chosen:
         with suppress(BuildError):
-            chosen["vector_bits"] = find_compiler().vector_bits
+            chosen["vector_bits"] = find_compiler(asked.compiler, asked.cpu).vector_bits
     return Options.of(chosen)
 
 
-def generate(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> tuple[CFiles, Options]:
-    """The C of a program, and the options to compile it with."""
+def generate(
+    node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX
+) -> tuple[CFiles, Manifest, Options]:
+    """The C of a program, what it says about itself, and the options to compile it with."""
     module = as_module(node)
     functions = _with_an_entry(module)
     module = IRModule(tuple(functions.values()), module.attrs)
     options = resolve_options(module, given)
+    prototypes = check_externs(functions, options)
     lowered = run_pipeline(module, options)
-    finished = lowered.prim_funcs
+    finished, writers = lowered.prim_funcs, without_const_arguments(functions, prototypes)
     signatures: dict[str, Signature] = {
-        func.symbol: signature_of(func, functions, finished[name].result)
-        for name, func in functions.items()
+        func.symbol: signature_of(func, writers, finished[name].result)
+        for name, func in writers.items()
         if func.symbol and not func.is_packed
     }
     entries = [called_as(func) for func in finished.values() if func.symbol and func.is_packed]
     manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
-    return emit(lowered, prefix, manifest.to_json(), signatures, options.exact), options
+    return emit(lowered, prefix, manifest.to_json(), signatures, options, prototypes), manifest, options
 
 
 def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
@@ -145,6 +169,6 @@ def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
 
 
 def _prefix(output: Path) -> str:
-    name = identifier(output.stem.removeprefix("lib") if output.suffix == ".so" else output.stem)
+    name = identifier(output.stem.removeprefix("lib") if output.suffix in (".so", ".a") else output.stem)
     is_usable = name[:1].isalpha() and name.partition("_")[0].lower() not in ("ts", "tscript")
     return name if is_usable else f"lib{name}"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tscript
-from tscript.driver import export
+from tscript import export
 
 SCRIPT = """
 @I.ir_module

@@ -3,18 +3,9 @@
 import pytest
 
 import tscript
-from tscript.backend_c.toolchain import BuildError
+from tscript import BuildError
 
 TEXT = "@T.prim_func(private=True)\ndef one():\n    T.ret(1)"
-
-
-def test_builds_are_cached_by_content(tmp_path, monkeypatch):
-    monkeypatch.setenv("TSCRIPT_CACHE", str(tmp_path))
-    first = tscript.build(tscript.parse(TEXT))
-    made = first.path.stat().st_ino
-    assert first["one"]() == 1 and first.path.parent == tmp_path
-    assert tscript.build(tscript.parse(TEXT)).path.stat().st_ino == made
-    assert tscript.build(tscript.parse(TEXT), exact=True).path != first.path
 
 
 @pytest.mark.parametrize(("compiler", "message"), [("no-such-cc", "cannot run the C compiler"), ("false", "failed")])

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import tscript
-from tscript.driver import export
+from tscript import export
 
 SCRIPT = """
 @T.prim_func
@@ -91,7 +91,7 @@ def test_other_files_are_refused(tmp_path):
     for content, message in [
         (b"text", "not a library that tscript built"),
         (library[:-2000], "cut short"),
-        (library.replace(b'"format": 1', b'"format": 7'), "has format 7"),
+        (library.replace(b'_format": 1', b'_format": 7'), "has format 7"),
     ]:
         (tmp_path / "other.so").write_bytes(content)
         with pytest.raises(ValueError, match=message):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tscript
-from tscript.runtime.callbacks import get_global_func, register_func
+from tscript import get_global_func, register_func
 
 FLOAT_SPECS = ["", ".2f", "e", ".3", "#.1", "+012,.1f", "*^14.4g", ".0%", "z.1f", "10", "G", "#.0f", "_"]
 INT_SPECS = ["", "5", "<5", "+08,d", "#x", "#012_b", "X", "é=9", ".1f", " o"]

@@ -5,17 +5,18 @@ An operand that only names something (a dtype, a C function, the place of a chec
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 from tscript import ops
 from tscript.backend_c import operators, tagged
 from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed, quoted
+from tscript.backend_c.externs import c_function
 from tscript.backend_c.types import declaration, dlpack_fields, scalar_type, stored_type
+from tscript.backend_c.unit import Unit
 from tscript.backend_c.writer import Writer, lane_of
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT32, INT64, UINT64, VOID, DType
+from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT32, INT64, STRING, UINT64, VOID, DType
 from tscript.nodes import Call, IntImm, StringImm
 from tscript.ops.records import Op
 
@@ -100,26 +101,52 @@ def _access_ptr(w: Writer, call: Call, args: list[Code]) -> Code:
 
 @_handles(ops.CALL_EXTERN, ops.CALL_PURE_EXTERN)
 def _call_extern(w: Writer, call: Call, args: list[Any]) -> Code:
-    symbol = _text(call, 0)
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", symbol):
-        raise ScriptError(f"{symbol!r} is not the name of a C function")
-    if call.dtype.is_tagged:
-        hint = 'call it as "handle", and give T.adopt_string what it made with malloc'
-        raise ScriptError(f"a C function cannot return {call.dtype}", hint=hint)
+    symbol = c_function(call)
+    assert symbol is not None
+    if call.dtype.is_tagged and call.dtype is not STRING:
+        raise ScriptError(f"a C function cannot return {call.dtype}")
     values = [arg.data if isinstance(arg, tagged.View) else arg for arg in args]
     values = [value if value.dtype.is_number else tagged.convert(w, value, HANDLE) for value in values]
-    params = [w.unit.c_type(value.dtype) for value in values]
+    result = HANDLE if call.dtype is STRING else call.dtype
+    declare = _adapter if symbol in w.unit.prototypes else _unchecked
+    value = called(declare(w.unit, symbol, result, [value.dtype for value in values]), result, *map(w.mask, values))
+    if call.dtype is STRING:
+        return w.attempt("ts_copy_text", [value, quoted(f"{w.interface.func.name}: `{symbol}`")], STRING, "text")
+    return _statement(w, f"{value};") if result is VOID else w.copy(value)
+
+
+def _unchecked(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
+    """Declared under a name of its own, it cannot clash with a header's prototype or a compiler's builtin."""
+    params = [unit.c_type(dtype) for dtype in args]
     if symbol in _VARIADIC:
         params[_VARIADIC[symbol] :] = ["..."]
-    result, declared = w.unit.c_type(call.dtype), ", ".join(params) or "void"
-    # Declared under a name of its own, it cannot clash with a header's prototype or a compiler's builtin.
-    name = w.unit.numbered(
+    declared = ", ".join(params) or "void"
+    return unit.numbered(
         f"c_{symbol}",
         (result, declared),
-        lambda name: f'{declaration(result, name)}({declared}) TS_SYMBOL("{symbol}");',
+        lambda name: f'{declaration(unit.c_type(result), name)}({declared}) TS_SYMBOL("{symbol}");',
     )
-    value = called(name, call.dtype, *map(w.mask, values))
-    return _statement(w, f"{value};") if call.dtype is VOID else w.copy(value)
+
+
+def _adapter(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
+    """A function that makes the call once the headers are included, so that their macros meet none of our names."""
+    prototype = unit.prototypes[symbol]
+    names = [f"ts_{position}" for position in range(len(args))]
+    nulls = [name for name, arg, c in zip(names, args, prototype.params, strict=False) if c.pointee and arg.is_number]
+    call = f"({symbol})({', '.join('0' if name in nulls else name for name in names)})"
+    body = "".join(f"(void){name}; " for name in nulls)
+    if result is VOID or prototype.result.kind == "void":
+        body += f"(void){call};" + " return 0;" * (result is not VOID)
+    else:
+        body += f"return ({unit.c_type(result)}){call};"
+
+    def text(name: str) -> str:
+        params = ", ".join(map(declaration, map(unit.c_type, args), names)) or "void"
+        head = f"static inline {declaration(unit.c_type(result), name)}({params})"
+        unit.adapters[name] = f"{head} {{ {body} }}"
+        return f"{head};"
+
+    return unit.numbered(f"c_{symbol}", (result, *args), text)
 
 
 @_handles(ops.CALL_PACKED)

@@ -15,6 +15,7 @@ from tscript.backend_c import memory, operators, tagged
 from tscript.backend_c.builtins import HANDLERS, NAMING_PARAMS
 from tscript.backend_c.code import Code, Level, Lines, braced, compound, infix, literal, prefixed
 from tscript.backend_c.interface import Interface
+from tscript.backend_c.ramps import as_ramp
 from tscript.backend_c.types import check_buildable, scalar_type
 from tscript.backend_c.writer import Writer
 from tscript.diagnostics import ScriptError
@@ -100,7 +101,7 @@ def access(
     w: Writer, buffer: Buffer, indices: tuple[Expr, ...], predicate: Expr | None, *before: Expr
 ) -> Task[tuple[memory.Access, list[Code]]]:
     """A flat access, and the values that are evaluated before it."""
-    (index,) = indices
+    index = as_ramp(indices[0], w.facts)
     parts = list(index.args) if isinstance(index, Call) and index.op is ops.RAMP else [index]
     addresses = range(len(before), len(before) + len(parts) * (predicate is None))
     values = yield operands(w, [*before, *parts, *([] if predicate is None else [predicate])], addresses)
@@ -209,7 +210,9 @@ def _choice(w: Writer, call: Call) -> Task[Code]:
     last_lines: Lines
     last: Code
     last_lines, last = yield _guarded(w, rest, dtype)
-    if len(clauses) <= MAX_NESTED_CHOICES and not last_lines and not any(c[0] or c[2] for c in clauses):
+    # gcc refuses `?:` between a vector and a load through its unaligned type.
+    is_simple = not (dtype.is_vector or last_lines or any(c[0] or c[2] for c in clauses))
+    if len(clauses) <= MAX_NESTED_CHOICES and is_simple:
         for _, condition, _, value in reversed(clauses):
             text = f"{condition.at(Level.COMPARE)} ? {value.at(Level.LOGIC)} : {last}"
             last = compound(text, dtype, Level.CONDITIONAL, condition, value, last)

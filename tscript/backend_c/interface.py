@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from tscript import ops
 from tscript.analysis.effects import written_memory
 from tscript.analysis.signatures import Size, sizes_of
 from tscript.backend_c.code import Names
+from tscript.backend_c.externs import Prototypes, without_const_arguments
 from tscript.backend_c.types import check_buildable, declaration, pointer_to
 from tscript.backend_c.unit import Unit
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import VOID
-from tscript.nodes import FuncCall, PrimFunc, Var
+from tscript.nodes import Call, FuncCall, PrimFunc, Var
 from tscript.nodes.traversal import walk
 
 
@@ -20,43 +22,52 @@ from tscript.nodes.traversal import walk
 class Interface:
     func: PrimFunc
     name: str
+    exported_name: str | None  # of its entry for C hosts
     variables: tuple[Var, ...]  # a pointer or a value for each parameter, then the sizes
     sizes: tuple[Size, ...]
     read_only: frozenset[Var]
     is_recursive: bool
 
-    @property
-    def is_exported(self) -> bool:
-        return self.func.symbol is not None and not self.func.is_packed
-
     def c_type(self, var: Var, unit: Unit) -> str:
         return "const " * (var in self.read_only) + unit.c_type(var.dtype)
 
-    def prototype(self, unit: Unit, names: Names) -> tuple[str, list[str]]:
+    def prototype(self, unit: Unit, names: Names, c_name: str | None = None) -> tuple[str, list[str]]:
         """The prototype, and the names that it gives to `variables`."""
         chosen = [names.fresh(var.name) for var in self.variables]
         params = [declaration(self.c_type(var, unit), name) for var, name in zip(self.variables, chosen, strict=True)]
         if self.func.result is not VOID:
             params.append(declaration(pointer_to(unit.c_type(self.func.result)), "result"))
-        return f"int {self.name}({', '.join([*params, 'tscript_error *error'])})", chosen
+        return f"int {c_name or self.name}({', '.join([*params, 'tscript_error *error'])})", chosen
 
 
-def interfaces_of(functions: Mapping[str, PrimFunc], prefix: str, names: Names) -> dict[str, Interface]:
-    callees = {
-        name: {node.callee for node in walk(func.body) if type(node) is FuncCall} for name, func in functions.items()
-    }
+def interfaces_of(
+    functions: Mapping[str, PrimFunc], prefix: str, names: Names, prototypes: Prototypes
+) -> dict[str, Interface]:
+    public = {name: func.symbol for name, func in functions.items() if func.symbol}
+    exported = {name: names.fresh(f"{prefix}_{public[name]}") for name in public if not functions[name].is_packed}
+    callees = {name: _callees(func, public.keys()) for name, func in functions.items()}
+    writers = without_const_arguments(functions, prototypes)
     interfaces = {}
-    # Public functions choose their names first.
-    for name, func in sorted(functions.items(), key=lambda item: item[1].symbol is None or item[1].is_packed):
-        c_name = names.fresh(f"{prefix}_{func.name if func.is_packed or func.symbol is None else func.symbol}")
+    for name, func in functions.items():
         try:
-            interfaces[name] = _interface(func, c_name, functions, _reaches_itself(name, callees))
+            variables, arrays = _variables(func)
         except ScriptError as error:
             raise error.at(func.span) from None
+        sizes = sizes_of(func)
+        interfaces[name] = Interface(
+            func,
+            names.fresh(f"{prefix}_{name}{'_body' * (name in exported)}"),
+            exported.get(name),
+            (*variables, *[size.var for size in sizes]),
+            sizes,
+            frozenset(arrays - written_memory(writers[name], writers) if arrays else ()),
+            _reaches_itself(name, callees),
+        )
     return interfaces
 
 
-def _interface(func: PrimFunc, name: str, functions: Mapping[str, PrimFunc], is_recursive: bool) -> Interface:
+def _variables(func: PrimFunc) -> tuple[list[Var], set[Var]]:
+    """One for each parameter, and those of them that point to numbers."""
     variables, arrays = [], set()
     for param in func.params:
         var = param.buffer.data if param.buffer else param.var
@@ -65,9 +76,14 @@ def _interface(func: PrimFunc, name: str, functions: Mapping[str, PrimFunc], is_
         variables.append(var)
         if param.buffer and param.buffer.dtype.is_number:
             arrays.add(var)
-    sizes = sizes_of(func)
-    read_only = frozenset(arrays - written_memory(func, functions) if arrays else ())
-    return Interface(func, name, (*variables, *[size.var for size in sizes]), sizes, read_only, is_recursive)
+    return variables, arrays
+
+
+def _callees(func: PrimFunc, public: Iterable[str]) -> set[str]:
+    """A callback may call any public function in turn."""
+    calls = [node for node in walk(func.body) if type(node) is FuncCall or type(node) is Call]
+    calls_back = any(type(node) is Call and node.op is ops.CALL_PACKED for node in calls)
+    return {node.callee for node in calls if type(node) is FuncCall}.union(public if calls_back else ())
 
 
 def _reaches_itself(name: str, callees: Mapping[str, set[str]]) -> bool:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tscript.backend_c.code import Code, Indented, Level, compound, infix, literal, prefixed, quoted
+from tscript.backend_c import masks
+from tscript.backend_c.code import Code, Indented, Level, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.operators import from_stored, to_stored
 from tscript.backend_c.types import (
     HALVES,
@@ -18,7 +19,7 @@ from tscript.backend_c.types import (
     stored_type,
 )
 from tscript.backend_c.writer import LANE, Writer, lane_of
-from tscript.dtypes import HANDLE, INT32, INT64, DType
+from tscript.dtypes import HANDLE, INT32, INT64, UINT64, DType
 from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
 
@@ -39,7 +40,8 @@ class Access:
     @property
     def is_one_vector(self) -> bool:
         in_a_row = self.stride.number == 1 if self.stride else not self.index.dtype.is_vector
-        return in_a_row and self.predicate is None and padded(self.dtype.lanes) == self.dtype.lanes
+        is_masked_by_lane = self.predicate is None or self.predicate.dtype.lanes == self.dtype.lanes
+        return in_a_row and is_masked_by_lane and padded(self.dtype.lanes) == self.dtype.lanes
 
 
 def _pointer(w: Writer, buffer: Buffer, writing: bool) -> Code:
@@ -83,6 +85,19 @@ def _vector(w: Writer, access: Access, writing: bool) -> Code:
     return prefixed(f"*({'const ' * (not writing)}{view} *)", address, access.dtype)
 
 
+def _masked(w: Writer, access: Access, predicate: Code, *stored: Code) -> Code:
+    """A load, or with a value a store. Its address is an integer, since lanes that are off may lie anywhere."""
+    dtype, carrier = stored_as(access.dtype), masks.lanes_type(stored_as(access.dtype))
+    base = prefixed("(uintptr_t)", _pointer(w, access.buffer, writing=False), UINT64)
+    offset = infix(
+        prefixed("(uintptr_t)", access.index, UINT64), "*", literal(access.buffer.dtype.bytes, UINT64), UINT64
+    )
+    values = [prefixed(f"({w.unit.c_type(carrier)})", value, carrier) for value in stored]
+    function = masks.masked(w.unit, "store" if stored else "load", dtype)
+    done = called(function, carrier, infix(base, "+", offset, UINT64), w.mask(predicate, dtype.bits), *values)
+    return done if stored else prefixed(f"({w.unit.c_type(dtype)})", done, access.dtype)
+
+
 def _repeatable(w: Writer, access: Access) -> Access:
     index, stride, predicate = (part and w.named(part) for part in (access.index, access.stride, access.predicate))
     assert index is not None
@@ -98,7 +113,8 @@ def _is_on(access: Access) -> Code | None:
 
 def load(w: Writer, access: Access) -> Code:
     if access.dtype.is_vector and access.is_one_vector:
-        return from_stored(w, _vector(w, access, writing=False))
+        mask = access.predicate
+        return from_stored(w, _masked(w, access, mask) if mask else _vector(w, access, writing=False))
 
     def element() -> Code:
         value, is_on = from_stored(w, _element(w, access, writing=False)), _is_on(access)
@@ -121,6 +137,8 @@ def store(w: Writer, access: Access, value: Code) -> None:
 
     if not access.dtype.is_vector:
         element()
+    elif access.is_one_vector and access.predicate:
+        w.line(f"{_masked(w, access, access.predicate, to_stored(w, value))};")
     elif access.is_one_vector:
         w.line(f"{_vector(w, access, writing=True)} = {to_stored(w, value)};")
     else:

@@ -58,7 +58,7 @@ def function(w: Writer) -> str:
     w.lines += run(_body(w, func.body))
     if not (func.body and isinstance(func.body[-1], Return)):
         w.lines += ["*result = TS_NONE;"] * func.result.is_tagged + ["return 0;"]
-    return "\n".join(flattened([*w.tasks, *braced("static " * (not interface.is_exported) + prototype, w.finish())]))
+    return "\n".join(flattened([*w.tasks, *braced(f"static {prototype}", w.finish())]))
 
 
 def _body(w: Writer, body: Body) -> Task[Lines]:

@@ -1,134 +1,106 @@
-"""The system's C compiler, and the cache of what it built."""
+"""The system's C compiler: finding it, asking about its target, and running it."""
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shlex
 import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
-from tscript.folders import user_cache
-from tscript.options import Options
+from tscript.diagnostics import BuildError
+from tscript.options import NATIVE, Options
 
-_COMPILING = ("-std=gnu11", "-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing")
-# A string or a tensor may outlive its module, and needs its deleter; and many libraries have the same symbols.
-_ELF_LINKING = ("-fno-semantic-interposition", "-Wl,-z,nodelete,-z,defs,-Bsymbolic,--as-needed")
-_LINKING = (
-    "-shared",
-    "-fPIC",
-    "-pipe",
-    *(("-Wl,-undefined,dynamic_lookup",) if sys.platform == "darwin" else _ELF_LINKING),
-)
-_LIBRARIES = ("-lm", "-ldl", "-pthread")
+_COMPILING = ("-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing", "-fPIC")
+_PREPROCESS_NOTHING = ("-E", "-x", "c", os.devnull)
 _SHOWN_LINES = 20
-
-
-class BuildError(RuntimeError):
-    """The C compiler is missing or failed, or its output cannot be written."""
 
 
 @dataclass(frozen=True)
 class Compiler:
     command: tuple[str, ...]  # with the flags that choose the CPU
-    macros: str  # what it predefines, which tells its version and the CPU's features
+    macros: str  # what it predefines, which tells its version and the target's features
+
+    def defines(self, macro: str) -> bool:
+        return f"#define {macro} " in self.macros
 
     @property
     def vector_bits(self) -> int:
-        return 512 if "__AVX512F__" in self.macros else 256 if "__AVX2__" in self.macros else 128
+        return 512 if self.defines("__AVX512F__") else 256 if self.defines("__AVX2__") else 128
 
     def flags(self, options: Options) -> list[str]:
-        rounding = ["-ffp-contract=off", "-fno-builtin"] if options.exact else ["-ffp-contract=fast"]
+        rounding = ["-ffp-contract=off"] if options.exact else ["-ffp-contract=fast"]
         # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.
-        tuning = ["-mtune=generic", f"-mprefer-vector-width={self.vector_bits}"] if "__x86_64__" in self.macros else []
-        return [*_COMPILING, *rounding, *tuning]
+        tuning = ["-mtune=generic", f"-mprefer-vector-width={self.vector_bits}"] * self.defines("__x86_64__")
+        binding = ["-fno-semantic-interposition"] * self.defines("__ELF__")
+        # gcc 12 drops some of the masked AVX-512 stores that it makes of a loop with a condition.
+        repairs = ["-fno-tree-loop-if-convert"] * (not self.defines("__clang__"))
+        return [*_COMPILING, *rounding, *["-fno-builtin"] * options.exact, *tuning, *binding, *repairs, "-pipe"]
 
-    def library(self, source: str, options: Options, meanwhile: Callable[[], object] = lambda: None) -> Path:
-        """The cached library of some C. `meanwhile` is called while the compiler runs, if it must."""
-        command = [*self.command, *self.flags(options), *_LINKING]
-        stem = cache_folder() / digest("\0".join([*command, self.macros, source]).encode())
-        library, c_file = stem.with_suffix(".so"), stem.with_suffix(".c")
-        if not library.exists():
-            write_whole(c_file, source.encode())
-            with replacing(library) as partial, _start([*command, str(c_file), "-o", str(partial), *_LIBRARIES]) as job:
-                meanwhile()
-                report = job.communicate()[0]
-                if job.returncode or not partial.exists():
-                    raise _failure(command[0], report, c_file)
-        return library
+    def ask(self, *question: str) -> str:
+        return run([*self.command, *question]).strip()
+
+    def system_folders(self) -> list[str]:
+        """Where it looks for headers, its own among them."""
+        search = self.ask("-v", *_PREPROCESS_NOTHING).partition("#include <...>")[2].partition("End of search")[0]
+        return [line.strip() for line in search.splitlines()[1:]]
 
 
-def find_compiler() -> Compiler:
-    return _probe(os.environ.get("CC", "").strip() or "cc", os.environ.get("PATH"))
+def find_compiler(named: str = "", cpu: str = NATIVE) -> Compiler:
+    return _probe(named or os.environ.get("CC", "").strip() or "cc", cpu, os.environ.get("PATH"))
 
 
 @cache
-def _probe(setting: str, search_path: str | None) -> Compiler:
+def _probe(setting: str, cpu: str, search_path: str | None) -> Compiler:
     try:
         words = shlex.split(setting)
     except ValueError as error:
-        raise BuildError(f"CC is not a command: {error}") from None
-    # A cross compiler has no native CPU, and CC may have chosen one.
-    for cpu in ([] if "-march=" in setting else ["-march=native"], []):
-        with _start([*words, *cpu, "-dM", "-E", "-x", "c", os.devnull]) as job:
-            report = job.communicate()[0]
-        if job.returncode == 0:
-            return Compiler((*words, *cpu), "\n".join(sorted(report.splitlines())))
-    raise _failure(setting, report)
+        raise BuildError(f"the compiler {setting!r} is not a command: {error}") from None
+    # Arm names levels with -march and cores with -mcpu. A cross compiler has no native CPU.
+    choices = [[f"-march={cpu}"], [f"-mcpu={cpu}"]]
+    if cpu == NATIVE:
+        choices = [[]] if re.search(r"-m(arch|cpu)=", setting) else [choices[0], []]
+    reports = []
+    for flags in choices:
+        status, report = _finished([*words, *flags, "-dM", *_PREPROCESS_NOTHING])
+        if status == 0:
+            return Compiler((*words, *flags), "\n".join(sorted(report.splitlines())))
+        reports.append(report)
+    raise _failure(setting, reports[-1 if cpu == NATIVE else 0])
 
 
-def _start(command: list[str]) -> subprocess.Popen[str]:
+def run(command: Sequence[str], meanwhile: Callable[[], object] = lambda: None) -> str:
+    """What a tool printed. `meanwhile` is called while it runs."""
+    status, report = _finished(command, meanwhile)
+    if status:
+        raise _failure(command[0], report)
+    return report
+
+
+def _finished(command: Sequence[str], meanwhile: Callable[[], object] = lambda: None) -> tuple[int, str]:
     try:
-        return subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        job = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"LC_ALL": "C"},  # its messages are read
         )
     except OSError as error:
         advice = "install gcc or clang, or name a compiler in CC"
         raise BuildError(f"cannot run the C compiler `{command[0]}` ({error.strerror}): {advice}") from None
+    with job:
+        meanwhile()
+        report = os.fsdecode(job.communicate()[0])
+    return job.returncode, report
 
 
-def _failure(compiler: str, report: str, c_file: Path | None = None) -> BuildError:
+def _failure(tool: str, report: str) -> BuildError:
     if missing := sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", report))):
-        return BuildError(f"the script calls C functions that no library defines: {', '.join(missing)}")
-    shown = "".join(f"\n  {line}" for line in report.strip().splitlines()[:_SHOWN_LINES])
-    return BuildError(
-        f"the C compiler `{compiler}` failed{f' on {c_file}' if c_file else ''}{':' * bool(shown)}{shown}"
-    )
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
-
-
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("TSCRIPT_CACHE") or user_cache()).absolute()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BuildError(f"cannot make the cache {folder} ({error.strerror}): name another in TSCRIPT_CACHE") from None
-    return folder
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise BuildError(f"cannot write {path}: {error.strerror}") from None
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content)
+        advice = "name the library or the C source that does"
+        return BuildError(f"the script calls C functions that no library defines: {', '.join(missing)}; {advice}")
+    lines = [line for line in report.strip().splitlines() if not os.path.isfile(line)]  # the linker lists its inputs
+    shown = "".join(f"\n  {line}" for line in lines[:_SHOWN_LINES])
+    return BuildError(f"the C compiler `{tool}` failed{':' * bool(shown)}{shown}")

@@ -13,10 +13,23 @@ from pathlib import Path
 
 from tscript import dtypes
 from tscript.backend_c.code import MASK_BITS, Code, Level, quoted, utf8
+from tscript.backend_c.externs import Prototypes
 from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
 from tscript.dtypes import STRING, DType
 
-_SUPPORT = ("errors", "numbers", "control", "values", "memory", "strings", "format", "callbacks", "pool")
+_SUPPORT = (
+    "errors",
+    "cpu",
+    "numbers",
+    "control",
+    "recursion",
+    "values",
+    "memory",
+    "strings",
+    "format",
+    "callbacks",
+    "pool",
+)
 _DIVIDER = "/* After the generated functions. */\n"
 _SUPPORT_NAME = re.compile(r"\b(?:ts|TS)_\w+")
 
@@ -48,7 +61,9 @@ def string_object(name: str, text: str) -> str:
 
 
 class Unit:
-    def __init__(self, exact: bool) -> None:
+    def __init__(self, exact: bool, prototypes: Prototypes) -> None:
+        self.prototypes = prototypes  # of the C functions that the user's headers declare
+        self.adapters: dict[str, str] = {}  # the functions that call those, which go after the headers
         self.exact = exact  # no vector math
         self.definitions: dict[str, str] = {}  # by name, each after those that it uses
         self._numbered: dict[tuple[str, object], str] = {}

@@ -11,11 +11,11 @@ from typing import Any, NoReturn
 
 import click
 
-from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
 from tscript.reading.unbound import Unbound
 from tscript.version import VERSION
 
-COMMANDS = ("build", "diff", "lower", "roundtrip", "run")
+COMMANDS = ("build", "cache", "diff", "inspect", "lower", "roundtrip", "run")
 FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
@@ -50,8 +50,6 @@ def is_unbound(error: Exception) -> bool:
 
 def report(error: Exception) -> int:
     """Show an error, and give the exit code that it calls for."""
-    from tscript.backend_c.toolchain import BuildError
-
     if isinstance(error, ScriptError) and is_unbound(error):
         lacks = sorted({name for each in error.errors if isinstance(each, Unbound) for name in each.lacks})
         message, code = f"{error}\nhint: add {' '.join(f'-D {name}=VALUE' for name in lacks)}", FINDINGS

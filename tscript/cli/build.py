@@ -9,12 +9,15 @@ import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import takes_build_options
-from tscript.driver import build, export
+from tscript.diagnostics import listed
+from tscript.driver import OUTPUT_SUFFIXES, build, export
 
 
 @click.command("build")
 @click.argument("file", required=False)
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The .so or .c file to write.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The .so, .a, .o or .c file to write."
+)
 @takes_build_options
 @takes_inputs
 def command(file: str | None, output: Path | None, options: dict[str, Any], inputs: Inputs) -> None:
@@ -24,10 +27,11 @@ def command(file: str | None, output: Path | None, options: dict[str, Any], inpu
 
     \b
     tscript build gemm.py -o libgemm.so
+    tscript build blas.py -o libblas.a --header cblas.h --cpu x86-64-v3
     tscript build dumps/038_FlattenBuffer.py:softmax -o softmax.c
     """
-    if output is not None and output.suffix not in (".so", ".c"):
-        raise click.BadParameter(f"{output} must end in .so or .c", param_hint="-o")
+    if output is not None and output.suffix not in OUTPUT_SUFFIXES:
+        raise click.BadParameter(f"{output} must end in {listed(OUTPUT_SUFFIXES, 'or')}", param_hint="-o")
     if output is not None and not output.parent.is_dir():
         raise click.BadParameter(f"there is no folder {output.parent}", param_hint="-o")
     program = inputs.only(file).program()

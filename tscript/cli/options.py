@@ -11,10 +11,23 @@ import click
 from tscript.cli.inputs import python_object, run_users_code
 from tscript.diagnostics import did_you_mean
 from tscript.nodes import PrimFunc
-from tscript.options import VECTOR_WIDTHS
+from tscript.options import VECTOR_WIDTHS, Options
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
+
+
+# Each is passed on under the name of its field in Options.
+_C_OPTIONS = {
+    "compiler": (("--compiler",), "COMMAND", "The C compiler. By default CC, or else cc."),
+    "cpu": (("--cpu",), "NAME", "The CPU, or a level such as x86-64-v3. By default this machine's."),
+    "headers": (("--header",), "HEADER", "Check calls of C functions against this header."),
+    "include_dirs": (("-I", "--include-dir"), "FOLDER", "Look for headers here."),
+    "defines": (("--c-define",), "NAME[=VALUE]", "Define a macro for the headers and the C sources."),
+    "sources": (("--source",), "FILE", "Compile and link this C file too."),
+    "libraries": (("-l", "--library"), "NAME", "Link this library, given by name or as a file."),
+    "library_dirs": (("-L", "--library-dir"), "FOLDER", "Look for libraries here, also when loading."),
+}
 
 
 def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -22,14 +35,24 @@ def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--exact", is_flag=True, help="Round as written: no fused multiply-add, regrouping or vector math.")
     @click.option("--unchecked", is_flag=True, help="Do not check indices.")
-    @click.option(
-        "--vector-bits", type=click.Choice(VECTOR_WIDTHS), help="The vector width. By default this machine's."
-    )
+    @click.option("--no-optimize", is_flag=True, help="Leave the loops that are not scheduled as they are written.")
+    @click.option("--vector-bits", type=click.Choice(VECTOR_WIDTHS), help="The vector width. By default the CPU's.")
+    @click.option("--no-threads", is_flag=True, help="Run parallel loops in order, and need no pthreads.")
     @functools.wraps(command)
     def with_options(exact: bool, unchecked: bool, vector_bits: int | None, **others: Any) -> None:
         given = {"exact": exact or None, "checked": False if unchecked else None, "vector_bits": vector_bits}
-        command(options={name: value for name, value in given.items() if value is not None}, **others)
+        given |= {name: False for name in ("threads", "optimize") if others.pop(f"no_{name}")}
+        given |= {name: others.pop(name) or None for name in _C_OPTIONS}
+        options = {name: value for name, value in given.items() if value is not None}
+        try:
+            Options.of(options)
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
+        command(options=options, **others)
 
+    for name, (flags, metavar, text) in reversed(_C_OPTIONS.items()):
+        is_list = isinstance(getattr(Options, name), tuple)
+        click.option(*flags, name, metavar=metavar, multiple=is_list, help=text)(with_options)
     return with_options
 
 

@@ -21,12 +21,19 @@ ACCESS_PTR = Op(
 ASSUME = Op("assume", "States a condition that is neither checked nor relied on.", free("cond:bool", BOOL))
 
 # Calls out of the script
-CALL_EXTERN = Op("call_extern", "Call a C function.", free("func_name:string *args", Written.FIRST), effect=_WRITES)
+CALL_EXTERN = Op(
+    "call_extern",
+    "Call a C function. A string is passed as `const char *`, and one that is returned is copied.",
+    free("func_name:string *args", Written.FIRST),
+    effect=_WRITES,
+    owns=True,
+)
 CALL_PURE_EXTERN = Op(
     "call_pure_extern",
     "Call a C function that has no effects.",
     free("func_name:string *args", Written.FIRST),
     effect=_READS,
+    owns=True,
 )
 CALL_PACKED = Op(
     "call_packed",

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tscript.backend_c.emitter import MANIFEST_SYMBOL, packed_symbol
-from tscript.backend_c.toolchain import cache_folder, digest, write_whole
+from tscript.backend_c.cache import Cache
+from tscript.backend_c.entries import MANIFEST_SYMBOL, packed_symbol
 from tscript.diagnostics import did_you_mean, listed
-from tscript.runtime.manifest import Manifest
+from tscript.runtime.manifest import LoadError, Manifest
 
 if TYPE_CHECKING:
     from tscript.runtime.calling import Function
@@ -18,19 +18,18 @@ if TYPE_CHECKING:
 class Module(Mapping[str, "Function"]):
     """Built functions, by name: `module["name"](*args)`."""
 
-    def __init__(self, path: Path, shown: object = None) -> None:
+    def __init__(self, path: Path, manifest: Manifest, shown: object = None) -> None:
         """No other content may ever be at `path`, since the loader keeps what it has loaded from there."""
         import ctypes
 
         import tvm_ffi  # noqa: F401  # first, or the library's weak symbols stay null
 
-        self.path = path
+        self.path, self.manifest = path, manifest
         try:
             self._library = ctypes.CDLL(str(path))
-            text = self._entry(MANIFEST_SYMBOL)()
-        except (OSError, AttributeError) as error:
-            raise ValueError(f"{shown or path} cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
-        self.manifest = Manifest.from_json(text, shown or path)
+            self._entry(MANIFEST_SYMBOL)()  # which fails on a CPU that lacks what the library needs
+        except (OSError, AttributeError, RuntimeError) as error:
+            raise LoadError(f"{shown or path} cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
         self._functions: dict[str, Function] = {}
 
     def _entry(self, symbol: str) -> Any:
@@ -69,14 +68,10 @@ def no_such_function(name: str, module: Mapping[str, Function]) -> KeyError:
 def open_library(path: Path) -> Module:
     """Load a copy that is named by its content, so that a file which was replaced is loaded anew."""
     content = path.read_bytes()
-    if MANIFEST_SYMBOL.encode() + b"\0" not in content:
-        raise ValueError(f"{path} is not a library that tscript built")
     if _is_cut_short(content):
-        raise ValueError(f"{path} is cut short")
-    copy = cache_folder() / f"{digest(content)}.so"
-    if not copy.exists():
-        write_whole(copy, content)
-    return Module(copy, path)
+        raise LoadError(f"{path} is cut short")
+    manifest = Manifest.inside(content, path)
+    return Module(Cache.open().store(content, ".so"), manifest, path)
 
 
 def _is_cut_short(content: bytes) -> bool:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tscript.analysis.signatures import Signature
+from tscript.diagnostics import BuildError
 
 FORMAT_VERSION = 1
+_EMBEDDED = re.compile(rb'\{"tscript_format": \d+[ -~]*\}(?=\0)')  # every format starts so, and is ASCII
+
+
+class LoadError(BuildError, ValueError):
+    """A file is not a library that this tscript can use on this machine."""
 
 
 @dataclass(frozen=True)
@@ -19,14 +26,17 @@ class Manifest:
     format: int = FORMAT_VERSION
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        fields = asdict(self)
+        return json.dumps({"tscript_format": fields.pop("format")} | fields)
 
     @classmethod
-    def from_json(cls, text: str, library: object) -> Manifest:
-        fields = json.loads(text)
-        if fields["format"] > FORMAT_VERSION:
-            raise ValueError(
-                f"{library} has format {fields['format']}, and this tscript reads up to {FORMAT_VERSION}: upgrade it"
-            )
-        signatures = {name: known and Signature.from_dict(known) for name, known in fields["signatures"].items()}
-        return cls(signatures, fields["source"], fields["options"], fields["format"])
+    def inside(cls, content: bytes, library: object) -> Manifest:
+        """Found in a library's bytes, so that none of its code runs. A string of the script's own is shorter."""
+        try:
+            fields = json.loads(max(_EMBEDDED.findall(content), key=len))
+            if (version := fields["tscript_format"]) <= FORMAT_VERSION:
+                signatures = {name: each and Signature.from_dict(each) for name, each in fields["signatures"].items()}
+                return cls(signatures, fields["source"], fields["options"], version)
+        except (ValueError, KeyError, TypeError):
+            raise LoadError(f"{library} is not a library that tscript built") from None
+        raise LoadError(f"{library} has format {version}, and this tscript reads up to {FORMAT_VERSION}: upgrade it")

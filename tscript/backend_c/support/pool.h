@@ -7,6 +7,14 @@ TS_SUPPORT int ts_parallel(ts_task task, const void *closure, int64_t count, tsc
 
 /* After the generated functions. */
 
+#ifdef TSCRIPT_NO_THREADS
+
+static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
+    return task(closure, 0, count, error);
+}
+
+#else
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
@@ -174,3 +182,5 @@ static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript
     if (!TS_LOAD(runner)) TS_STORE(runner, ts_find_runner());
     return TS_LOAD(runner)(task, closure, count, error);
 }
+
+#endif

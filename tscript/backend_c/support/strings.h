@@ -3,6 +3,7 @@
 TS_SUPPORT char *ts_new_string(size_t size, tscript_value *result, tscript_error *error);
 TS_SUPPORT int ts_join(const tscript_value *parts, size_t count, tscript_value *result, tscript_error *error);
 TS_SUPPORT int ts_adopt(void *text, tscript_value *result, tscript_error *error);
+TS_SUPPORT int ts_copy_text(const void *text, const char *source, tscript_value *result, tscript_error *error);
 TS_SUPPORT int ts_own(tscript_value value, tscript_value *result, tscript_error *error);
 TS_SUPPORT bool ts_string_equal(tscript_value a, tscript_value b);
 TS_SUPPORT int64_t ts_string_length(tscript_value string);
@@ -59,6 +60,12 @@ static int ts_adopt(void *text, tscript_value *result, tscript_error *error) {
     string->data = text;
     string->size = strlen(text);
     return 0;
+}
+
+static int ts_copy_text(const void *text, const char *source, tscript_value *result, tscript_error *error) {
+    if (!text) return TS_FAIL("ValueError", "%s returned a null pointer, not a string", source);
+    tscript_value view = tscript_string(text);
+    return ts_join(&view, 1, result, error);
 }
 
 /* A reference that outlives `value`, which may be a view of the caller's memory. */

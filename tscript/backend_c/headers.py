@@ -1,0 +1,144 @@
+"""The prototypes of C functions, read from real headers with libclang."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tscript.backend_c.linking import preprocessor_flags
+from tscript.backend_c.toolchain import find_compiler
+from tscript.diagnostics import ScriptError, Source, Span
+from tscript.options import Options
+
+_MAIN_FILE = "tscript-headers.c"
+_FEATURE_MACRO = re.compile(r"#define (__(?:AVX|SSE|SSSE|FMA|F16C|BMI|ARM_FEATURE)\w*) (\d+)")
+_HALVES = {"_Float16": "float", "__fp16": "float", "__bf16": "bfloat"}  # libclang's bindings have no kind for these
+_KINDS = {
+    **dict.fromkeys(("SCHAR", "SHORT", "INT", "LONG", "LONGLONG", "INT128"), "int"),
+    **dict.fromkeys(("UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG", "UINT128"), "uint"),
+    **dict.fromkeys(("CHAR_S", "CHAR_U", "ENUM"), "integer"),
+    **dict.fromkeys(("FLOAT", "DOUBLE", "LONGDOUBLE"), "float"),
+    "BOOL": "bool",
+    "VOID": "void",
+    "POINTER": "pointer",
+}
+_RUNS = ("CONSTANTARRAY", "INCOMPLETEARRAY", "VARIABLEARRAY", "COMPLEX", "VECTOR")  # in memory, as their elements
+
+
+@dataclass(frozen=True)
+class CType:
+    """`kind` is "int", "uint", "integer" (of either sign), "float", "bfloat", "bool", "void", "pointer" or "other"."""
+
+    kind: str
+    bits: int = 0
+    name: str = ""  # with no typedefs or qualifiers
+    pointee: CType | None = None
+    is_const: bool = False
+
+
+@dataclass(frozen=True)
+class Prototype:
+    text: str
+    place: str
+    result: CType
+    params: tuple[CType, ...]
+    declared: tuple[str, ...]  # each parameter as the header has it
+    is_variadic: bool
+
+
+def definitions(defines: Sequence[str]) -> list[str]:
+    pairs = (define.split("=", 1) if "=" in define else (define, "1") for define in defines)
+    return [f"#undef {name.partition('(')[0]}\n#define {name} {value}" for name, value in pairs]
+
+
+def inclusions(options: Options) -> list[str]:
+    return [*definitions(options.defines), *(f'#include "{header}"' for header in options.headers)]
+
+
+def read_prototypes(names: Sequence[str], options: Options) -> dict[str, Prototype | str]:
+    """The prototype of each function or, if the headers have none, what clang says of its name."""
+    from clang import cindex  # type: ignore[import-untyped]
+
+    lines = "\n".join(["#define _GNU_SOURCE", *inclusions(options)]).split("\n")
+    # Naming a function finds it as the compiler will, also through a macro that renames it.
+    probes = [f"__typeof__({name}) *ts_probe_{number};" for number, name in enumerate(names)]
+    try:
+        text = "\n".join([*lines, "typedef int ts_end_of_headers;", *probes])
+        unit = cindex.Index.create().parse(_MAIN_FILE, _arguments(options), [(_MAIN_FILE, text)])
+    except cindex.TranslationUnitLoadError:
+        raise ScriptError("libclang cannot read headers for this compiler's target") from None
+    found: dict[str, Prototype | str] = {}
+    for diagnostic in (each for each in unit.diagnostics if each.severity >= each.Error):
+        place = diagnostic.location
+        is_ours = place.file is None or place.file.name == _MAIN_FILE
+        if is_ours and place.line > len(lines) + 1:
+            found.setdefault(names[place.line - len(lines) - 2], diagnostic.spelling)
+        elif diagnostic.severity == diagnostic.Fatal or not place.is_in_system_header:  # some are only for gcc
+            raise ScriptError(f"cannot read the C headers: {diagnostic.spelling}", None if is_ours else _span(place))
+    cursors = {cursor.spelling: cursor for cursor in list(unit.cursor.get_children())[-2 * len(names) :]}
+    for number, name in enumerate(names):
+        if name not in found:
+            found[name] = _prototype(name, cursors[f"ts_probe_{number}"])
+    return found
+
+
+def _arguments(options: Options) -> list[str]:
+    """libclang has no headers of its own, so it reads those of the compiler, for the compiler's target."""
+    compiler = find_compiler(options.compiler, options.cpu)
+    system = [word for folder in compiler.system_folders() for word in ("-isystem", folder)]
+    features = [f"-D{name}={value}" for name, value in _FEATURE_MACRO.findall(compiler.macros)]
+    reading = ["-std=gnu11", "-O2", "-fno-builtin", "-ferror-limit=0", "-w", "-nostdinc"]
+    return [f"--target={compiler.ask('-dumpmachine')}", *reading, *features, *preprocessor_flags(options), *system]
+
+
+def _span(place: Any) -> Span:
+    content = Path(place.file.name).read_bytes()
+    source = Source(content.decode(errors="replace"), place.file.name)
+    return Span(source, len(content[: place.offset].decode(errors="replace")))
+
+
+def _prototype(name: str, probe: Any) -> Prototype | str:
+    function = probe.type.get_canonical().get_pointee()
+    if _kind_name(function) == "POINTER":
+        function = function.get_pointee()
+    if _kind_name(function) not in ("FUNCTIONPROTO", "FUNCTIONNOPROTO"):
+        return f"'{name}' is not a function"
+    is_complete = _kind_name(function) == "FUNCTIONPROTO"
+    types = list(function.argument_types()) if is_complete else []
+    is_variadic = not is_complete or function.is_function_variadic()
+    declaration = list(probe.walk_preorder())[-1].referenced
+    written = [(each.type.spelling, each.spelling) for each in declaration.get_arguments()]
+    result = declaration.result_type.spelling or function.get_result().spelling
+    declared = [_declarator(*pair) for pair in written] if len(written) == len(types) else [t.spelling for t in types]
+    text = f"{_declarator(result, name)}({', '.join(declared + ['...'] * is_variadic) or 'void'})"
+    place = f"{os.path.normpath(declaration.location.file.name)}:{declaration.location.line}"
+    return Prototype(
+        text, place, _c_type(function.get_result()), tuple(map(_c_type, types)), tuple(declared), is_variadic
+    )
+
+
+def _declarator(spelling: str, name: str) -> str:
+    before, after = re.fullmatch(r"(.*?\(\*|[^[]*)(.*)", spelling.replace("*restrict", "*")).groups()  # type: ignore[union-attr]
+    return f"{before}{' ' * (bool(name) and not before.endswith('*'))}{name}{after}"
+
+
+def _kind_name(c_type: Any) -> str:
+    try:
+        return str(c_type.kind.name)
+    except ValueError:
+        return "UNKNOWN"
+
+
+def _c_type(canonical: Any, in_memory: bool = False) -> CType:
+    is_const = canonical.is_const_qualified()
+    while in_memory and _kind_name(canonical) in _RUNS:
+        canonical = canonical.element_type
+        is_const |= canonical.is_const_qualified()
+    name = re.sub(r"\b(const|volatile|restrict)\b ?", "", canonical.spelling).strip()
+    kind = _HALVES.get(name) or _KINDS.get(_kind_name(canonical), "other")
+    pointee = _c_type(canonical.get_pointee(), in_memory=True) if kind == "pointer" else None
+    return CType(kind, 0 if kind in ("void", "other") else 8 * canonical.get_size(), name, pointee, is_const)

@@ -1,0 +1,115 @@
+"""From C to a library, an object file or an archive, through the cache."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from tscript.backend_c.cache import Cache, digest
+from tscript.backend_c.toolchain import find_compiler, run
+from tscript.diagnostics import BuildError
+from tscript.options import Options
+
+# A string or a tensor may outlive its module, and needs its deleter; and many libraries have the same symbols.
+_ELF_LINKING = "-Wl,-z,nodelete,-z,defs,-Bsymbolic,--as-needed"
+_OTHER_LINKING = "-Wl,-undefined,dynamic_lookup"
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
+_LIBRARY_FILE = re.compile(r"/|\.(a|o|so[.\d]*|dylib)$")
+
+
+def preprocessor_flags(options: Options) -> list[str]:
+    """Where the user's headers are looked for. A relative name starts from the current folder."""
+    return ["-iquote", os.getcwd(), *(f"-I{os.path.abspath(folder)}" for folder in options.include_dirs)]
+
+
+class Linker:
+    """Each method gives a file in the cache."""
+
+    def __init__(self, options: Options, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """`meanwhile` is called while the compiler runs, if it must."""
+        self.options, self.meanwhile, self.cache = options, meanwhile, Cache.open()
+        self.compiler = find_compiler(options.compiler, options.cpu)
+        self.command = [*self.compiler.command, *self.compiler.flags(options)]
+
+    def library(self, source: str) -> Path:
+        style = _ELF_LINKING if self.compiler.defines("__ELF__") else _OTHER_LINKING
+        system = ["-lm", *["-ldl", "-pthread"] * self.options.threads]
+        words = [*self._generated(source), *self._extra_objects(), "-shared", style, "-Wl,-t"]
+        return self._made([*words, *self._libraries(), *system], ".so")
+
+    def object_file(self, source: str) -> Path:
+        """It holds the extra sources too, and leaves libraries to the program that links it."""
+        own = self._made(["-c", *self._generated(source)], ".o")
+        extra = self._extra_objects()
+        return self._made(["-r", "-nostdlib", str(own), *extra], ".o") if extra else own
+
+    def archive(self, source: str) -> Path:
+        members = [str(self._made(["-c", *self._generated(source)], ".o")), *self._extra_objects()]
+        with self.cache.workspace() as folder:
+            run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output := folder / "output.a"), *members])
+            return self.cache.store(output.read_bytes(), ".a")
+
+    def _generated(self, source: str) -> list[str]:
+        searched = preprocessor_flags(self.options) if self.options.headers else []
+        return ["-std=gnu11", *searched, str(self.cache.store(os.fsencode(source), ".c"))]
+
+    def _extra_objects(self) -> list[str]:
+        flags = [*preprocessor_flags(self.options), *(f"-D{define}" for define in self.options.defines)]
+        return [str(self._made(["-c", *flags, _existing(file)], ".o")) for file in self.options.sources]
+
+    def _libraries(self) -> Iterator[str]:
+        """The built library finds a shared one again where the build did."""
+        for folder in map(os.path.abspath, self.options.library_dirs):
+            yield from (f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder)
+        for name in self.options.libraries:
+            if _LIBRARY_FILE.search(name):
+                yield from (file := _existing(name), "-Xlinker", "-rpath", "-Xlinker", os.path.dirname(file))
+            else:
+                yield f"-l{name}"
+
+    def _made(self, words: Sequence[str], suffix: str) -> Path:
+        settings = [os.environ.get(name, "") for name in _SEARCH_VARIABLES]
+        key = digest(os.fsencode("\0".join([*self.command, *words, self.compiler.macros, *settings])))
+        if found := self.cache.find(key):
+            return found
+        with self.cache.workspace() as folder:
+            output, rule, started = folder / f"output{suffix}", folder / "inputs.d", time.time_ns()
+            rule.touch()
+            report = run(
+                [*self.command, *words, "-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)], self.meanwhile
+            )
+            if not output.exists():
+                raise BuildError(f"the C compiler `{self.command[0]}` wrote nothing")
+            made = self.cache.store(output.read_bytes(), suffix)
+            inputs = [*_prerequisites(os.fsdecode(rule.read_bytes())), *_linked(report)]
+        self.cache.remember(key, made, [*inputs, *self._shadows(inputs)], started)
+        return made
+
+    def _shadows(self, inputs: Sequence[str]) -> Iterator[str]:
+        """Files that would be read in place of these, if they appeared."""
+        options = self.options
+        names = {*options.headers, *(os.path.basename(file) for file in inputs if file.endswith(".h"))}
+        for folder in (".", *options.include_dirs) if options.headers or options.sources else ():
+            yield from (os.path.abspath(os.path.join(folder, name)) for name in names)
+        for folder in map(os.path.abspath, options.library_dirs):
+            yield from (f"{folder}/lib{name}{suffix}" for name in options.libraries for suffix in (".so", ".a"))
+
+
+def _existing(file: str) -> str:
+    if not os.path.isfile(file):
+        raise BuildError(f"there is no file {file}")
+    return os.path.abspath(file)
+
+
+def _prerequisites(rule: str) -> list[str]:
+    """The files of a rule in make's syntax."""
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.partition(":")[2].replace("\\\n", " "))
+    return [os.path.abspath(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words]
+
+
+def _linked(report: str) -> list[str]:
+    """The files that the linker listed, some as `archive(member)`. Its temporary ones are gone."""
+    return [os.path.abspath(part) for part in re.split(r"\n|\([^()\n]*\)$", report, flags=re.M) if os.path.isfile(part)]
