@@ -6,31 +6,35 @@ import pytest
 
 import tscript
 
-N = 5000
-# Each is the body of `f(x)`, and what that gives for x = 3.
-PROGRAMS = {
-    "sum": (["return " + " + ".join(["x"] * N)], 3 * N),
-    "assignments": (["v0 = x", *(f"v{k + 1} = v{k} + 1" for k in range(N)), f"return v{N}"], 3 + N),
-    "reassignments": (["v = x", *["v = v + 2"] * N, "return v"], 3 + 2 * N),
-    "elifs": (["if x < 0: return 0", *(f"elif x == {N - k}: return {k}" for k in range(N)), "return -1"], N - 3),
-    "conditionals": (["return " + "".join(f"{k} if x == {N - k} else " for k in range(N)) + "-1"], N - 3),
-    "bits": (["return " + " ^ ".join(["x"] * (N + 1))], 3),
-    "maximum": (["return max(" + ", ".join(f"x + {k}" for k in range(N)) + ")"], 2 + N),
-}
+
+def programs(n):
+    """Each is the body of `f(x)`, and what that gives for x = 3."""
+    return {
+        "sum": (["return " + " + ".join(["x"] * n)], 3 * n),
+        "assignments": (["v0 = x", *(f"v{k + 1} = v{k} + 1" for k in range(n)), f"return v{n}"], 3 + n),
+        "reassignments": (["v = x", *["v = v + 2"] * n, "return v"], 3 + 2 * n),
+        "elifs": (["if x < 0: return 0", *(f"elif x == {n - k}: return {k}" for k in range(n)), "return -1"], n - 3),
+        "conditionals": (["return " + "".join(f"{k} if x == {n - k} else " for k in range(n)) + "-1"], n - 3),
+        "bits": (["return " + " ^ ".join(["x"] * (n + 1))], 3),
+        "maximum": (["return max(" + ", ".join(f"x + {k}" for k in range(n)) + ")"], 2 + n),
+    }
 
 
-def read(name):
-    return tscript.parse("\n    ".join(["@T.prim_func\ndef f(x: T.int32) -> T.int32:", *PROGRAMS[name][0]]))
+def read(lines):
+    return tscript.parse("\n    ".join(["@T.prim_func\ndef f(x: T.int32) -> T.int32:", *lines]))
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+LONG = programs(5000)
+
+
+@pytest.mark.parametrize("name", LONG)
 def test_round_trip(name):
-    function = read(name)
+    function = read(LONG[name][0])
     assert tscript.structural_equal(function, tscript.parse(function.script()))
 
 
 def test_pickle():
-    function = read("sum")
+    function = read(LONG["sum"][0])
     assert tscript.structural_equal(function, pickle.loads(pickle.dumps(function)))
 
 
@@ -43,4 +47,5 @@ def test_a_long_chain_of_calls():
 
 @pytest.mark.parametrize("name", ["sum", "assignments", "elifs"])
 def test_build(name):
-    assert tscript.build(read(name))["f"](3) == PROGRAMS[name][1]
+    lines, expected = programs(1200)[name]  # past the recursion limit, and quick to lower
+    assert tscript.build(read(lines))["f"](3) == expected
