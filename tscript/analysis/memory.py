@@ -14,7 +14,7 @@ from tscript.nodes.traversal import statements
 
 class Memory(NamedTuple):
     dtype: DType
-    count: Expr  # of elements from its pointer on, in int64
+    length: Expr  # in elements from its pointer on, in int64
     owner: Buffer | None  # the buffer that it was declared as
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.arithmetic import Arithmetic, is_index
@@ -63,7 +63,7 @@ def stride(access: Access, var: Var, facts: Arithmetic) -> int | None:
     return None if var in rest.variables else factor.value
 
 
-def mentions(node: Node | Body, *variables: Var) -> bool:
+def mentions(node: Node | Iterable[Node], *variables: Var) -> bool:
     return any(type(found) is Var and any(found is var for var in variables) for found in walk(node))
 
 

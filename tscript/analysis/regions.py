@@ -68,12 +68,9 @@ def is_written_first(facts: Arithmetic, loop: For, inside: Accesses, memory: Exp
     """Whether each iteration reads only what it has itself written, so that none needs the memory of another."""
     first, *others = inside.by_memory[memory]
     loops, inner = first.place.loops[1:], inside.defined - {loop.var}
-    if (
-        not first.writes
-        or first.place.guards
-        or first.node.predicate is not None
-        or Accesses([first.node.value]).touches(memory)
-    ):  # type: ignore[union-attr]
+    if not first.writes or first.place.guards or first.node.predicate is not None:
+        return False
+    if len(Accesses([first.node]).by_memory[memory]) > 1:
         return False
     if not fills(facts, first, loops, inner):
         return False

@@ -10,7 +10,7 @@ import click
 from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import known_pass, takes_build_options, takes_passes
 from tscript.comparison import structural_equal
-from tscript.driver import lower, lower_in_stages
+from tscript.driver import explain, lower, lower_in_stages
 from tscript.lowering.pipeline import LOWERED, PASS_NAMES, UserPass, is_past
 from tscript.nodes import IRModule, PrimFunc, as_module
 from tscript.tools.kernels import Program
@@ -21,6 +21,7 @@ from tscript.tools.kernels import Program
 @click.option("--list", "list_passes", is_flag=True, help="List the passes in order, and stop.")
 @click.option("--after", metavar="PASS", help="Stop after this pass.")
 @click.option("--each", is_flag=True, help="Show the IR after each pass that changes it.")
+@click.option("--explain", "explains", is_flag=True, help="Say what is done with each loop nest, or what prevents it.")
 @click.option("--dialect", type=DIALECTS, default="classic", show_default=True, help="The spelling to print.")
 @takes_passes
 @takes_build_options
@@ -30,6 +31,7 @@ def command(
     list_passes: bool,
     after: str | None,
     each: bool,
+    explains: bool,
     dialect: str,
     passes: Sequence[UserPass],
     options: dict[str, Any],
@@ -51,6 +53,10 @@ def command(
     program = inputs.only(file).program()
     if after in PASS_NAMES and is_past(as_module(program), after):
         raise click.UsageError(f"this IR is already lowered past `{after}`")
+    if explains:
+        for note in explain(program, passes, **options):
+            click.echo(f"line {note.line}: {note.text}")
+        return
     if not each:
         click.echo(lower(program, after, passes=passes, **options).script(dialect), nl=False)
         return

@@ -51,9 +51,9 @@ def flatten(func: PrimFunc, context: Context) -> PrimFunc:
             if known and known.owner is not node.buffer and not (known.owner and known.owner.strides):
                 # Its indices are within the view, but the view may reach past its memory.
                 capacity = (
-                    known.count
+                    known.length
                     if known.dtype is node.buffer.dtype
-                    else known.count * known.dtype.bytes // node.buffer.dtype.bytes
+                    else known.length * known.dtype.bytes // node.buffer.dtype.bytes
                 )
                 index = checked_index(
                     index, capacity, f"{place(func, node)}: the memory under {node.buffer.name}", node

@@ -30,6 +30,7 @@ from tscript.lowering.optimizer.forward_values import forward_values
 from tscript.lowering.optimizer.fuse_loops import fuse_loops
 from tscript.lowering.optimizer.inline_temporaries import inline_temporaries
 from tscript.lowering.optimizer.peel_init import peel_init
+from tscript.lowering.optimizer.promote_scalars import promote_scalars
 from tscript.lowering.optimizer.schedule import schedule
 from tscript.lowering.optimizer.sink_reductions import sink_reductions
 from tscript.lowering.outline_parallel import outline_parallel
@@ -65,9 +66,11 @@ PIPELINE: dict[str, Pass] = {
     "fuse_loops": fuse_loops,
     "place_allocations": place_allocations,
     "check_promises": check_promises,
+    "promote_scalars": promote_scalars,
     "accumulate": accumulate,
     "simplify_accumulated": simplify,
     "forward_values": forward_values,
+    "hoist_conditions": peel_init,
     "schedule": schedule,
     "flatten": flatten,
     "simplify_indices": simplify,

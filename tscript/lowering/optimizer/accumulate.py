@@ -87,13 +87,17 @@ def _slots(accesses: list[Access], nest: list[For], inside: Accesses, nests: Nes
         stays = all(form.is_stable and inside.defined.isdisjoint(form.variables) for form in forms)
         if not stays or access.buffer is not accesses[0].buffer or access.node.predicate is not None:
             return {}
+        if any(loop.kind is not LoopKind.SERIAL for loop in access.place.loops):
+            return {}
         slots.setdefault(_key(access.node, nests), access)
     if len(slots) > _MAX_SLOTS:
         return {}
     for first in slots.values():
-        is_read = not first.writes or any(
-            _key(other.node, nests) == _key(first.node, nests) for other in Accesses([first.node.value])
-        )  # type: ignore[union-attr]
+        own_reads = Accesses([first.node]).by_memory[first.memory]
+        is_read = any(
+            not other.writes and not other.place.guards and _key(other.node, nests) == _key(first.node, nests)
+            for other in own_reads
+        )
         if not is_read or first.place.guards or list(first.place.loops) != nest:
             return {}
     return slots if all(_are_apart(a.node, b.node, nests) for a, b in combinations(slots.values(), 2)) else {}

@@ -122,7 +122,7 @@ class Contraction:
         height, width = tile_shape(*counts, lanes, len(self.locals), len(operands), nests.options.vector_bits)
         nests.say(self.band[0], f"packed panels, and accumulated in register tiles of {height} by {width}")
         others = [each for each in self.band if each is not row and each is not column]
-        outer = [each for each in others if mentions(tuple(operands), each.var)]
+        outer = [each for each in others if mentions(operands, each.var)]
         sharing = [each for each in others if each not in outer]  # these use the same panels, as the rows do
         tile_counts = [*(each.stop for each in sharing), ceiling(row.stop, height)]
         tiles = build.product(build.apply(ops.MAX, count, 0) for count in tile_counts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.dependences import Order, may_meet
-from tscript.analysis.nests import mentions, perfect
+from tscript.analysis.nests import mentions
 from tscript.lowering.optimizer.plain import Nests, optimization
 from tscript.nodes import Assign, Body, For, If, PrimFunc, Stmt, Store
 from tscript.nodes.traversal import statements
@@ -19,7 +19,7 @@ def distribute(nests: Nests) -> PrimFunc:
 def _split(loop: Stmt, nests: Nests) -> Body:
     if not isinstance(loop, For) or len(loop.body) < 2 or not all(isinstance(s, For | Store | If) for s in loop.body):
         return (loop,)
-    wanted = [isinstance(stmt, For) and _gains(stmt, loop, nests) for stmt in loop.body]
+    wanted = [isinstance(stmt, For) and _gains(stmt, loop) for stmt in loop.body]
     if not any(wanted) or not nests.is_plain(loop) or not nests.facts.exact(loop.stop).is_stable:
         return (loop,)
     inside = Accesses([loop])
@@ -40,15 +40,13 @@ def _split(loop: Stmt, nests: Nests) -> Body:
     return nests.made(refresh(loop.replace(body=piece)) for piece in (*pieces, loop.body[start:]))
 
 
-def _gains(inner: For, outer: For, nests: Nests) -> bool:
-    """Whether a nest has loops within loops, and reads something there that each turn of `outer` reads again."""
-    if (
-        not any(isinstance(stmt, For) for stmt in perfect(inner, nests.facts)[-1].body)
-        and len(perfect(inner, nests.facts)) < 2
-    ):
-        return False
-    reads = [access for access in Accesses([inner]) if not access.writes and len(access.place.loops) > 1]
+def _gains(inner: For, outer: For) -> bool:
+    """Whether a nest writes many elements, from something deep in it that each turn of `outer` reads again."""
+    deep = [access for access in Accesses([inner]) if len(access.place.loops) > 1]
+    stores = [access.node.indices for access in Accesses([inner]) if access.writes]
     return any(
-        not mentions(access.node, outer.var) and all(mentions(access.node, loop.var) for loop in access.place.loops)
-        for access in reads
+        not (access.writes or mentions(access.node, outer.var))
+        and all(mentions(access.node, loop.var) for loop in access.place.loops)
+        and mentions([index for indices in stores for index in indices], *(loop.var for loop in access.place.loops))
+        for access in deep
     )

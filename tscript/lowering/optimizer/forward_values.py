@@ -8,30 +8,26 @@ from collections.abc import Hashable
 from tscript.analysis.accesses import Accesses
 from tscript.lowering.optimizer.plain import Nests, optimization
 from tscript.nodes import (
-    AllocBuffer,
     Assign,
     Body,
-    Expr,
     For,
     Let,
     Load,
     Local,
-    LoopKind,
     Node,
     PrimFunc,
     Stmt,
     Store,
     Var,
 )
-from tscript.nodes.folding import can_drop, is_constant
-from tscript.nodes.traversal import rewrite, walk
+from tscript.nodes.folding import can_drop
+from tscript.nodes.traversal import walk
 
 _WINDOW = 12  # statements; a value is not worth following further
 
 
 @optimization
 def forward_values(nests: Nests) -> PrimFunc:
-    nests.func = _scalars_as_variables(nests.func)
     uses = Counter(node for node in walk(nests.func.body) if isinstance(node, Var))
 
     def rule(body: Body) -> list[Stmt]:
@@ -42,28 +38,6 @@ def forward_values(nests: Nests) -> PrimFunc:
         return rest[::-1]
 
     return nests.rewrite_bodies(rule)
-
-
-def _scalars_as_variables(func: PrimFunc) -> PrimFunc:
-    """A temporary of one element is a variable, unless threads or lanes would then share it."""
-    variables: dict[Expr, Var] = {}
-    inside = Accesses(func.body)
-    for stmt in walk(func.body, lambda node: not isinstance(node, Expr)):
-        if isinstance(stmt, AllocBuffer) and all(is_constant(size, 1) for size in stmt.buffer.shape):
-            buffer = stmt.buffer
-            accesses = inside.by_memory.get(buffer.data, [])
-            is_simple = all(a.buffer is buffer and all(is_constant(i, 0) for i in a.node.indices) for a in accesses)
-            is_serial = all(loop.kind is LoopKind.SERIAL for access in accesses for loop in access.place.loops)
-            if is_simple and is_serial and buffer.data not in inside.escaped and buffer.dtype.is_number:
-                variables[buffer.data] = Var(buffer.name, buffer.dtype, mutable=True)
-
-    def rule(node: Node) -> Node | None:
-        var = variables.get(node.buffer.data) if isinstance(node, Load | Store | AllocBuffer) else None
-        if var is None or isinstance(node, Load):
-            return var
-        return Assign(node.value, var, span=node.span) if isinstance(node, Store) else Local(None, var, span=node.span)
-
-    return rewrite(func, rule) if variables else func
 
 
 def _forwarded(stmt: Stmt, rest: list[Stmt], uses: Counter[Var], nests: Nests) -> bool:

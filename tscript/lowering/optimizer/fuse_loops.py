@@ -75,7 +75,7 @@ def _joined(first: For, second: For, nests: Nests) -> Task[For | None]:
 
 
 def _only_accumulates(loop: For) -> bool:
-    return not any(access.writes and mentions(access.node.indices, loop.var) for access in Accesses([loop]))  # type: ignore[arg-type]
+    return not any(access.writes and mentions(access.node.indices, loop.var) for access in Accesses([loop]))
 
 
 def _keeps_shape(first: For, second: For, joined: For, nests: Nests) -> bool:

@@ -35,7 +35,7 @@ def _body(body: Body, nests: Nests, threads: bool) -> Task[Body]:
     done: list[Stmt] = []
     for stmt in body:
         if isinstance(stmt, For) and not (obstacle := nests.obstacle(stmt)):
-            (wide,) = nests.made([with_wide_counters(stmt, nests.facts)])
+            nests.made([wide := with_wide_counters(stmt, nests.facts)])
             done += yield _nest(wide, nests, threads)
             continue
         if isinstance(stmt, For):

@@ -18,7 +18,7 @@ def _sunk(loop: Stmt, nests: Nests) -> Stmt:
     if not isinstance(loop, For) or len(nest := perfect(loop, nests.facts)) < 2 or has_loops(body := nest[-1].body):
         return loop
     stores = [access.node for access in Accesses(body) if access.writes]
-    if not stores or any(mentions(store.indices, loop.var) for store in stores) or not nests.is_plain(loop):  # type: ignore[arg-type]
+    if not stores or any(mentions(store.indices, loop.var) for store in stores) or not nests.is_plain(loop):
         return loop
     if not nests.facts.exact(loop.stop).is_stable:
         return loop
