@@ -134,6 +134,18 @@ def test_within_the_allowed_error(compiler, dtype, name):
     assert_within(ops.OPS[name].ulps, name, dtype, library(compiler, dtype, COMPILERS[compiler]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_limits_are_reached_exactly_and_never_passed(dtype):
+    module = library("cc", dtype, COMPILERS["cc"])
+    ends, many = np.array([-np.inf, 0, np.inf], dtype), np.linspace(-40, 40, 100_000, dtype=dtype)
+    limits = {"exp": [0, 1, np.inf], "tanh": [-1, 0, 1], "erf": [-1, 0, 1], "sigmoid": [0, 0.5, 1]}
+    assert {name: run(module[name], ends, ends).tolist() for name in limits} == limits
+    assert run(module["pow"], ends, np.zeros_like(ends)).tolist() == [1, 1, 1]
+    assert run(module["pow"], np.ones_like(ends), ends).tolist() == [1, 1, 1]
+    for name in ("tanh", "erf", "sigmoid", "sin", "cos"):
+        assert np.abs(run(module[name], many, many)).max() <= 1
+
+
 @pytest.mark.parametrize("lanes", [2, 3])
 def test_short_and_padded_vectors(lanes):
     for name in FUNCTIONS:
