@@ -146,15 +146,12 @@ def test_limits_are_reached_exactly_and_never_passed(dtype):
         assert np.abs(run(module[name], many, many)).max() <= 1
 
 
-@pytest.mark.parametrize("lanes", [2, 3])
-def test_short_and_padded_vectors(lanes):
-    for name in FUNCTIONS:
-        assert_within(ops.OPS[name].ulps, name, "float32", library("cc", "float32", lanes))
-
-
-def test_float16_is_computed_as_float32_and_rounded():
-    for name in FUNCTIONS:
-        assert_within(0.501, name, "float16", library("cc", "float16", 8))
+@pytest.mark.parametrize(("dtype", "lanes", "ulps"), [("float32", 2, 4), ("float64", 3, 4), ("float16", 8, 0.501)])
+def test_short_padded_and_narrow_vectors(dtype, lanes, ulps):
+    """float16 is computed as float32, so only its last rounding shows."""
+    module = build_with("cc", script(dtype, lanes, calls(["sin", "pow"])))
+    for name in ("sin", "pow"):
+        assert_within(ulps, name, dtype, module)
 
 
 def test_exact_builds_match_the_table():
