@@ -77,6 +77,11 @@ class DType:
             return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
         return 0, 1 if self.kind == "bool" else (1 << self.bits) - 1
 
+    @property
+    def largest_size(self) -> int:
+        """The limit on a symbolic size or stride of this type. It leaves room for sums such as `n + 7` not to wrap."""
+        return {32: 2**31 - 2**16, 64: 2**47}.get(self.bits, self.limits[1])
+
     def __str__(self) -> str:
         return self.name
 

@@ -46,9 +46,9 @@ def same_pointer(p: T.handle("void")) -> T.handle("void"):
 
 @T.prim_func
 def either(x: T.int32 | T.string) -> T.float32 | T.string:
-    if T.holds(x, T.type_annotation("int32")):
-        return T.Cast("float32", T.unbox("int32", x))
-    return "text"
+    if isinstance(x, int):
+        return T.Cast("float32", x)
+    return "te" + x + "t"
 
 @T.prim_func
 def double(A: T.Buffer((2,), "bfloat16")):
@@ -165,7 +165,7 @@ def test_declared_strides_take_any_view(module):
     grid = np.arange(24, dtype="int32").reshape(4, 6)
     for view in (grid, grid.T, grid[::2, 1::3], grid[::-1, ::-2], np.broadcast_to(grid[0], (3, 6))):
         assert module["corner"](view) == view[-1, -1]
-    with pytest.raises(ValueError, match="`m` holds 0 to 2147483647"):
+    with pytest.raises(ValueError, match="`m` holds 0 to 2147418112"):
         module["corner"](np.broadcast_to(grid[0], (2**31, 6)))
 
 
@@ -175,12 +175,12 @@ def test_a_shape_may_be_computed_from_a_parameter(module):
         module["pairs"](3, np.zeros(4, "int8"))
 
 
-def test_overlap_gives_the_result_in_order_or_an_error(module):
+def test_overlap_gives_the_result_in_order(module):
     values, square = floats(5), np.arange(9, dtype="int32").reshape(3, 3)
     module["add"](values, values, values)
     assert values.tolist() == [0, 2, 4, 6, 8]
-    with pytest.raises(ValueError, match="overlap"):
-        module["add"](values[:4], floats(), values[1:])
+    module["add"](values[:4], floats(), values[1:])
+    assert values.tolist() == [0, 0, 1, 3, 6]
     module["transpose"](square, square)
     assert square.tolist() == [[0, 1, 2], [1, 4, 5], [2, 5, 8]]
 

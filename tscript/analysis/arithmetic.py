@@ -10,13 +10,12 @@ from typing import Any
 from tscript import ops
 from tscript.analysis.linear import Atom, Interval, Linear, contains
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import DType
-from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Let, LetExpr, Node, PrimFunc, Var
+from tscript.dtypes import INT64, DType
+from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Let, LetExpr, Node, PrimFunc, Var, build
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import bottom_up, children, statements, with_children
 from tscript.ops.records import Effect, Op
 
-MAX_SIZE = 2**47  # of a symbolic dimension; the packed entry checks it
 _MAX_TERMS = 16  # a longer sum is an atom, so that work stays linear in the length of a script
 _MAX_INLINED = 48
 _RECENT_FACTS = 16
@@ -39,12 +38,15 @@ class Arithmetic:
         self._forms: dict[Node, Linear] = {}  # equal to the value modulo the width of its type
         self._atoms: dict[Any, Atom] = {}
         self._order = count()
+        self._volumes: set[object] = set()  # how many elements each parameter has, which int64 holds
         self._bound: set[Var] = set()
         self._facts: list[Linear] = []  # each is at least 0
         for param in func.params if func else ():
             for size in param.buffer.shape if param.buffer else ():
                 if isinstance(size, Var) and size not in self._forms:
-                    self._variable(size, (0, min(size.dtype.limits[1], MAX_SIZE)))
+                    self._variable(size, (0, size.dtype.largest_size))
+            if param.buffer:
+                self._volumes.add(self.form(build.product(param.buffer.shape)).key)
 
     @classmethod
     def of(cls, func: PrimFunc) -> Arithmetic:
@@ -80,7 +82,7 @@ class Arithmetic:
             self._variable(loop.var)
             return
         low = self.range_of(least)[0]
-        atom = self._variable(loop.var, (low, max(low, self.range_of(most)[1])))
+        atom = self._variable(loop.var, (low, max(low, min(self.range_of(most)[1], loop.var.dtype.limits[1]))))
         atom.least, atom.most = (bound if bound.is_stable else None for bound in (least, most))
 
     def bind(self, var: Var, value: Expr) -> None:
@@ -130,7 +132,9 @@ class Arithmetic:
         return self._fits(a + b if call.op is ops.ADD else a - b if call.op is ops.SUB else a * b, call.dtype)
 
     def _fits(self, form: Linear, dtype: DType) -> bool:
-        return contains(dtype.limits, form.interval()) or contains(dtype.limits, self.range_of(form))
+        if contains(dtype.limits, form.interval()) or (dtype is INT64 and form.key in self._volumes):
+            return True
+        return contains(dtype.limits, self.range_of(form))
 
     def _form_of(self, node: Any) -> Linear:
         if type(node) is Var:
@@ -371,6 +375,11 @@ class Arithmetic:
             related = (fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms()))
             if any(self.range_of(bound - fact)[0] >= 0 for fact in related):
                 return True
+        divisor = next(
+            (atom.division[2] for atom in form.atoms() if atom.division and atom.division[0] is ops.FLOORDIV), 1
+        )
+        if divisor > 1 and self.range_of(form * divisor)[0] > -divisor:  # a multiple has no quotient left to round
+            return True
         for bound in lowered if effort else ():
             for atom in bound.atoms():
                 factor, rest = bound.split(atom)

@@ -8,39 +8,65 @@ from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.layouts import strides_of, wide
 from tscript.diagnostics import ScriptError
+from tscript.dtypes import INT64, VOID
 from tscript.lowering.context import Context
 from tscript.lowering.conversions import converted
-from tscript.nodes import Assert, Buffer, Expr, FuncCall, Node, Param, PrimFunc, Stmt, StringImm, Var, build
-from tscript.nodes.traversal import children, rewrite, walk
+from tscript.nodes import (
+    Assert,
+    Buffer,
+    Evaluate,
+    Expr,
+    FuncCall,
+    Node,
+    Param,
+    PrimFunc,
+    Return,
+    Stmt,
+    StringImm,
+    Var,
+    build,
+)
+from tscript.nodes.traversal import rewrite, walk
 from tscript.transforms.checks import place
 from tscript.transforms.substitute import free_variables, substitute
 
 
-def check_calls(func: PrimFunc, context: Context) -> PrimFunc:
+def check_calls(func: PrimFunc, context: Context) -> list[PrimFunc]:
     if not any(isinstance(node, FuncCall) for node in walk(func.body)):
-        return func
+        return [func]
     facts = Arithmetic.of(func)
     buffers = {node.data: node for node in reversed(list(walk(func))) if isinstance(node, Buffer)}
-    checks: dict[Node, list[Stmt]] = {}
+    checkers: list[PrimFunc] = []
 
-    def rule(node: Node) -> Node | list[Stmt] | None:
-        if isinstance(node, FuncCall):
-            try:
-                call = _matched(node, context, buffers)
-                checks[call] = list(_shape_checks(call, context.functions[call.callee], facts, place(func, call)))
-            except ScriptError as error:
-                raise error.at(node.span) from None
-            return call
-        if isinstance(node, Stmt) and checks:
-            own = [
-                check
-                for inner in walk(c for c in children(node) if isinstance(c, Expr))
-                for check in checks.get(inner, ())
-            ]
-            return [*own, node]
-        return None
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, FuncCall):
+            return None
+        try:
+            call = _matched(node, context, buffers)
+            if not list(_shape_checks(call, context.functions[call.callee], facts, place(func, call))):
+                return call
+        except ScriptError as error:
+            raise error.at(node.span) from None
+        checkers.append(_checker(call, context, place(func, call)))
+        return call.replace(callee=checkers[-1].name)
 
-    return rewrite(func, rule)
+    return [rewrite(func, rule), *checkers]
+
+
+def _checker(call: FuncCall, context: Context, where: str) -> PrimFunc:
+    """A function that takes any sizes, checks them, and makes the call: so they are checked only if it is made."""
+    callee, params = context.functions[call.callee], []
+    for arg, param in zip(call.args, callee.params, strict=True):
+        if isinstance(arg, Buffer):
+            shape, strides = (
+                tuple(Var(name, INT64) for _ in each) for name, each in (("size", arg.shape), ("step", arg.strides))
+            )
+            params.append(Param(param.var.replace(), build.new_buffer(param.name, shape, arg.dtype, strides=strides)))
+        else:
+            params.append(Param(param.var.replace(), None))
+    inner = call.replace(args=tuple(param.buffer or param.var for param in params))
+    body = *_shape_checks(inner, callee, Arithmetic(), where), Evaluate(inner) if call.dtype is VOID else Return(inner)
+    return PrimFunc(context.fresh_name(f"{callee.name}_checked"), tuple(params), body, call.dtype, span=call.span)
 
 
 def _matched(call: FuncCall, context: Context, buffers: dict[Expr, Buffer]) -> FuncCall:
@@ -94,9 +120,8 @@ def _shape_checks(call: FuncCall, callee: PrimFunc, facts: Arithmetic, where: st
         expected = wide(substitute(declared, values))
         gap = (facts.exact(expected) - facts.exact(wide(actual))).value
         if gap and is_moot is build.FALSE:
-            raise ScriptError(
-                f"`{callee.name}` needs {what} to be {facts.canonical(expected)}, but it is {facts.canonical(actual)}"
-            )
+            sizes_shown = [getattr(size, "value", size) for size in map(facts.canonical, (expected, actual))]
+            raise ScriptError(f"`{callee.name}` needs {what} to be {sizes_shown[0]}, but it is {sizes_shown[1]}")
         if gap != 0:
             message = (
                 StringImm(f"{where}: {callee.name} needs {what} to be "),

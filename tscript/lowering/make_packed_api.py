@@ -33,8 +33,6 @@ from tscript.nodes import (
 from tscript.nodes.build import all_of, any_of, call, cast, equal
 from tscript.nodes.traversal import rewrite
 
-GREATEST_SIZE = 2**47  # what lowering assumes of a symbolic size
-
 # TVM's numbers for the fields of a DLTensor, for a whole tagged value, and for an item of an int64 array.
 _DATA, _SHAPE, _STRIDES, _BYTE_OFFSET, _VALUE, _ITEM = 1, 2, 3, 8, 15, 17
 
@@ -126,7 +124,7 @@ class _Entry:
             value = call(ops.TEMPORARY, call(ops.BOX, value, dtype=var.dtype))
         self.values[var] = value = self.let(var.name, value)
         if var.is_size and var.dtype.is_integer:
-            greatest = build.const(min(var.dtype.limits[1], GREATEST_SIZE), var.dtype)
+            greatest = build.const(var.dtype.largest_size, var.dtype)
             message = f"{place} is a size, so it must be from 0 to ", greatest, ", not ", value
             self.check(all_of([value >= 0, value <= greatest]), "ValueError", *message)
 
@@ -149,9 +147,8 @@ class _Entry:
     def define_size(self, var: Var, array: _Array, is_stride: bool, axis: int) -> None:
         found = self.let(f"{var.name}_found", self.stride(array, axis)) if is_stride else array.shape[axis]
         least, greatest = var.dtype.limits
-        least = max(least, -GREATEST_SIZE) if is_stride and not var.is_size else 0
-        greatest = min(greatest, GREATEST_SIZE)
-        what = f"{array.place} has the {'stride' if is_stride else 'size'} "
+        least, greatest = var.dtype.limits[0], var.dtype.largest_size
+        greatest = min(greatest, var.dtype.largest_size)
         limits = f" along axis {axis}, but `{var.name}` holds {least} to {greatest}"
         self.check(all_of([found >= least, found <= greatest]), "ValueError", what, found, limits)
         self.values[var] = self.let(var.name, cast(found, var.dtype))
@@ -169,7 +166,7 @@ class _Entry:
         agree = [equal(found, cast(size, INT64)) for found, size in zip(array.shape, view.shape, strict=True)]
         # A size that is a parameter was not checked as it was defined.
         agree += [
-            found <= GREATEST_SIZE
+            found <= var.dtype.largest_size
             for found, size in zip(array.shape, declared.shape, strict=True)
             if size.dtype.bits == 64 and any(size is param.var for param in self.func.params)
         ]

@@ -25,7 +25,7 @@ from tscript.nodes import (
 )
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import own_effect
-from tscript.nodes.traversal import children
+from tscript.nodes.traversal import children, walk
 from tscript.ops.records import Effect
 from tscript.trampoline import Task, each, run
 from tscript.transforms.substitute import refresh
@@ -119,6 +119,8 @@ class Widener:
         if own_effect(expr) is Effect.WRITES or (is_check and mask is not None):
             raise NotVectorizable("a check under a condition" if is_check else "a call with effects")
         if not isinstance(expr, Call):
+            if any(node is self.var or node in self.vectors for node in walk(children(expr))):
+                raise NotVectorizable(f"a {type(expr).__name__} whose operands differ between lanes")
             return self.vectors.get(expr, expr)
         if not (expr.op.evaluate or expr.op.is_elementwise or is_check):
             if mask is None and self._is_uniform(expr):

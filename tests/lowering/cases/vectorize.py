@@ -1,0 +1,18 @@
+@T.prim_func
+def main(A: T.Buffer((14,), "float32")):
+    for outer in range(2):
+        for i in T.vectorized(8):
+            if outer * 8 + i < 14:
+                A[outer * 8 + i] *= 2
+
+# Afterwards:
+# @T.prim_func
+# def main(A: T.Buffer((14,), "float32")):
+#     for outer in range(2):
+#         for i in T.unroll(1):
+#             if outer * 8 + i * 8 < 14 and outer * 8 + (i * 8 + 7) < 14:
+#                 A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] = A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] * T.Broadcast(T.float32(2.0), 8)
+#             else:
+#                 for i_1 in range(8):
+#                     if outer * 8 + (i * 8 + i_1) < 14:
+#                         A[T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i * 8 + i_1)] = A[T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i * 8 + i_1)] * T.float32(2.0)
