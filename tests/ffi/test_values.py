@@ -2,7 +2,10 @@
 
 import gc
 import math
+import os
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -95,6 +98,16 @@ def test_strings_are_built_at_run_time(module):
     assert [module["duplicate"](text) for text in ("short", "x" * 99)] == ["short", "x" * 99]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its size in /proc")
+def test_strings_do_not_pile_up(module):
+    def megabytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+
+    repeat, word, before = module["repeat"], "x" * 250, megabytes()
+    assert all(len(repeat(word, 2)) == 500 for _ in range(300_000))
+    assert megabytes() - before < 20
+
+
 def test_formats_are_pythons(module):
     random = np.random.default_rng(0)
     reals = [0.0, -0.0, -0.01, 1.0, 0.1, 100.0, 1e15, 1e16, 1e-4, 1e-5, 5e-324, 1.7e308, math.inf, -math.inf, math.nan]
@@ -128,7 +141,10 @@ def test_callbacks_get_and_give_typed_values(module):
     assert module["apply"](lambda *args: seen.extend(args) or 9, 4) == 9
     assert repr(seen) == "[4, True, 'text']"
     assert module["item"]([1, "second"], 1) == "second"
-    assert module["sizes"](lambda view: sum(view.shape), np.zeros((2, 3), "float32")) == 5
+    assert module["apply"](lambda *_: np.True_, 4) == 1
+    grid = np.arange(6, dtype="float32").reshape(2, 3)
+    assert module["sizes"](lambda view: np.from_dlpack(view)[1].fill(9) or sum(view.shape), grid) == 5
+    assert grid.tolist() == [[0, 1, 2], [9, 9, 9]]
     with pytest.raises(TypeError, match="must be int32, not a string"):
         module["apply"](lambda *args: "no", 4)
     with pytest.raises(TypeError, match="must be a function"):

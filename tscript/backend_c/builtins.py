@@ -10,7 +10,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.backend_c import operators, tagged
-from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed, quoted
+from tscript.backend_c.code import Code, Level, array_of, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.externs import c_function
 from tscript.backend_c.types import declaration, dlpack_fields, scalar_type, stored_type
 from tscript.backend_c.unit import Unit
@@ -46,10 +46,6 @@ def _text(call: Call, position: int) -> str:
     return arg.value
 
 
-def _array(c_type: str, items: list[Code]) -> str:
-    return f"({c_type}[]){{{', '.join(map(str, items))}}}" if items else "NULL"
-
-
 def _offset(w: Writer, start: Code, size: Code) -> Code:
     """Computed on integers, since the address may be null or outside any object."""
     address = prefixed("(uintptr_t)", tagged.convert(w, start, HANDLE), UINT64)
@@ -69,7 +65,9 @@ _PLAIN: dict[Op, Handler] = {
     ops.TYPE_ANNOTATION: lambda w, call, args: w.zeroed(call.dtype),
     ops.BYTE_OFFSET: lambda w, call, args: _offset(w, *args),
     ops.PRINT: lambda w, call, args: _statement(w, f"ts_print({args[0]});"),
-    ops.STRING_JOIN: lambda w, call, args: w.attempt("ts_join", [_array("tscript_value", args), len(args)], call.dtype),
+    ops.STRING_JOIN: lambda w, call, args: w.attempt(
+        "ts_join", [array_of("tscript_value", args), len(args)], call.dtype
+    ),
     ops.STRING_EQUAL: lambda w, call, args: called("ts_string_equal", BOOL, *args),
     ops.STRING_LENGTH: lambda w, call, args: called("ts_string_length", INT64, *args),
     ops.FORMAT: lambda w, call, args: tagged.formatted(w, args[0], _text(call, 1)),
@@ -151,7 +149,7 @@ def _adapter(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
 
 @_handles(ops.CALL_PACKED)
 def _call_packed(w: Writer, call: Call, args: list[Code]) -> Code:
-    return w.attempt("ts_call_packed", [args[0], _array("tscript_value", args[1:]), len(args) - 1], ANY, "answer")
+    return w.attempt("ts_call_packed", [args[0], array_of("tscript_value", args[1:]), len(args) - 1], ANY, "answer")
 
 
 @_handles(ops.HOLDS)
@@ -162,7 +160,7 @@ def _holds(w: Writer, call: Call, args: list[Code]) -> Code:
 
 @_handles(ops.NEW_TENSOR)
 def _new_tensor(w: Writer, call: Call, shape: list[Code]) -> Code:
-    layout = tagged.tensor_fields("NULL", call.args[0].dtype, shape, _array("int64_t", shape), "NULL")
+    layout = tagged.tensor_fields("NULL", call.args[0].dtype, shape, array_of("int64_t", shape), "NULL")
     return w.attempt("ts_new_tensor", [layout, quoted(w.interface.func.name)], ANY, "tensor")
 
 

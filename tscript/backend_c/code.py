@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -53,6 +53,10 @@ def compound(text: str, dtype: DType, level: Level, *parts: Code) -> Code:
 
 def called(function: str, dtype: DType, *args: Code) -> Code:
     return compound(f"{function}({', '.join([arg.text for arg in args])})", dtype, Level.POSTFIX, *args)
+
+
+def array_of(c_type: str, items: Sequence[Code]) -> str:
+    return f"({c_type}[]){{{', '.join(map(str, items))}}}" if items else "NULL"
 
 
 def prefixed(prefix: str, operand: Code, dtype: DType) -> Code:

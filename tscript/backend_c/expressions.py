@@ -101,7 +101,7 @@ def access(
     w: Writer, buffer: Buffer, indices: tuple[Expr, ...], predicate: Expr | None, *before: Expr
 ) -> Task[tuple[memory.Access, list[Code]]]:
     """A flat access, and the values that are evaluated before it."""
-    index = as_ramp(indices[0], w.facts)
+    index = as_ramp(indices[0], predicate, w.facts)
     parts = list(index.args) if isinstance(index, Call) and index.op is ops.RAMP else [index]
     addresses = range(len(before), len(before) + len(parts) * (predicate is None))
     values = yield operands(w, [*before, *parts, *([] if predicate is None else [predicate])], addresses)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from tscript import ops
 from tscript.backend_c.headers import CType, Prototype, read_prototypes
 from tscript.backend_c.types import stored_as
-from tscript.diagnostics import ScriptError, listed, raise_all
+from tscript.diagnostics import ScriptError, did_you_mean, listed, raise_all
 from tscript.dtypes import ANY, BFLOAT16, HANDLE, INT32, STRING, VOID, DType
 from tscript.nodes import Buffer, Call, Evaluate, Expr, FloatImm, IntImm, Let, Load, Node, PrimFunc, StringImm, Var
 from tscript.nodes.traversal import rewrite, statements, walk
@@ -39,16 +39,16 @@ def check_externs(functions: Mapping[str, PrimFunc], options: Options) -> Protot
     if not options.headers:
         return {}
     calls = [(f, node, name) for f in functions.values() for node in walk(f.body) if (name := c_function(node))]
-    found = read_prototypes(sorted({name for _, _, name in calls}), options)
-    prototypes = {name: each for name, each in found.items() if isinstance(each, Prototype)}
+    prototypes, declared = read_prototypes(sorted({name for _, _, name in calls}), options)
     checkers = {func: _Checker(func, prototypes) for func in functions.values()}
     errors = []
     for func, call, name in calls:
         assert isinstance(call, Call)
-        span, prototype = call.span or func.span, found[name]
-        if isinstance(prototype, str):
-            message = f"no function `{name}` is declared by {listed(options.headers, 'or')}: {prototype}"
-            errors.append(ScriptError(message, span, "once a header is named, every C function needs its own"))
+        span, prototype = call.span or func.span, prototypes.get(name)
+        if prototype is None:
+            message = f"no function `{name}` is declared by {listed(options.headers, 'or')}"
+            hint = did_you_mean(name, declared) or "once one header is named, every C function needs its own"
+            errors.append(ScriptError(message, span, hint))
         elif fault := next(checkers[func].faults(call, prototype), None):
             errors.append(ScriptError(f"`{name}` {fault}\n  {prototype.text};  /* {prototype.place} */", span))
     raise_all(errors)

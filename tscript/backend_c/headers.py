@@ -59,8 +59,8 @@ def inclusions(options: Options) -> list[str]:
     return [*definitions(options.defines), *(f'#include "{header}"' for header in options.headers)]
 
 
-def read_prototypes(names: Sequence[str], options: Options) -> dict[str, Prototype | str]:
-    """The prototype of each function or, if the headers have none, what clang says of its name."""
+def read_prototypes(names: Sequence[str], options: Options) -> tuple[dict[str, Prototype], list[str]]:
+    """The prototypes that the headers have for these functions, and the names of all that they declare."""
     from clang import cindex  # type: ignore[import-untyped]
 
     lines = "\n".join(["#define _GNU_SOURCE", *inclusions(options)]).split("\n")
@@ -71,19 +71,21 @@ def read_prototypes(names: Sequence[str], options: Options) -> dict[str, Prototy
         unit = cindex.Index.create().parse(_MAIN_FILE, _arguments(options), [(_MAIN_FILE, text)])
     except cindex.TranslationUnitLoadError:
         raise ScriptError("libclang cannot read headers for this compiler's target") from None
-    found: dict[str, Prototype | str] = {}
+    undeclared = set()
     for diagnostic in (each for each in unit.diagnostics if each.severity >= each.Error):
         place = diagnostic.location
         is_ours = place.file is None or place.file.name == _MAIN_FILE
         if is_ours and place.line > len(lines) + 1:
-            found.setdefault(names[place.line - len(lines) - 2], diagnostic.spelling)
+            undeclared.add(place.line - len(lines) - 2)
         elif diagnostic.severity == diagnostic.Fatal or not place.is_in_system_header:  # some are only for gcc
             raise ScriptError(f"cannot read the C headers: {diagnostic.spelling}", None if is_ours else _span(place))
-    cursors = {cursor.spelling: cursor for cursor in list(unit.cursor.get_children())[-2 * len(names) :]}
-    for number, name in enumerate(names):
-        if name not in found:
-            found[name] = _prototype(name, cursors[f"ts_probe_{number}"])
-    return found
+    cursors = {cursor.spelling: cursor for cursor in unit.cursor.get_children()}
+    found = {
+        name: prototype
+        for number, name in enumerate(names)
+        if number not in undeclared and (prototype := _prototype(name, cursors[f"ts_probe_{number}"]))
+    }
+    return found, [name for name, cursor in cursors.items() if _kind_name(cursor) == "FUNCTION_DECL"]
 
 
 def _arguments(options: Options) -> list[str]:
@@ -101,12 +103,12 @@ def _span(place: Any) -> Span:
     return Span(source, len(content[: place.offset].decode(errors="replace")))
 
 
-def _prototype(name: str, probe: Any) -> Prototype | str:
+def _prototype(name: str, probe: Any) -> Prototype | None:
     function = probe.type.get_canonical().get_pointee()
     if _kind_name(function) == "POINTER":
         function = function.get_pointee()
     if _kind_name(function) not in ("FUNCTIONPROTO", "FUNCTIONNOPROTO"):
-        return f"'{name}' is not a function"
+        return None
     is_complete = _kind_name(function) == "FUNCTIONPROTO"
     types = list(function.argument_types()) if is_complete else []
     is_variadic = not is_complete or function.is_function_variadic()
@@ -126,9 +128,9 @@ def _declarator(spelling: str, name: str) -> str:
     return f"{before}{' ' * (bool(name) and not before.endswith('*'))}{name}{after}"
 
 
-def _kind_name(c_type: Any) -> str:
+def _kind_name(type_or_cursor: Any) -> str:
     try:
-        return str(c_type.kind.name)
+        return str(type_or_cursor.kind.name)
     except ValueError:
         return "UNKNOWN"
 

@@ -43,9 +43,10 @@ class Interface:
 def interfaces_of(
     functions: Mapping[str, PrimFunc], prefix: str, names: Names, prototypes: Prototypes
 ) -> dict[str, Interface]:
-    public = {name: func.symbol for name, func in functions.items() if func.symbol}
-    exported = {name: names.fresh(f"{prefix}_{public[name]}") for name in public if not functions[name].is_packed}
-    callees = {name: _callees(func, public.keys()) for name, func in functions.items()}
+    exported = {
+        name: names.fresh(f"{prefix}_{f.symbol}") for name, f in functions.items() if f.symbol and not f.is_packed
+    }
+    callees = {name: _callees(func, exported.keys()) for name, func in functions.items()}
     writers = without_const_arguments(functions, prototypes)
     interfaces = {}
     for name, func in functions.items():

@@ -5,20 +5,22 @@ from __future__ import annotations
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.dtypes import INT32, INT64
-from tscript.nodes import Call, Expr, IntImm, Node, build
-from tscript.nodes.folding import is_constant
+from tscript.nodes import Call, Expr, IntImm, LetExpr, Node, Var, build
+from tscript.nodes.equality import first_difference
+from tscript.nodes.folding import can_drop, is_constant
 from tscript.nodes.traversal import rewrite
 
 _WIDTHS = INT32, INT64
 
 
-def as_ramp(index: Expr, facts: Arithmetic) -> Expr:
+def as_ramp(index: Expr, predicate: Expr | None, facts: Arithmetic) -> Expr:
     """A Ramp of stride 1 that gives the same access and the same error, or else `index` itself."""
 
     def rule(node: Node) -> Expr | None:
         if not isinstance(node, Call) or not node.dtype.is_vector or node.dtype.scalable:
             return None
-        first = _first_lane_of(node, facts)
+        is_check = node.op is ops.CHECKED_INDEX and not node.args[1].dtype.is_vector
+        first = _checked_first_lane(node, predicate) if is_check else _first_lane_of(node, facts)
         return None if first is None else _consecutive(first, node)
 
     if not index.dtype.is_vector or _first_lane(index) is not None:
@@ -50,9 +52,6 @@ def _consecutive(first: Expr, like: Expr) -> Expr:
 def _first_lane_of(call: Call, facts: Arithmetic) -> Expr | None:
     """The first lane of an operation on a Ramp, if its lanes are consecutive too."""
     match call.op, call.args:
-        case ops.CHECKED_INDEX, (index, size, _) if not size.dtype.is_vector:
-            first = _first_lane(_unwidened(index))
-            return None if first is None else _checked_at_ends(first, call)
         case ops.CAST, _ if (first := _first_lane(_unwidened(call))) is not None:
             wraps = facts.interval(first)[1] + call.dtype.lanes - 1 > INT32.limits[1]
             return None if wraps else build.cast(first, INT64)
@@ -62,6 +61,23 @@ def _first_lane_of(call: Call, facts: Arithmetic) -> Expr | None:
             first = _first_lane(moving)
             return None if first is None else build.call(call.op, first, offset)
     return None
+
+
+def _checked_first_lane(check: Call, predicate: Expr | None) -> Expr | None:
+    match check.args[0]:
+        case Call(op=ops.SELECT, args=(mask, lanes, _)) if predicate is not None:
+            first = _first_lane(_unwidened(lanes))
+            if first is not None and can_drop(first) and not first_difference(mask, predicate):
+                return _checked_near_ends(first, check)
+    first = _first_lane(_unwidened(check.args[0]))
+    return None if first is None else _checked_at_ends(first, check)
+
+
+def _checked_near_ends(first: Expr, check: Call) -> Expr:
+    """Under a mask, lanes that are off may be out of range. Each lane is checked only if an end is."""
+    last, start = first + (check.dtype.lanes - 1), build.cast(first, check.dtype.element)
+    is_inside = build.all_of([first >= 0, last >= 0, build.cast(last, INT64) < build.cast(check.args[1], INT64)])
+    return build.call(ops.IF_THEN_ELSE, is_inside, start, LetExpr(check, Var("checked", check.dtype), start))
 
 
 def _checked_at_ends(first: Expr, check: Call) -> Expr:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tscript.backend_c.code import Code, Level, called, compound, literal, prefixed, quoted
+from tscript.backend_c.code import Code, Level, array_of, called, compound, literal, prefixed, quoted
 from tscript.backend_c.operators import cast
 from tscript.backend_c.types import dlpack_fields, scalar_type
 from tscript.backend_c.writer import Writer
@@ -66,12 +66,9 @@ def tensor_fields(data: object, dtype: DType, shape: Sequence[Code], *arrays: st
 def box(w: Writer, value: Code | View, target: DType) -> Code:
     """A new reference."""
     if isinstance(value, View):
-        layout, tensor = w.names.fresh("layout"), w.names.fresh("tensor")
-        w.hoisted += [f"int64_t {layout}[{2 * len(value.shape) or 1}];", f"tscript_tensor {tensor};"]
-        w.lines += [f"{layout}[{n}] = {size};" for n, size in enumerate(value.shape + value.strides)]
-        arrays = layout, f"{layout} + {len(value.shape)}"
-        w.line(f"{tensor} = {tensor_fields(value.data, value.buffer.dtype, value.shape, *arrays)};")
-        return Code(f"TS_POINTING(TSCRIPT_TENSOR_VIEW, &{tensor})", target, Level.POSTFIX)
+        arrays = array_of("int64_t", value.shape), array_of("int64_t", value.strides)
+        layout = tensor_fields(value.data, value.buffer.dtype, value.shape, *arrays)
+        return w.attempt("ts_view_tensor", [layout, quoted(w.interface.func.name)], target, "tensor")
     source = value.dtype
     if source.is_vector:
         raise ScriptError(f"a {source} cannot be passed as a tagged value")

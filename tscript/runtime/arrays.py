@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 from typing import Any
 
 import tvm_ffi
@@ -29,10 +28,6 @@ class _ManagedTensor(ctypes.Structure):
 _capsule_contents = ctypes.PYFUNCTYPE(ctypes.POINTER(_ManagedTensor), ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-
-
-def is_numpy_bool(value: object) -> bool:
-    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].bool_)
 
 
 def needs_conversion(value: Any) -> bool:

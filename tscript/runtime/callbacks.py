@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
@@ -21,7 +22,7 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*args: Any) -> Any:
         try:
-            return callback(*args)
+            return as_argument(callback(*args))
         except BaseException as raised:
             error = Error(type(raised).__name__, str(raised), "")
             with _lock:
@@ -40,8 +41,15 @@ class _Carrier(Exception):
         self.__tvm_ffi_error__ = error
 
 
+def is_numpy_bool(value: object) -> bool:
+    """`tvm_ffi` would pass one as an opaque object."""
+    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].bool_)
+
+
 def as_argument(value: Any) -> Any:
-    """A value for a `T.handle` parameter."""
+    """A value for a `T.handle` parameter, or one that a callback returns."""
+    if is_numpy_bool(value):
+        return bool(value)
     return _guarded(value) if callable(value) and not hasattr(value, "__chandle__") else value
 
 

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 import tvm_ffi
 
 from tscript.analysis.signatures import Parameter, Signature, ValueType
-from tscript.runtime.arrays import as_tensor, is_numpy_bool, needs_conversion
-from tscript.runtime.callbacks import as_argument, original_exception
+from tscript.runtime.arrays import as_tensor, needs_conversion
+from tscript.runtime.callbacks import as_argument, is_numpy_bool, original_exception
 
 _WRAPPER = """\
 def function({params}):

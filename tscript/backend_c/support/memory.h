@@ -5,6 +5,7 @@
 TS_SUPPORT __attribute__((malloc, assume_aligned(64))) void *ts_allocate(size_t size);
 TS_SUPPORT void ts_free(void *data);
 TS_SUPPORT int ts_new_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error);
+TS_SUPPORT int ts_view_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error);
 
 TS_SUPPORT inline void ts_free_variable(void *variable) {
     void *data;
@@ -73,30 +74,42 @@ static void ts_delete_tensor(void *self, int flags) {
     if (flags & 2) free(self);
 }
 
-/* A compact tensor with the dtype and the shape of `layout`. */
-static int ts_new_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error) {
+static void ts_delete_view(void *self, int flags) {
+    if (flags & 2) free(self);
+}
+
+/* A tensor that borrows the memory of `layout`. It is an object, since `tvm_ffi` cannot export a bare DLTensor. */
+static int ts_view_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error) {
     ts_tensor_object *object = malloc(sizeof *object + 2 * sizeof(int64_t) * (size_t)layout.ndim);
     if (!object) return TS_FAIL("MemoryError", "%s: no memory for a tensor", place);
     int64_t *shape = object->shape_and_strides, *strides = shape + layout.ndim;
-    size_t count = 1;
-    for (int axis = layout.ndim; axis--;) {
+    uint64_t compact = 1;
+    for (int axis = layout.ndim; axis--; compact *= (uint64_t)shape[axis]) {
         shape[axis] = layout.shape[axis];
-        strides[axis] = (int64_t)count;
-        count = ts_times(count, shape[axis]);
-        if (shape[axis] < 0) {
-            free(object);
-            return TS_FAIL("ValueError", "%s: a tensor cannot have the size %lld", place, (long long)layout.shape[axis]);
-        }
-    }
-    layout.data = ts_allocate(ts_times(count, layout.bits / 8 * layout.lanes));
-    if (!layout.data) {
-        free(object);
-        return TS_FAIL("MemoryError", "%s: no memory for a tensor", place);
+        strides[axis] = layout.strides ? layout.strides[axis] : (int64_t)compact;
     }
     layout.shape = shape;
     layout.strides = strides;
-    object->header = (tscript_object){TS_ONE_REFERENCE, TSCRIPT_TENSOR, 0, ts_delete_tensor};
+    object->header = (tscript_object){TS_ONE_REFERENCE, TSCRIPT_TENSOR, 0, ts_delete_view};
     object->tensor = layout;
     *result = (tscript_value){TSCRIPT_TENSOR, 0, {.pointer = object}};
+    return 0;
+}
+
+/* A compact tensor with the dtype and the shape of `layout`, and memory of its own. */
+static int ts_new_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error) {
+    size_t size = layout.bits / 8 * layout.lanes;
+    for (int axis = 0; axis < layout.ndim; axis++) {
+        if (layout.shape[axis] < 0)
+            return TS_FAIL("ValueError", "%s: a tensor cannot have the size %lld", place, (long long)layout.shape[axis]);
+        size = ts_times(size, layout.shape[axis]);
+    }
+    layout.data = ts_allocate(size);
+    if (!layout.data) return TS_FAIL("MemoryError", "%s: no memory for a tensor", place);
+    if (ts_view_tensor(layout, place, result, error)) {
+        ts_free(layout.data);
+        return -1;
+    }
+    result->as.object->deleter = ts_delete_tensor;
     return 0;
 }
