@@ -146,9 +146,9 @@ class _Entry:
 
     def define_size(self, var: Var, array: _Array, is_stride: bool, axis: int) -> None:
         found = self.let(f"{var.name}_found", self.stride(array, axis)) if is_stride else array.shape[axis]
-        least, greatest = var.dtype.limits
-        least, greatest = var.dtype.limits[0], var.dtype.largest_size
-        greatest = min(greatest, var.dtype.largest_size)
+        greatest = var.dtype.largest_size
+        least = max(var.dtype.limits[0], -greatest) if is_stride and not var.is_size else 0
+        what = f"{array.place} has the {'stride' if is_stride else 'size'} "
         limits = f" along axis {axis}, but `{var.name}` holds {least} to {greatest}"
         self.check(all_of([found >= least, found <= greatest]), "ValueError", what, found, limits)
         self.values[var] = self.let(var.name, cast(found, var.dtype))
@@ -166,9 +166,9 @@ class _Entry:
         agree = [equal(found, cast(size, INT64)) for found, size in zip(array.shape, view.shape, strict=True)]
         # A size that is a parameter was not checked as it was defined.
         agree += [
-            found <= var.dtype.largest_size
+            found <= size.dtype.largest_size
             for found, size in zip(array.shape, declared.shape, strict=True)
-            if size.dtype.bits == 64 and any(size is param.var for param in self.func.params)
+            if size.dtype.bits >= 32 and any(size is param.var for param in self.func.params)
         ]
         if agree:
             message = f"{array.place} must have the shape ", *_tuple(view.shape), ", not ", *_tuple(array.shape)
