@@ -11,11 +11,12 @@ from typing import Any, NoReturn
 
 import click
 
+from tscript.cli.progress import erase_bar
 from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
 from tscript.reading.unbound import Unbound
 from tscript.version import VERSION
 
-COMMANDS = ("build", "cache", "diff", "inspect", "lower", "roundtrip", "run")
+COMMANDS = ("build", "cache", "check", "diff", "inspect", "lower", "migrate", "print", "reduce", "roundtrip", "run", "verify")
 FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
@@ -28,9 +29,11 @@ class _Commands(click.Group):
         return import_module(f"tscript.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
         try:
             with warnings.catch_warnings(action="default", category=ScriptWarning):
-                warnings.showwarning = lambda message, *_: click.echo(str(message), err=True)
+                warnings.showwarning = lambda message, *_: _say(str(message))
                 return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
@@ -62,8 +65,13 @@ def report(error: Exception) -> int:
     else:
         trace = "".join(traceback.format_exception(error))
         message, code = f"{trace}internal error: this is a fault of tscript's, not of your script", INTERNAL_FAULT
-    click.echo(message, err=True)
+    _say(message)
     return code
+
+
+def _say(message: str) -> None:
+    erase_bar()
+    click.echo(message, err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

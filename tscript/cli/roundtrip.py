@@ -11,6 +11,7 @@ import click
 from tscript.cli import FINDINGS, is_unbound, report
 from tscript.cli.inputs import DIALECTS, Imported, Inputs, Kernel, Script, each_file, is_folder, no_script, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
+from tscript.cli.progress import erase_bar, progress
 from tscript.diagnostics import ScriptError, listed
 from tscript.nodes import ForeignFunc, Omitted, PrimFunc
 from tscript.nodes.traversal import walk
@@ -81,6 +82,7 @@ class _Tally:
 
     def fail(self, what: str, title: str, error: Exception) -> None:
         self.counts[what] += 1
+        erase_bar()
         click.secho(f"FAILED {title}", fg="red", bold=True, err=True)
         if isinstance(error, AssertionError) and error.args:
             click.echo(str(error), err=True)
@@ -105,7 +107,7 @@ def _kernels(source: Script | Imported, tally: _Tally) -> Iterator[Kernel]:
         yield from source.kernels()
         return
     before = tally.counts["file"] + tally.counts["faulty input"]
-    for script in each_file(source) if is_folder(source) else [source]:
+    for script in progress(list(each_file(source))) if is_folder(source) else [source]:
         try:
             kernels = script.kernels()
         except (ScriptError, OSError) as error:

@@ -29,6 +29,8 @@ class Dialect:
     binding: Binding
     # Forms by their native names: a new spelling, or None for one that this dialect lacks.
     spellings: Mapping[str, str | None] = field(default_factory=dict)
+    # Names that are read here though only the other TVM has them: this one's own name, or None if it has none.
+    borrowed: Mapping[str, str | None] = field(default_factory=dict)
     # The positional parameters of forms whose order is not the native one.
     parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inexpressible: frozenset[str] = frozenset()  # in the words that `require` is called with
@@ -76,10 +78,28 @@ NATIVE = Dialect(
     Binding.BY_USE,
     spellings={"alloc_in_place": None},
 )
+_ONLY_TIRX = """
+    alloc_local alloc_shared fma masked_load masked_store ptr_byte_offset static_assert call_ffi_kernel
+    tvm_warp_shuffle_xor cooperative_tensor_fill cooperative_tensor_load cooperative_tensor_store
+    cooperative_tensor_multiply_accumulate
+"""
 CLASSIC = replace(
     NATIVE,
     imports={"I": "from tvm.script import ir as I", "T": "from tvm.script import tir as T"},
     binding=Binding.SHADOWS,
+    borrowed={
+        "Return": "ret",
+        "Break": "break_loop",
+        "Continue": "continue_loop",
+        "inline": "macro",
+        "LShift": "shift_left",
+        "RShift": "shift_right",
+        "bf16": "bfloat16",
+        **dict.fromkeys(("bind", "Bind"), "LetStmt"),
+        **{f"Bitwise{name}": f"bitwise_{name.lower()}" for name in ("And", "Or", "Xor", "Not")},
+        **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)},
+        **dict.fromkeys(_ONLY_TIRX.split()),
+    },
 )
 
 _TIRX_LAYOUT = ("shape", "dtype", "data", "strides", "elem_offset", "byte_offset", "scope", "align", "offset_factor")
@@ -102,6 +122,7 @@ TIRX = Dialect(
         **{name: f"metal.{name}" for name in _METAL.split()},
         **dict.fromkeys(("allocate", "allocate_const", "realize", "LetStmt", *_FLAT_PTX.split())),
     },
+    borrowed={"ret": "Return", "LetStmt": "bind", "SizeVar": None, "StringImm": None},
     parameters=dict.fromkeys(("Buffer", "decl_buffer", "alloc_in_place"), _TIRX_LAYOUT),
     inexpressible=frozenset(
         {"axis_separators", "buffer_type", "is_size_var", UNDECLARED_VIEW, RAW_POINTER, 'T.handle("handle")'}

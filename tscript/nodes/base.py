@@ -74,15 +74,22 @@ class Node:
         roles = self.roles
         return type(self)(**dict(zip(roles.init_names, roles.arguments(self), strict=True)) | changes)
 
-    def script(self, dialect: str = "classic") -> str:
-        """The text of this node, in the "classic" or the "tirx" spelling."""
+    def script(self, dialect: str = "classic", *, width: int | None = None) -> str:
+        """The text of this node, in the "classic" or the "tirx" spelling. Lines longer than `width` are wrapped."""
         from tscript.printer import script
 
-        return script(self, dialect)
+        return script(self, dialect, width)
 
-    def show(self, dialect: str = "classic") -> None:
-        """Print the text of this node."""
-        print(self.script(dialect))
+    def show(self, dialect: str = "classic", *, width: int | None = None) -> None:
+        """Print the text of this node, in colour on a terminal or in a notebook."""
+        from tscript.printer import show
+
+        show(self, dialect, width)
+
+    def _repr_html_(self) -> str:
+        from tscript.printer import html
+
+        return html(self)
 
     def __str__(self) -> str:
         return self.script()

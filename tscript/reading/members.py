@@ -83,7 +83,7 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
     if type(owner) is Buffer:
         indices = indices_of(index)
         if slice in map(type, indices):
-            return Slices(owner, indices)
+            return Slices(owner, indices, span)
         return build.load(owner, indices, span=span)
     if isinstance(owner, Special):
         return owner.subscript(context, index)

@@ -176,6 +176,7 @@ class Slices:
 
     buffer: Buffer
     indices: tuple[Any, ...]
+    span: Span | None = None
     description = "a slice of a buffer"
 
     def region(self) -> Region:
@@ -198,7 +199,7 @@ class Slices:
         return zip(self.indices, chain(self.buffer.shape, repeat(IntImm(1))), strict=False)
 
     def as_expr(self) -> Expr:
-        return build.load(self.buffer, self.vector_indices())
+        return build.load(self.buffer, self.vector_indices(), span=self.span)
 
 
 def _bounds(index: slice, size: Expr) -> tuple[Expr, Expr]:

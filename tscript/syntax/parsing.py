@@ -37,12 +37,12 @@ def _grammar() -> Lark:
 
 
 @cache
-def _lexer() -> Lexer:
+def lexer() -> Lexer:
     return Lexer(_grammar())
 
 
 def logical_lines(source: Source, start: int = 0, stop: int | None = None) -> Iterator[Line]:
-    return _lexer().lines(source, start, stop)
+    return lexer().lines(source, start, stop)
 
 
 def parse_function(lines: Sequence[Line]) -> tree.Function:
@@ -126,7 +126,7 @@ def _syntax_error(token: Token, expected: set[str]) -> ScriptError:
 def _in_words(expected: set[str]) -> str:
     if "NUMBER" in expected:
         return "a statement" if "RETURN" in expected else "a value"
-    spellings = {name: f"`{text}`" for text, name in _lexer().types.items()} | _WORDS
+    spellings = {name: f"`{text}`" for text, name in lexer().types.items()} | _WORDS
     if "PLUS" in expected or {"DOT", "LSQB"} <= expected:
         closers = [
             spellings[name] for name in ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE") if name in expected

@@ -1,0 +1,39 @@
+"""Every fault of a program that shows without a C compiler."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tscript.analysis.effects import reachable
+from tscript.diagnostics import ScriptError
+from tscript.driver import generate, lower
+from tscript.nodes import IRModule, as_module
+from tscript.picking import Program, with_callees
+
+
+def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]:
+    """What lowering and the writing of C find. They stop at the first fault, so then each function is tried alone."""
+    functions = as_module(program).prim_funcs
+    if not functions:
+        return []
+    try:
+        generate(program, options)
+    except ScriptError as error:
+        whole = error.errors
+    else:
+        return []
+    if len(functions) == 1:
+        return whole
+    has_public = any(func.symbol for func in functions.values())
+    called = {callee.name for func in functions.values() for callee in reachable(func, functions)[1:]}
+    faults = []
+    for name, func in functions.items():
+        try:
+            if func.symbol or not (has_public or name in called):
+                generate(with_callees(program, name), options)
+            else:
+                lower(IRModule(tuple(reachable(func, functions))), **options)
+        except ScriptError as error:
+            faults += error.at(func.span).errors
+    # A module of private functions has no entry, but each of them can be built by its name.
+    return faults or whole * has_public
