@@ -17,7 +17,7 @@ from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.forms.definitions import Decorator
 from tscript.reading.statements import read_statements
 from tscript.reading.unbound import Unbound, with_every_name
-from tscript.reading.values import Special, as_dtype, as_text
+from tscript.reading.values import Special, TypeName, as_dtype, as_text
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import parse_fragment, parse_function
@@ -90,6 +90,11 @@ class Function(Special):
         with context.nested_body() as body:
             for name in syntax.type_params:
                 context.new_var(name, INT64, syntax.span)
+            for param in syntax.params[1:]:  # the string in a shape may name a later parameter
+                if isinstance(param.annotation, tree.Attribute):
+                    named = yield evaluate(context, param.annotation)
+                    if isinstance(named, TypeName) and named.dtype is INT64:
+                        context.sizes[param.name] = Var(param.name, INT64, span=param.span)
             params = []
             for param in syntax.params:
                 params.append((yield _parameter(context, param)))

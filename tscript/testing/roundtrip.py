@@ -32,10 +32,8 @@ def assert_roundtrip(
     `passes` of your own as `tscript.lower` takes them, the IR after every pass is checked too.
     """
     program = _enclosed(node)
-    try:
-        check_well_formed(program)
-    except ScriptError as error:
-        raise AssertionError(f"the IR is ill-formed: {error.message}\n{fault_excerpt(program, error)}") from None
+    if fault := _ill_formedness(program):
+        raise AssertionError(fault)
     assert_reads_back(program, dialect)
     if lowered or passes:
         assert_stages_read_back(program, passes, **options)
@@ -48,9 +46,11 @@ def assert_stages_read_back(program: n.PrimFunc | n.IRModule, passes: Passes = (
     from tscript.driver import lower_in_stages
     from tscript.lowering.pipeline import PassError
 
-    count = 0
+    count, was_well_formed = 0, _ill_formedness(program) is None
     try:
         for name, stage in lower_in_stages(program, passes, **options):
+            if was_well_formed and (fault := _ill_formedness(stage)):
+                raise AssertionError(f"after the pass `{name}`, {fault}")
             assert_reads_back(stage, "classic", f"after the pass `{name}`, ")
             count += 1
     except PassError as error:
@@ -71,6 +71,14 @@ def assert_reads_back(program: n.PrimFunc | n.IRModule, dialect: str, stage: str
     if (second := again.script(dialect)) != text:
         changes = difflib.unified_diff(text.split("\n"), second.split("\n"), "first", "second", lineterm="", n=1)
         raise AssertionError("\n".join([f"{stage}the second print differs:", *islice(changes, _DIFF_LINES)]))
+
+
+def _ill_formedness(program: n.PrimFunc | n.IRModule) -> str | None:
+    try:
+        check_well_formed(program)
+    except ScriptError as error:
+        return f"the IR is ill-formed: {error.message}\n{fault_excerpt(program, error)}"
+    return None
 
 
 def _enclosed(node: n.Node) -> n.PrimFunc | n.IRModule:
