@@ -13,7 +13,7 @@ ROOT = Path(tscript.__file__).parent
 LAYERS = """
     version folders trampoline diagnostics dtypes options ops nodes analysis dialects
     syntax reading parser writing printer excerpts
-    transforms comparison lowering interpreter backend_c runtime driver
+    transforms comparison lowering interpreter backend_c runtime driver picking
     decorators tir tirx ir passes testing tools cli __main__ __init__
 """.split()  # noqa: SIM905
 # The convenience methods of nodes, which import upward when they are called.

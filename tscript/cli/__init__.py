@@ -16,7 +16,20 @@ from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
 from tscript.reading.unbound import Unbound
 from tscript.version import VERSION
 
-COMMANDS = ("build", "cache", "check", "diff", "inspect", "lower", "migrate", "print", "reduce", "roundtrip", "run", "verify")
+COMMANDS = (
+    "build",
+    "cache",
+    "check",
+    "diff",
+    "inspect",
+    "lower",
+    "migrate",
+    "print",
+    "reduce",
+    "roundtrip",
+    "run",
+    "verify",
+)
 FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 

@@ -19,9 +19,9 @@ import click
 from tscript import parser
 from tscript.diagnostics import ScriptError
 from tscript.nodes import IRModule, PrimFunc, as_module
+from tscript.picking import Program, with_callees
 from tscript.reading.definitions import Definition, read_together
 from tscript.tools import kernels
-from tscript.tools.kernels import Program
 
 DIALECTS = click.Choice(["classic", "tirx"])
 _PACKAGE = Path(parser.__file__).parent
@@ -75,7 +75,7 @@ class Script:
             return read_together(self._required())
         definition, function = self._found()
         whole = definition.read()
-        return whole if function is None else kernels.with_callees(whole, function)
+        return whole if function is None else with_callees(whole, function)
 
     @property
     def function(self) -> str | None:
@@ -114,7 +114,7 @@ class Imported:
         return [Kernel(self.title, "classic", self.program)]
 
     def program(self) -> Program:
-        return self.whole if self.function is None else kernels.with_callees(self.whole, self.function)
+        return self.whole if self.function is None else with_callees(self.whole, self.function)
 
 
 @dataclass(frozen=True)

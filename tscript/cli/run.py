@@ -15,7 +15,7 @@ from tscript.cli.options import takes_build_options
 from tscript.diagnostics import ScriptError, did_you_mean, listed
 from tscript.driver import build, interpret
 from tscript.nodes import PACKED_PREFIX, PrimFunc, as_module
-from tscript.tools.kernels import Program, with_callees
+from tscript.picking import Program, with_callees
 
 _MOST_SHOWN = 1000
 

@@ -18,8 +18,6 @@ from tscript.nodes import Allocate, AllocateConst, Buffer, Expr, MatchBuffer, Va
 from tscript.ops.scalars import fit, to_bytes, wrap
 from tscript.trampoline import Task
 
-GREATEST_SIZE = 2**47
-
 
 def _unbound(c: Code, exprs: Iterable[Expr]) -> Iterable[tuple[int, Var]]:
     """The variables that a layout defines, with their positions."""
@@ -105,8 +103,8 @@ def _size(var: Var, position: int, place: str, given: Any) -> int:
     if not isinstance(given, Tensor):
         raise ScriptError(f"{place} defines `{var.name}`, but is given only a pointer")
     found, (is_stride, axis) = (*given.shape, *given.strides)[position], divmod(position, len(given.shape))
-    least = max(var.dtype.limits[0], -GREATEST_SIZE) if is_stride and not var.is_size else 0
-    greatest = min(var.dtype.limits[1], GREATEST_SIZE)
+    least = max(var.dtype.limits[0], -var.dtype.largest_size) if is_stride and not var.is_size else 0
+    greatest = var.dtype.largest_size
     if not least <= found <= greatest:
         what = f"the {'stride' if is_stride else 'size'} {found} along axis {axis}"
         raise ValueError(f"{place} has {what}, but `{var.name}` holds {least} to {greatest}")

@@ -72,7 +72,8 @@ def _checked_divisor(divisor: Any, place: str) -> Any:
 
 def _checked_index(indices: Any, sizes: Any, place: str) -> Any:
     for lane, index in enumerate(lanes.as_lanes(indices)):
-        if not 0 <= index < (size := sizes[lane] if type(sizes) is tuple else sizes):
+        size = sizes[lane] if type(sizes) is tuple else sizes
+        if not 0 <= index < size:
             raise IndexError(f"{place}: index {index} is out of range for size {size}")
     return indices
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY, BOOL, HANDLE
-from tscript.interpreter.buffers import GREATEST_SIZE
 from tscript.interpreter.code import FIRST_ARGUMENT, RACES, RESULT, Block, Code
 from tscript.interpreter.faults import Failure, OutOfSteps, StrayAccess, UndefinedBehaviour
 from tscript.interpreter.races import Races
@@ -21,15 +20,19 @@ from tscript.trampoline import Task, run
 GREATEST_DEPTH = 4000
 
 
+def entry_name(func: PrimFunc) -> str:
+    """What a host calls a public function."""
+    return (func.symbol or func.name).removeprefix(PACKED_PREFIX if func.is_packed else "")
+
+
 class Translations(dict[str, Code]):
     """The code of each function, which is made when it is first needed."""
 
     def __init__(self, functions: Mapping[str, PrimFunc]) -> None:
         self.functions = functions
-        public = [func for func in functions.values() if func.symbol]
         # A packed entry takes the place of the function that it calls.
-        self.entries = {func.symbol or "": func for func in public if not func.is_packed}
-        self.entries |= {(func.symbol or "").removeprefix(PACKED_PREFIX): func for func in public if func.is_packed}
+        public = sorted((func for func in functions.values() if func.symbol), key=lambda func: func.is_packed)
+        self.entries = {entry_name(func): func for func in public}
 
     def __missing__(self, name: str) -> Code:
         return self.setdefault(name, translate(self.functions[name], self.functions))
@@ -103,6 +106,6 @@ def _argument(param: Param, value: Any, place: str) -> Any:
     if dtype.is_vector:
         raise ScriptError(f"a public function cannot pass a {dtype}", param.span)
     value = checked_unbox(value, ANY if dtype is HANDLE else dtype, place)
-    if param.var.is_size and dtype.is_integer and not 0 <= value <= (greatest := min(dtype.limits[1], GREATEST_SIZE)):
+    if param.var.is_size and dtype.is_integer and not 0 <= value <= (greatest := dtype.largest_size):
         raise ValueError(f"{place} is a size, so it must be from 0 to {greatest}, not {value}")
     return value

@@ -19,6 +19,8 @@ from tscript.testing.generation.context import Context
 from tscript.testing.generation.expressions import expression
 from tscript.testing.generation.functions import function, module
 from tscript.testing.generation.statements import statement
+from tscript.testing.runnable import sample
+from tscript.testing.runnable.samples import Sample
 
 Item = TypeVar("Item")
 
@@ -55,6 +57,14 @@ def functions(*, dialect: str = "classic", buildable: bool = False) -> st.Search
 def modules(*, dialect: str = "classic", buildable: bool = False) -> st.SearchStrategy[n.IRModule]:
     """Modules of a few functions that call each other."""
     return _strategy(module, dialect, buildable)
+
+
+def samples() -> st.SearchStrategy[Sample]:
+    """Programs that run, each with arguments and options under which every stage must give one answer.
+
+    A seed decides each, so Hypothesis cannot shrink one: `tscript.testing.reduce` does that.
+    """
+    return st.integers(0, 2**31).map(sample)
 
 
 def _add_free_names(context: Context) -> None:

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from tscript.analysis.effects import reachable
 from tscript.diagnostics import ScriptError, Source, Span, did_you_mean, listed
 from tscript.dialects import NATIVE, Dialect
-from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, as_module
+from tscript.picking import Program as Program
 from tscript.reading.captured import Captured
 from tscript.reading.context import Context
 from tscript.reading.definitions import Definition, FunctionDefinition
@@ -18,8 +17,6 @@ from tscript.reading.evaluation import evaluate
 from tscript.reading.outline import pieces
 from tscript.syntax.parsing import parse_fragment
 from tscript.trampoline import run
-
-Program = PrimFunc | IRModule
 
 
 def dialect_of(definition: Definition) -> Dialect:
@@ -55,20 +52,6 @@ def find(definitions: Sequence[Definition], name: str) -> tuple[Definition, str 
         known = dict.fromkeys(path.rpartition(".")[2] for path in paths)
         raise LookupError(f"nothing is named `{name}`; {did_you_mean(name, known) or f'there is {listed(known)}'}")
     return paths[meant[0]]
-
-
-def with_callees(program: Program, name: str) -> Program:
-    """The function `name`, made public, with those that it calls, and with its packed entry if it is lowered."""
-    from tscript.lowering.pipeline import made_public
-
-    module = as_module(program)
-    functions = module.prim_funcs
-    if name not in functions:
-        raise ScriptError(f"`{name}` is a Relax function, which is only kept as text", module[name].span)
-    picked = made_public(functions[name])
-    entry = next((func for func in functions.values() if func.symbol == f"{PACKED_PREFIX}{picked.symbol}"), picked)
-    kept = {func.name: func for func in reachable(entry, functions)} | {name: picked}
-    return picked if len(kept) == 1 else IRModule(tuple(kept.values()), span=module.span)
 
 
 def constant(text: str) -> Any:

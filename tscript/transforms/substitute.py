@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tscript.nodes import AllocBuffer, Expr, MatchBuffer, Node, Var, build
-from tscript.nodes.traversal import Tree, bound_by, rewrite, walk
+from tscript.nodes import AllocBuffer, Expr, MatchBuffer, Node, Stmt, Var, build
+from tscript.nodes.traversal import Tree, bound_by, rewrite, rewrite_statements, walk
 
 
 def substitute(tree: Tree, values: Mapping[Any, Any]) -> Tree:
@@ -35,4 +35,6 @@ def free_variables(tree: Node | tuple[Node, ...]) -> list[Var]:
 
 def refresh(tree: Tree, values: Mapping[Var, Expr] | None = None) -> Tree:
     """A copy that defines variables of its own, so that it can stand beside the original. `values` are substituted."""
-    return substitute(tree, {var: var.replace() for var in defined_variables(tree)} | dict(values or {}))
+    copy = substitute(tree, {var: var.replace() for var in defined_variables(tree)} | dict(values or {}))
+    # A statement in two places would be rewritten once, and so define in both whatever a later pass adds to it.
+    return rewrite_statements(copy, lambda node: node.replace() if isinstance(node, Stmt) else None)

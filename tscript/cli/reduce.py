@@ -1,0 +1,107 @@
+"""`tscript reduce`."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import takes_build_options, takes_passes
+from tscript.cli.verify import picked, takes_limits, verified
+from tscript.picking import Program
+from tscript.testing.differential import Finding
+from tscript.testing.reduction import Test, reduce, same_finding, same_roundtrip_failure
+
+if TYPE_CHECKING:
+    from tscript.lowering.pipeline import UserPass
+
+
+@click.command("reduce", context_settings={"ignore_unknown_options": True})  # such as the argument -2.5
+@click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]...", type=click.UNPROCESSED)
+@click.option("--roundtrip", is_flag=True, help="Keep a failed round trip, in place of a finding of `verify`.")
+@click.option("--lowered", is_flag=True, help="With --roundtrip, check the IR after every pass too.")
+@click.option(
+    "--command",
+    "line",
+    metavar="COMMAND",
+    help="Keep the exit code of a shell command that fails. It gets a file in place of {}, or else as its last word.",
+)
+@click.option("--matching", metavar="TEXT", default="", help="With --command, keep this text in what it prints too.")
+@click.option("--timeout", type=click.FloatRange(min=0), default=60, show_default=True, help="For COMMAND, in seconds.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the script here, instead of printing it.")
+@takes_limits
+@takes_passes
+@takes_build_options
+@takes_inputs
+def command(
+    words: Sequence[str],
+    roundtrip: bool,
+    lowered: bool,
+    line: str | None,
+    matching: str,
+    timeout: float,
+    output: Path | None,
+    limits: dict[str, Any],
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    inputs: Inputs,
+) -> None:
+    """Shrink a script while it fails in the same way.
+
+    By default the failure is the first finding of `verify`, which takes the same arguments: its stage and its kind
+    stay. The exit code is 1 if the script does not fail.
+
+    \b
+    tscript reduce matmul.py --pass my_passes:split
+    tscript reduce kernel.py --command 'python compile_with_tvm.py {}' --matching 'InternalError'
+    """
+    source, args = picked(words, inputs)
+    if (roundtrip and line) or (lowered and not roundtrip) or (matching and not line) or (args and (roundtrip or line)):
+        raise click.UsageError("choose one failure: [ARGS], --roundtrip [--lowered], or --command [--matching]")
+    dialect = next((kernel.dialect for kernel in source.kernels()), "classic")
+    program = source.program()
+    fails: Test | None = None
+    if line:
+        fails = _same_exit(program, dialect, line, matching, timeout)
+    elif roundtrip:
+        fails = same_roundtrip_failure(program, dialect=dialect, lowered=lowered, passes=passes, **options)
+    else:
+        results = verified(program, source.function, args, passes, limits | options)
+        finding = next((result for _, result in results if isinstance(result, Finding)), None)
+        if finding:
+            click.echo(str(finding), err=True)
+            fails = same_finding(program, finding, passes=passes, tolerance=limits["tolerance"], steps=limits["steps"])
+    if not fails or not fails(program):
+        raise click.ClickException(f"{source.title} does not fail in that way, so there is nothing to reduce")
+    text = reduce(program, fails).script(dialect).rstrip("\n") + "\n"
+    if output:
+        output.write_text(text, encoding="utf-8")
+    else:
+        click.echo(text, nl=False)
+
+
+def _same_exit(program: Program, dialect: str, line: str, matching: str, timeout: float) -> Test:
+    def status(candidate: Program) -> int:
+        """0 for a run that does not count as a failure."""
+        with tempfile.TemporaryDirectory(prefix="tscript-") as folder, tempfile.TemporaryFile() as printed:
+            (file := Path(folder, "reduced.py")).write_text(candidate.script(dialect), encoding="utf-8")
+            whole = (line if "{}" in line else line + " {}").replace("{}", shlex.quote(str(file)))
+            try:
+                code = subprocess.call(
+                    whole, shell=True, stdin=subprocess.DEVNULL, stdout=printed, stderr=printed, timeout=timeout
+                )
+            except subprocess.TimeoutExpired:
+                return 0
+            printed.seek(0)
+            return code if matching.encode() in printed.read() else 0
+
+    original = status(program)
+    if original in (126, 127):  # the shell's own
+        raise click.BadParameter(f"the shell cannot run {line!r}", param_hint="--command")
+    return lambda candidate: original != 0 and status(candidate) == original
