@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tscript import ops
-from tscript.nodes import Buffer, Call, DeclBuffer, Expr, For, If, Load, Node, Store, Var
+from tscript.nodes import Buffer, Call, DeclBuffer, Expr, For, If, IntImm, Load, Node, Store, Var
 from tscript.nodes.traversal import bound_by, children
 
 _GUARDS_KEPT = 8
@@ -49,7 +49,10 @@ class Accesses:
         stack = [(root, Place()) for root in roots][::-1]
         while stack:
             node, place = stack.pop()
-            stack += reversed(list(self._visit(node, place)))
+            if type(node) is Call and not node.op.lazy and node.op is not ops.ADDRESS_OF:
+                stack += [(arg, place) for arg in reversed(node.args) if type(arg) is not IntImm]
+            else:
+                stack += reversed(list(self._visit(node, place)))
 
     def __iter__(self) -> Iterator[Access]:
         return (access for accesses in self.by_memory.values() for access in accesses)

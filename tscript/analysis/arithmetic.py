@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -11,7 +11,7 @@ from tscript import ops
 from tscript.analysis.linear import Atom, Interval, Linear, contains
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT64, DType
-from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Let, LetExpr, Node, PrimFunc, Var, build
+from tscript.nodes import Body, Buffer, Call, Expr, FloatImm, For, IntImm, Let, LetExpr, Node, PrimFunc, Var, build
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import bottom_up, children, statements, with_children
 from tscript.ops.records import Effect, Op
@@ -27,7 +27,9 @@ def is_index(dtype: DType) -> bool:
     return dtype.is_integer and not dtype.is_vector
 
 
-def _operands(node: Node) -> list[Node]:
+def _operands(node: Node) -> Sequence[Node]:
+    if type(node) is Call and node.op.is_elementwise:
+        return node.args
     return [child for child in children(node) if type(child) is not Buffer]
 
 
@@ -149,7 +151,14 @@ class Arithmetic:
         canonical = with_children(node, lambda child: child if type(child) is Buffer else self.canonical(child))  # type: ignore[arg-type]
         buffers = tuple(child for child in children(node) if type(child) is Buffer)
         types = tuple(child.dtype for child in _operands(node))  # type: ignore[attr-defined]
-        key = (type(node), repr(node.roles.data(node)), buffers, types, *(form.key for form in operands))
+        key = (
+            type(node),
+            node.value.hex() if type(node) is FloatImm else None,
+            node.roles.data(node),
+            buffers,
+            types,
+            *(form.key for form in operands),
+        )
         effect = max(Effect.READS if buffers else Effect.PURE, own_effect(canonical))
         is_unique = effect > Effect.READS or type(node) is LetExpr
         form = self._new_atom(canonical, node if is_unique else key, operands, effect, self._natural_range(node))

@@ -33,8 +33,10 @@ class Atom:
 Monomial = tuple[Atom, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Linear:
+    """Never changed once it is made."""
+
     terms: dict[Monomial, int] = field(default_factory=dict)
     constant: int = 0
 
@@ -77,7 +79,7 @@ class Linear:
 
     @property
     def effect(self) -> Effect:
-        return max((atom.effect for atom in self.atoms()), default=Effect.PURE)
+        return max([Effect.PURE, *(atom.effect for monomial in self.terms for atom in monomial)])
 
     @property
     def is_stable(self) -> bool:
@@ -105,10 +107,12 @@ class Linear:
         """Its range if each atom varies on its own."""
         least = most = self.constant
         for monomial, coefficient in self.terms.items():
-            low = high = coefficient
-            for atom in monomial:
+            low, high = monomial[0].interval
+            for atom in monomial[1:]:
                 low, high = multiply((low, high), atom.interval)
-            least, most = least + low, most + high
+            if coefficient < 0:
+                low, high = high, low
+            least, most = least + low * coefficient, most + high * coefficient
         return least, most
 
     def expr(self, dtype: DType) -> Expr:

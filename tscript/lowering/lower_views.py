@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tscript import ops
 from tscript.analysis.layouts import flat_index, strides_of
 from tscript.diagnostics import ScriptError
+from tscript.dtypes import INT64
 from tscript.lowering.context import Context
 from tscript.nodes import (
     AllocBuffer,
@@ -25,7 +27,7 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.folding import own_effect
+from tscript.nodes.folding import is_constant, own_effect
 from tscript.nodes.traversal import bound_by, rewrite, rewrite_bodies, statements, walk, with_children
 from tscript.ops.records import Effect
 from tscript.transforms.checks import axis_name, checked_index
@@ -37,7 +39,7 @@ def lower_views(func: PrimFunc, context: Context) -> PrimFunc:
     scalars = {param.var for param in func.params}
     offsets = [p.buffer.elem_offset for p in func.params if p.buffer and isinstance(p.buffer.elem_offset, Var)]
     func = substitute(func, {offset: 0 for offset in offsets if offset not in scalars})
-    func = _without_aliases(func)
+    func = _with_open_layouts(_without_aliases(func))
     views = _Views(func, context.options.checked)
     func = rewrite_bodies(func, views.lowered)
     for buffer in walk(func.body):
@@ -62,6 +64,36 @@ def _without_aliases(func: PrimFunc) -> PrimFunc:
         return node.replace(data=origins[node.data]) if isinstance(node, Buffer) and node.data in origins else None
 
     return rewrite(func, rule) if origins else func
+
+
+def _with_open_layouts(func: PrimFunc) -> PrimFunc:
+    """Gives matched views variables for the strides and the offset that they leave unsaid, as a view of one needs them.
+
+    A view without an offset starts at its pointer, so where that is used it must be the first element's address.
+    """
+    views = [stmt.buffer for stmt in statements(func.body) if isinstance(stmt, MatchBuffer)]
+    if not views:
+        return func
+    matched = set(views)
+    pointers = {node for node in walk(func.body, lambda node: node not in matched) if isinstance(node, Var)}
+    opened: dict[Node, Buffer] = {}
+    addresses: dict[Node, Stmt] = {}
+    for view in views:
+        strides = view.strides or tuple(Var("stride", INT64) for _ in view.shape)
+        opened[view] = view.replace(strides=strides)
+        if is_constant(view.elem_offset, 0) and isinstance(view.data, Var):
+            data, offset = view.data.replace(), Var("offset", INT64)
+            opened[view] = opened[view].replace(data=data, elem_offset=offset)
+            if view.data in pointers:
+                element, size = build.type_annotation(view.dtype), build.product(view.shape)
+                addresses[opened[view]] = Let(build.apply(ops.ACCESS_PTR, element, data, offset, size, 3), view.data)
+
+    def rule(node: Node) -> Node | Body | None:
+        if isinstance(node, MatchBuffer) and node.buffer in addresses:
+            return node, addresses[node.buffer]
+        return opened.get(node)
+
+    return rewrite(func, rule)
 
 
 def _is_settled(expr: Expr) -> bool:

@@ -41,7 +41,7 @@ from tscript.lowering.simplify import simplify
 from tscript.lowering.split_vectors import split_vectors
 from tscript.lowering.unroll import unroll
 from tscript.lowering.vectorize import vectorize
-from tscript.nodes import IRModule, PrimFunc
+from tscript.nodes import Body, IRModule, PrimFunc
 from tscript.options import Options
 
 Pass = Callable[[PrimFunc, Context], PrimFunc | list[PrimFunc]]
@@ -137,6 +137,12 @@ def recorded_options(module: IRModule) -> dict[str, Any]:
     return {key: value for record in records for key, value in record.items() if key in _RECORDED}
 
 
+def unrecorded(module: IRModule) -> IRModule:
+    """Without the attribute that names the last pass, which every pass changes."""
+    bare = [f.replace(attrs=f.attrs.without(LOWERED)) if isinstance(f, PrimFunc) else f for f in module.functions]
+    return module.replace(functions=tuple(bare))
+
+
 def made_public(func: PrimFunc) -> PrimFunc:
     """The function with a symbol. The last pass is due again, if it gave no packed entry to a private function."""
     if func.symbol is not None:
@@ -159,6 +165,7 @@ def stages(
     progress = {name: _position(_record(func).get("after")) for name, func in module.prim_funcs.items()}
     start = min(progress.values(), default=0)
     placed = [(max(_position(each.after), start), each) for each in passes]
+    settled: dict[tuple[Pass, str], Body] = {}  # a pass that is listed again need not see its own result
     for position in range(start, len(PIPELINE) + 1):
         for each in (each for at, each in placed if at == position):
             yield each.name, (module := _run_user_pass(each, module))
@@ -170,8 +177,10 @@ def stages(
             if not isinstance(func, PrimFunc) or progress.get(func.name, 0) > position:
                 functions.append(func)
                 continue
-            result = PIPELINE[name](func, context)
+            run = PIPELINE[name]
+            result = func if settled.get((run, func.name)) == func.body else run(func, context)
             made = [result] if isinstance(result, PrimFunc) else result
+            settled[run, func.name] = made[0].body
             functions += [each.with_attr(LOWERED, {"after": name, **recorded}) for each in made]
         yield name, (module := module.replace(functions=tuple(functions)))
 

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import is_
 from typing import Any, TypeVar
 
 from tscript.nodes.base import Node
-from tscript.nodes.expressions import Buffer, Expr, FuncCall, Var
+from tscript.nodes.expressions import Buffer, Call, Expr, FuncCall, Var
 from tscript.nodes.statements import Stmt
 
 Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
 N = TypeVar("N", bound=Node)
+_VALUES = (Expr, Buffer)
 _BODIES = ("body", "then", "orelse")
 Rule = Callable[[Any], Node | Sequence[Node] | None]
 
 
-def children(node: Node) -> list[Node]:
+def children(node: Node) -> Sequence[Node]:
+    if type(node) is Call:  # most nodes are
+        return node.args
     found: list[Node] = []
     for value in node.roles.children(node):
         if type(value) is tuple:
@@ -27,6 +31,9 @@ def children(node: Node) -> list[Node]:
 
 def with_children(node: Node, new: Callable[[Node], Any]) -> Any:
     """`node` with each child replaced by `new(child)`; in a tuple, a sequence takes the place of one child."""
+    if type(node) is Call:
+        args = _spliced(node.args, new)
+        return node if args is node.args else Call(node.op, args, node.dtype, span=node.span)
     changes: dict[str, Any] = {}
     for name, old in zip(node.roles.child_names, node.roles.children(node), strict=True):
         value = _spliced(old, new) if type(old) is tuple else None if old is None else new(old)
@@ -66,9 +73,13 @@ def walk(root: Node | Iterable[Node], into: Callable[[Node], bool] | None = None
             stack += children(node)[::-1]
 
 
+def may_hold_statements(node: Node) -> bool:
+    return not isinstance(node, _VALUES)
+
+
 def statements(root: Node | Iterable[Node]) -> Iterator[Stmt]:
     """Every statement, without the cost of visiting expressions."""
-    return (node for node in walk(root, lambda node: not isinstance(node, Expr | Buffer)) if isinstance(node, Stmt))
+    return (node for node in walk(root, may_hold_statements) if isinstance(node, Stmt))
 
 
 def bottom_up(root: Node, done: Mapping[Any, Any], below: Callable[[Any], Sequence[Node]] = children) -> Iterator[Any]:
@@ -92,19 +103,27 @@ def rewrite(root: Tree, rule: Rule, into: Callable[[Node], bool] | None = None) 
     node; a statement may be replaced by any number of statements. What did not change stays the same object.
     """
     done: dict[Node, Any] = {}
-    below = children if into is None else lambda node: children(node) if into(node) else []
-    for top in root if isinstance(root, tuple) else (root,):
-        for node in bottom_up(top, done, below):
-            entered = node.roles.child_names and (into is None or into(node))
-            rebuilt = with_children(node, done.__getitem__) if entered else node
-            replacement = rule(rebuilt)
-            done[node] = rebuilt if replacement is None else replacement
+    stack: list[Any] = list(reversed(root)) if isinstance(root, tuple) else [root]
+    while stack:
+        node = rebuilt = stack.pop()
+        if type(node) is tuple:  # a node whose children are done
+            node, below = node
+            is_same = all(map(is_, below, map(done.__getitem__, below)))
+            rebuilt = node if is_same else with_children(node, done.__getitem__)
+        elif node in done:
+            continue
+        elif node.roles.child_names and (into is None or into(node)):
+            below = children(node)
+            stack += ((node, below), *reversed(below))
+            continue
+        replacement = rule(rebuilt)
+        done[node] = rebuilt if replacement is None else replacement
     return _spliced(root, done.__getitem__) if isinstance(root, tuple) else done[root]  # type: ignore[return-value]
 
 
 def rewrite_statements(root: Tree, rule: Rule) -> Tree:
     """`rewrite` for a rule that changes only statements."""
-    return rewrite(root, rule, lambda node: not isinstance(node, Expr | Buffer))
+    return rewrite(root, rule, may_hold_statements)
 
 
 def bodies(node: Node) -> dict[str, tuple[Stmt, ...]]:
@@ -127,7 +146,10 @@ def rewrite_bodies(root: N, rule: Callable[[tuple[Stmt, ...]], Iterable[Stmt]]) 
 def bound_by(node: Node) -> list[Var]:
     """The variables that a node defines. For a buffer these are the ones that stand alone in its layout."""
     found: list[Any] = []
-    for value in node.roles.binders(node):
+    binders = node.roles.binders(node)
+    if not binders:
+        return found
+    for value in binders:
         if isinstance(value, Buffer):
             found += (value.data, *value.shape, *value.strides, value.elem_offset)
         else:

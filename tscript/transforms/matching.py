@@ -10,9 +10,26 @@ from tscript.analysis.arithmetic import Arithmetic, is_index
 from tscript.analysis.linear import Linear
 from tscript.diagnostics import ScriptError
 from tscript.excerpts import clipped
-from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Load, Node, PrimFunc, Stmt, Store, Var, build
+from tscript.nodes import (
+    Body,
+    Buffer,
+    Call,
+    Expr,
+    For,
+    Init,
+    IntImm,
+    Load,
+    Node,
+    PrimFunc,
+    Range,
+    Region,
+    Stmt,
+    Store,
+    Var,
+    build,
+)
 from tscript.nodes.equality import first_difference
-from tscript.nodes.traversal import bound_by
+from tscript.nodes.traversal import bound_by, walk
 from tscript.trampoline import Task, run
 from tscript.transforms.substitute import defined_variables, substitute
 
@@ -55,11 +72,23 @@ class Match:
         self._statements = ours[0], theirs[0]
         run(self._bodies(ours, theirs))
 
-    def _differs(self, reason: str, place: Stmt | None = None) -> ScriptError:
+    def region(self, described: Buffer) -> Region:
+        """What a buffer of the description stands for."""
+        if described not in self.tiles:
+            raise ScriptError(f"the description never uses `{described.name}`, so nothing tells where that lies")
+        buffer, starts = self.tiles[described]
+        shape, dropped = substitute(described.shape, self.sizes), len(starts) - len(described.shape)
+        for var in walk(described.shape):
+            if isinstance(var, Var) and var not in self.sizes:
+                raise ScriptError(f"no loop of the description runs to `{var.name}`, so nothing tells that size")
+        spans = (Range(start, tidied(start + size)) for start, size in zip(starts[dropped:], shape, strict=True))
+        return Region(buffer, (*map(Range, starts[:dropped]), *spans))
+
+    def _differs(self, reason: str, place: Stmt | None = None, hint: str | None = None) -> ScriptError:
         ours, theirs = self._statements
         where = f" ({theirs.span!r})" if theirs.span else ""
         message = f"{reason}\n  program:     {quoted(ours)}\n  description: {quoted(theirs)}{where}"
-        return ScriptError(message, (place or ours).span)
+        return ScriptError(message, (place or ours).span, hint)
 
     def _unlike(self, ours: Node, theirs: Node) -> ScriptError:
         if isinstance(ours, Stmt):
@@ -91,6 +120,8 @@ class Match:
         elif isinstance(ours, Var):
             if self._paired.get(theirs) is not ours:
                 raise self._unlike(ours, theirs)
+        elif isinstance(ours, Init):
+            yield self._inits(ours, theirs)
         elif isinstance(ours, For):
             self._counters(ours, theirs)
             yield self._fields(ours, theirs, ("step", "body"))
@@ -105,6 +136,16 @@ class Match:
                     self._paired[described] = own
                     self._facts.bind(described, own)
             yield self._fields(ours, theirs, ours.roles.child_names)
+
+    def _inits(self, ours: Init, theirs: Init) -> Task[None]:
+        """Each holds one `if`, on the reduce axes."""
+        (own,), (described,) = ours.body, theirs.body
+        try:
+            yield self._fields(own, described, ("condition",))
+        except ScriptError:
+            reason = "the description starts its reduction anew each time, and the program does not start it there"
+            raise self._differs(reason, hint="leave T.init out of the description, and it is run first") from None
+        yield self._fields(own, described, ("then",))
 
     def _fields(self, ours: Node, theirs: Node, names: Iterable[str]) -> Task[None]:
         for name in names:
@@ -147,7 +188,9 @@ class Match:
         buffer, described = ours.buffer, theirs.buffer
         for trait, a, b in (("type", buffer.dtype, described.dtype), ("scope", buffer.scope, described.scope)):
             if a != b:
-                raise self._differs(f"`{buffer.name}` has the {trait} {a}, and the description's `{described.name}` {b}")
+                raise self._differs(
+                    f"`{buffer.name}` has the {trait} {a}, and the description's `{described.name}` {b}"
+                )
         dropped = len(buffer.shape) - len(described.shape)
         if dropped < 0:
             raise self._differs(f"`{buffer.name}` has fewer dimensions than the description's `{described.name}`")

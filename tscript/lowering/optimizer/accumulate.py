@@ -7,7 +7,7 @@ from itertools import combinations
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.nests import perfect
+from tscript.analysis.nests import mentions, perfect
 from tscript.lowering.optimizer.plain import Nests, optimization
 from tscript.nodes import (
     Assign,
@@ -25,7 +25,7 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.traversal import bodies, rewrite
+from tscript.nodes.traversal import bodies, rewrite, statements
 from tscript.trampoline import Task, run
 
 _MAX_SLOTS = 32
@@ -39,7 +39,7 @@ def accumulate(nests: Nests) -> PrimFunc:
 def _outermost_first(body: Body, nests: Nests) -> Task[Body]:
     done: list[Stmt] = []
     for stmt in body:
-        if isinstance(stmt, For) and stmt.kind is LoopKind.SERIAL and not nests.obstacle(stmt, vectors=True):
+        if isinstance(stmt, For) and _may_accumulate(stmt) and not nests.obstacle(stmt, vectors=True):
             pieces = _promoted(stmt, done, nests)
         else:
             pieces = (stmt,)
@@ -49,6 +49,11 @@ def _outermost_first(body: Body, nests: Nests) -> Task[Body]:
                 inner[name] = yield _outermost_first(old, nests)
             done.append(piece.replace(**inner) if inner else piece)
     return tuple(done)
+
+
+def _may_accumulate(loop: For) -> bool:
+    stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
+    return loop.kind is LoopKind.SERIAL and any(not mentions(store.indices, loop.var) for store in stores)
 
 
 def _promoted(loop: For, before: list[Stmt], nests: Nests) -> Body:

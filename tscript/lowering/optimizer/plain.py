@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import cached_property, wraps
 
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import leaves_early
-from tscript.analysis.memory import known_memory
+from tscript.analysis.memory import Memory, known_memory
 from tscript.lowering.context import Context
 from tscript.lowering.guard_overlap import IN_ORDER
 from tscript.nodes import Assert, Body, Buffer, Call, Expr, For, Load, LoopKind, Node, PrimFunc, Stmt, Store, While
@@ -25,14 +25,27 @@ class Nests:
 
     def __init__(self, func: PrimFunc, context: Context) -> None:
         self.func, self.context, self.options = func, context, context.options
-        self.facts, self.memory = Arithmetic.of(func), known_memory(func)
+        self._obstacles: dict[tuple[For, bool], str | None] = {}
+
+    @cached_property
+    def facts(self) -> Arithmetic:
+        return Arithmetic.of(self.func)
+
+    @cached_property
+    def memory(self) -> dict[Expr, Memory]:
+        return known_memory(self.func)
 
     def obstacle(self, loop: For, *, vectors: bool = False) -> str | None:
         """Why a loop must stay as it is, if it must. With `vectors`, scheduled code will do too."""
-        for count, node in enumerate(walk(loop)):
+        if (loop, vectors) not in self._obstacles:
+            self._obstacles[loop, vectors] = self._first_obstacle(loop, vectors)
+        return self._obstacles[loop, vectors]
+
+    def _first_obstacle(self, loop: For, vectors: bool) -> str | None:
+        for count, node in enumerate(walk(loop, lambda node: type(node) is not Buffer)):
             if count > _MAX_NODES * (1 + 9 * vectors):
                 return "its body is too long"
-            if reason := self._hindrance(node, vectors):
+            if node.roles.child_names and (reason := self._hindrance(node, vectors)):
                 return reason
         if any(isinstance(inner, For) and leaves_early(inner.body) for inner in statements(loop)):
             return "it may end early"
