@@ -97,7 +97,7 @@ def test_diff_walks_the_passes_of_a_folder(cli, write):
     assert "give two inputs" in cli("diff", "dumps/8_Start.py", code=2)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", ["build", "diff", "lower", "roundtrip", "run"])
 def test_bad_inputs(cli, write, command):
     def given(path, code):
         return cli(command, *[path] * (1 + (command == "diff")), code=code)
@@ -107,6 +107,10 @@ def test_bad_inputs(cli, write, command):
     assert "there is no @T.prim_func" in given("plain", 1)
     assert "k.py:3:" in given(write("k.py", SIGN.replace("T.float32", "T.flaot32")), 1)
     cli(command, code=2)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(cli, command):
     assert f"tscript {command} " in cli(command, "--help").partition("\n")[2]
 
 

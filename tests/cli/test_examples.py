@@ -7,7 +7,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_they_round_trip(cli):
-    assert "3 definitions" in cli("roundtrip", str(EXAMPLES), "--lowered")
+    assert "lowered stages" in cli("roundtrip", str(EXAMPLES), "--lowered")
 
 
 def test_they_run(cli, capsys):

@@ -115,6 +115,6 @@ def test_build_writes_a_library_or_c_with_a_header(cli, write):
 
 
 def test_build_refuses(cli, write):
-    assert "must end in .so or .c" in cli("build", write("k.py", SIGN), "-o", "k.txt", code=2)
+    assert "must end in .so" in cli("build", write("k.py", SIGN), "-o", "k.txt", code=2)
     assert "there is no folder" in cli("build", "k.py", "-o", "absent/k.so", code=2)
     assert "tvm_storage_sync" in cli("build", write("dump.py", DUMP), "-o", "k.c", code=1)

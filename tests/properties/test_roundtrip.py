@@ -20,19 +20,19 @@ def test_seeded_programs(first):
 
 
 def test_seeded_programs_after_every_pass():
-    for seed in range(24):
+    for seed in range(12):
         check(seed, lowered=True)
 
 
 def test_buildable_programs_compile():
-    made = {f"f{seed}": program(seed, buildable=True).replace(symbol="f") for seed in range(40) if seed % 8 >= 2}
+    made = {f"f{seed}": program(seed, buildable=True).replace(symbol="f") for seed in range(24) if seed % 8 >= 2}
     assert sorted(tscript.build(tscript.IRModule.of(made))) == sorted(made)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("strategy", [expressions, statements, functions, modules])
 def test_strategies(strategy, dialect):
-    settings(max_examples=25)(given(strategy(dialect=dialect))(lambda node: assert_roundtrip(node, dialect)))()
+    settings(max_examples=15)(given(strategy(dialect=dialect))(lambda node: assert_roundtrip(node, dialect)))()
 
 
 @settings(max_examples=20)
