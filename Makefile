@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint long-test
+.PHONY: demo test lint generated long-test
 
 demo: .venv/has-tscript
 	$(BIN)/tscript roundtrip examples --lowered
@@ -15,6 +15,9 @@ lint: .venv/has-dev-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+generated: .venv/has-dev-tools
+	$(BIN)/pytest -q tests/test_generated.py --update
 
 long-test: .venv/has-dev-tools
 	$(BIN)/python tests/properties/generated.py 50000

@@ -17,6 +17,7 @@ from tscript.reading.forms.buffers import buffer
 from tscript.syntax import tree
 from tscript.tools.migrate_edits import Editor, Stretch
 from tscript.tools.migrate_names import Imports, dotted_name
+from tscript.writing.literals import annotation
 
 _NATIVE_LAYOUT = tuple(inspect.signature(buffer).parameters)[1:]
 # The forms that take T.Buffer's arguments, each with how many come before those.
@@ -80,12 +81,19 @@ class Respelling:
     def check_programs(self) -> None:
         """What shows better in the IR than in the text."""
         for node in self.nodes:
-            if isinstance(node, n.Load | n.Store) and node.predicate is not None:
+            if isinstance(node, n.Var) and node.dtype.pointee is not None:
+                try:
+                    annotation(node.dtype, self.target)
+                except ScriptError as error:
+                    self.problems.append(error.at(node.span))
+            elif isinstance(node, n.Load | n.Store) and node.predicate is not None:
                 if self.source.masked_load != self.target.masked_load:
                     self.lacks(node.span, "this form of masked access", "`tscript print --dialect` shows its own")
             elif isinstance(node, n.Target) and self.to_tirx:
                 if any(isinstance(part, n.Const) and " -" in str(part.value) for part in (node.spec, node.host)):
                     self.lacks(node.span, "options in a target's string", 'write a dict, as in {"kind": "llvm", ...}')
+            elif isinstance(node, n.Let) and self.to_tirx and _converts_pointer(node):
+                self.lacks(node.span, "bindings that change a pointer's type", "convert it with T.reinterpret")
             elif not self.to_tirx:
                 self._check_classic(node)
 
@@ -173,7 +181,7 @@ class Respelling:
             assert isinstance(value, tree.Call)
             if len(value.args) > 2 or "data" in _keywords(value):
                 self._rename(value.callee, "decl_buffer")
-        if isinstance(target, tree.Name) and self._needs_let(target):
+        if len(syntax.targets) == 1 and self._needs_let(target):
             editor.after(editor.at(target.span), f": {self.namespace}.let")
         elif isinstance(target, tree.Tuple | tree.List) and isinstance(value, tree.Tuple | tree.List):
             for name, item in zip(target.items, self._values_of(syntax), strict=False):
@@ -191,16 +199,16 @@ class Respelling:
         return self.to_tirx and self.changes_bindings and let is not None and let.var.dtype.is_number
 
     def _declaration(self, syntax: tree.Declaration) -> None:
-        editor, annotation = self.editor, syntax.annotation
+        editor, written = self.editor, syntax.annotation
         first, last = editor.until(editor.at(syntax.span) + 2, "=")
-        kind = annotation.owner if isinstance(annotation, tree.Subscript) else annotation
+        kind = written.owner if isinstance(written, tree.Subscript) else written
         if self.spelled(kind) != "let":
             if self.to_tirx and self.changes_bindings and syntax.span.start in self.lets:
                 editor.before(first, f"{self.namespace}.let[")
                 editor.after(last, "]")
-            elif syntax.value is None and kind is not annotation and not self.to_tirx:
+            elif syntax.value is None and kind is not written and not self.to_tirx:
                 self.lacks(syntax.span, "local arrays as annotations", "use T.decl_buffer")
-        elif self.target.binding is Binding.SHADOWS and kind is annotation:
+        elif self.target.binding is Binding.SHADOWS and kind is written:
             editor.replace(first - 1, last, "")
         elif self.target.binding is Binding.SHADOWS:
             editor.replace(first, editor.at(kind.span) + 1, "")
@@ -311,13 +319,22 @@ class Respelling:
             if not rest:
                 continue
             first, stop, step = (editor.text(s) if s.first <= s.last else "" for s in [start, *rest, Stretch(1, 0)][:3])
-            colon = start.last + 1
+            # The start stays where it is, with any edits of its own.
+            kept = editor.text(Stretch(start.last, start.last)) if first else "0"
+            cut = max(start.last, item.first)
             if not (isinstance(index, n.Call) and index.op is ops.RAMP):
-                editor.replace(colon, item.last, "" if first else "0")
+                editor.replace(cut, item.last, kept)
                 continue
             lanes = _lanes(first, stop, step) or str(index.dtype.lanes)
             editor.before(item.first, f"{self.namespace}.Ramp(")
-            editor.replace(colon, item.last, f"{'' if first else 0}, {step or 1}, {lanes})")
+            editor.replace(cut, item.last, f"{kept}, {step or 1}, {lanes})")
+
+
+def _converts_pointer(let: n.Let) -> bool:
+    """In tirx the address of an element is a typed pointer."""
+    if isinstance(let.value, n.Call) and let.value.op is ops.ADDRESS_OF:
+        return let.var.dtype.pointee is not let.value.args[0].dtype
+    return let.var.dtype.kind == "handle" and let.var.dtype is not let.value.dtype
 
 
 def _lanes(start: str, stop: str, step: str) -> str | None:

@@ -129,7 +129,7 @@ def _register_axis(kind: AxisKind, *names: str) -> None:
         context.current_block("T.axis").axes.append(Axis(start, stop, value, var, kind, span=context.span))
         return var
 
-    axis.__doc__ = f"A {kind.value} axis of the block, over `dom`, that takes the value `binding`."
+    axis.__doc__ = f"The next {kind.value} axis of the block, over `dom`, that takes the value `binding`."
     form(*(f"axis.{name}" for name in names))(axis)
 
 

@@ -1,0 +1,138 @@
+import html
+import io
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+import tscript
+from tscript.cli import COMMANDS, progress
+
+KERNEL = """
+@T.prim_func
+def f(A: T.Buffer((4,), "int32"), n: T.int32):  # a comment
+    with T.block("b"):
+        assert n > 0, "<script>alert(1)</script> & more"
+        A[0] = n
+"""
+FAULTY = """from tvm.script import tir as T
+@T.prim_func
+def misspelt(x: T.float32):
+    T.evaluate(T.sqroot(x))
+@T.prim_func
+def shadows(A: T.Buffer((4,), "int32")):
+    x = 0
+    for i in range(4):
+        x = x + i
+@I.ir_module
+class Module:
+    @T.prim_func
+    def outside(A: T.Buffer((4,), "int32")):
+        A[4] = 0
+    @T.prim_func
+    def vendor():
+        T.tvm_storage_sync("shared")
+@T.prim_func
+def unbound(A: T.Buffer((SIZE,), "int32")):
+    A[0] = 0
+"""
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def on_a_terminal(*words, **environment):
+    ours, theirs = pty.openpty()
+    env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | environment
+    subprocess.run([sys.executable, "-m", "tscript", *words], stdout=theirs, env=env, check=True)
+    output = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    return output
+
+
+def test_print(cli, write):
+    function = tscript.parse(KERNEL)
+    assert cli("print", write("k.py", KERNEL)) == function.script()
+    text = cli("print", "-", "--dialect", "tirx", "--width", "40", stdin=KERNEL)
+    assert 'T.sblock("b")' in text
+    assert max(map(len, text.splitlines())) <= 40
+    tscript.assert_structural_equal(tscript.parse(text), function)
+    cli("print", "k.py", "--width", "0", code=2)
+
+
+@pytest.mark.parametrize("command", ["print", "check"])
+def test_colour_follows_no_color(write, command):
+    coloured = on_a_terminal(command, write("k.py", KERNEL))
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[\d+m", "", coloured) == on_a_terminal(command, "k.py", NO_COLOR="1")
+
+
+def test_show_colours_only_a_terminal(monkeypatch, capsys):
+    function = tscript.parse(KERNEL)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    function.show()
+    assert capsys.readouterr().out == function.script() + "\n"
+    monkeypatch.setattr(sys, "stdout", terminal := Terminal())
+    function.show()
+    assert "\x1b[35mdef\x1b[0m \x1b[1mf\x1b[0m" in terminal.getvalue()
+
+
+def test_text_stays_text_in_a_notebook():
+    function = tscript.parse(KERNEL)
+    page = function._repr_html_()
+    assert set(re.findall(r"</?(\w+)", page)) == {"pre", "code", "span"}
+    assert html.unescape(re.sub(r"<[^>]*>", "", page)) == function.script()
+
+
+def test_check_finds_every_fault_with_no_compiler(cli, write, monkeypatch):
+    monkeypatch.setenv("CC", "/no/such/compiler")
+    write("folder/helper.py", "x = 1")
+    write("folder/good.py", KERNEL)
+    write("folder/k.py", FAULTY)
+    write("folder/open.py", "@T.prim_func\ndef f(:")
+    findings = json.loads(cli("check", "folder", "--format", "json", code=1))
+    assert [(each["file"], each["line"], each["severity"]) for each in findings] == [
+        ("folder/k.py", 4, "error"),
+        ("folder/k.py", 9, "warning"),
+        ("folder/k.py", 14, "error"),
+        ("folder/k.py", 17, "error"),
+        ("folder/k.py", 19, "error"),
+        ("folder/open.py", 2, "error"),
+    ]
+    assert findings[4]["hint"] == "add -D SIZE=VALUE"
+    text = cli("check", "folder", "-D", "SIZE=4", code=1)
+    assert "folder/k.py:4:18: error: there is no `T.sqroot`" in text
+    assert text.endswith("checked 3 files: 4 errors, 1 warning\n")
+
+
+def test_check_passes_warnings_and_fails_without_a_script(cli, write):
+    assert "0 errors, 1 warning" in cli("check", write("k.py", FAULTY) + ":shadows")
+    assert json.loads(cli("check", "-", "--format", "json", stdin=KERNEL)) == []
+    assert "there is no @T.prim_func" in cli("check", write("empty.py", "x = 1"), code=1)
+
+
+def test_private_functions_are_no_fault(cli):
+    private = "@T.prim_func(private=True)\ndef {}(A: T.Buffer((4,))):\n    A[0] = 1.0\n"
+    members = "".join(f"    {line}\n" for name in "fg" for line in private.format(name).splitlines())
+    assert "0 errors" in cli("check", "-", stdin=f"@I.ir_module\nclass Module:\n{members}")
+
+
+def test_the_progress_bar_is_for_terminals_and_is_erased(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    assert list(progress.progress("abc")) == ["a", "b", "c"]
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    list(progress.progress("abc"))
+    assert terminal.getvalue().endswith(f"\r[{'#' * 20}{'-' * 10}] 2/3\r\x1b[K")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(cli, command):
+    assert re.search(rf"^ +tscript {command}\b", cli(command, "--help"), re.MULTILINE)
