@@ -235,6 +235,26 @@ for i, j in T.grid(m, n):
         ("inlined `doubled`", "made vectors"),
     ),
     Kernel(
+        "every_other_backwards",
+        """
+for i, j in T.grid(m, 41):
+    out[i, j] = x[i, 2 * j] - x[i, 80 - j]
+""",
+        {"x": ("m", 81)},
+        ("m", 41),
+        lambda x, out: x[:, ::2] - x[:, :39:-1],
+    ),
+    Kernel(
+        "pixels",
+        """
+for i, j, c in T.grid(m, 5, 3):
+    out[i, j, c] = x[i, j, c] ** 2
+""",
+        {"x": ("m", 5, 3)},
+        ("m", 5, 3),
+        lambda x, out: x**2,
+    ),
+    Kernel(
         "running_sum",
         """
 for i in range(m):

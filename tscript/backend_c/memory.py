@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tscript.backend_c import masks
 from tscript.backend_c.code import Code, Indented, Level, called, compound, infix, literal, prefixed, quoted
-from tscript.backend_c.operators import from_stored, to_stored
+from tscript.backend_c.operators import from_stored, shuffle, to_stored
 from tscript.backend_c.types import (
     HALVES,
     declaration,
@@ -125,7 +125,25 @@ def load(w: Writer, access: Access) -> Code:
     if not access.dtype.is_vector:
         return element()
     access = _repeatable(w, access)
-    return w.by_lane(access.dtype, element)
+    return _load_nearby(w, access) or w.by_lane(access.dtype, element)
+
+
+def _load_nearby(w: Writer, access: Access) -> Code | None:
+    """Backwards, or every other element: whole vectors that stay between the first lane and the last, shuffled."""
+    step, lanes = access.stride and access.stride.number, access.dtype.lanes
+    if step not in (-1, 2) or access.predicate or access.buffer.dtype.is_vector or lanes & (lanes - 1):
+        return None
+    if step == -1:
+        starts, picks = [1 - lanes], list(reversed(range(lanes)))
+    else:
+        starts, picks = [0, lanes - 1], [2 * lane + (2 * lane >= lanes) for lane in range(lanes)]
+    runs = [
+        Access(
+            access.buffer, access.dtype, infix(access.index, "+", literal(start, INT64), INT64), literal(1, INT64), None
+        )
+        for start in starts
+    ]
+    return shuffle(w, [load(w, run) for run in runs], tuple(picks), access.dtype)
 
 
 def store(w: Writer, access: Access, value: Code) -> None:

@@ -29,6 +29,7 @@ from tscript.lowering.optimizer.distribute import distribute
 from tscript.lowering.optimizer.forward_values import forward_values
 from tscript.lowering.optimizer.fuse_loops import fuse_loops
 from tscript.lowering.optimizer.inline_temporaries import inline_temporaries
+from tscript.lowering.optimizer.multiply_squares import multiply_squares
 from tscript.lowering.optimizer.peel_init import peel_init
 from tscript.lowering.optimizer.promote_scalars import promote_scalars
 from tscript.lowering.optimizer.schedule import schedule
@@ -58,6 +59,7 @@ PIPELINE: dict[str, Pass] = {
     "simplify": simplify,
     "check_bounds": check_bounds,
     "guard_overlap": guard_overlap,
+    "multiply_squares": multiply_squares,
     "distribute": distribute,
     "sink_reductions": sink_reductions,
     "peel_init": peel_init,

@@ -153,7 +153,8 @@ class Contraction:
         size = ceiling(tiles, shares)
         each = work((self.reduction[0],), nests.facts, {loop.var for loop in self.band}) * (height * width)
         each *= nests.facts.form(size).value or nests.facts.form(tiles)
-        return (*nests.made([Let(size, per_share)]), *self._tasks([*panel_counts, shares], each, task, threads))
+        tasks = (*nests.made([Let(size, per_share)]), *self._tasks([*panel_counts, shares], each, task, threads))
+        return (If(tiles > 0, tasks),)  # with no rows, the nest would not have read what the panels hold
 
     def _tasks(
         self, counts: Sequence[Expr], each: Linear, task: Callable[[list[Var]], Iterable[Stmt]], threads: bool

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.nests import lane_bits, nested, stride
+from tscript.analysis.nests import lane_bits, mentions, nested, stride
 from tscript.dtypes import INT64
 from tscript.lowering.optimizer.plain import Nests
 from tscript.lowering.optimizer.threads import threaded
@@ -35,9 +36,11 @@ _LARGEST_TILE = 16
 
 
 def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
+    lanes = nests.options.vector_bits // lane_bits(band[-1].body, nests.facts)
+    while len(band) > 1 and (joined := _as_one_row(band[-2], band[-1], lanes, nests)):
+        band = [*band[:-2], joined]
     body = band[-1].body
     accesses = list(Accesses(body))
-    lanes = nests.options.vector_bits // lane_bits(body, nests.facts)
     along = max(reversed(band), key=lambda loop: _merit(loop, accesses, lanes, nests))
     others = [loop for loop in band if loop is not along]
     side = min(lanes, _LARGEST_TILE)
@@ -50,6 +53,25 @@ def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
     nests.say(band[0], f"made vectors along `{along.var.name}`")
     ordered = [*others, along.replace(kind=LoopKind.VECTORIZED)]
     return threaded(ordered, body, body, nests) if threads else nested(ordered, body)
+
+
+def _as_one_row(rows: For, columns: For, lanes: int, nests: Nests) -> For | None:
+    """One loop for two, where the rows are too short for whole vectors and follow each other in memory."""
+    facts, width = nests.facts, constant_count(columns)
+    if not width or width % lanes == 0 or width > 4 * lanes:
+        return None
+    for access in Accesses(columns.body):
+        if (stride(access, rows.var, facts), stride(access, columns.var, facts)) not in ((0, 0), (width, 1)):
+            return None
+    unindexed = rewrite(columns.body, lambda node: node.replace(indices=()) if isinstance(node, Load | Store) else None)
+    if mentions(unindexed, rows.var, columns.var):
+        return None
+    count = facts.canonical(build.apply(ops.MAX, rows.stop, 0) * width)
+    joined = counted(
+        columns.var.name, count, lambda k: refresh(columns.body, {rows.var: k // width, columns.var: k % width})
+    )
+    nests.made([joined := joined.replace(span=rows.span)])
+    return joined
 
 
 def _merit(loop: For, accesses: list[Access], lanes: int, nests: Nests) -> float:

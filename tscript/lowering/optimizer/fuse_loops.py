@@ -6,12 +6,15 @@ from tscript.analysis.accesses import Accesses
 from tscript.analysis.dependences import Order, may_meet
 from tscript.analysis.nests import assigned_outside, has_loops, is_independent, mentions, perfect, stride
 from tscript.lowering.optimizer.plain import Nests, optimization
-from tscript.nodes import Body, For, PrimFunc, Stmt, Store, Var, build
-from tscript.nodes.traversal import walk
+from tscript.nodes import AllocBuffer, Body, Evaluate, For, If, PrimFunc, Stmt, Store, Var, build
+from tscript.nodes.folding import own_effect
+from tscript.nodes.traversal import statements, walk
+from tscript.ops.records import Effect
 from tscript.trampoline import Task, run
 from tscript.transforms.substitute import defined_variables, substitute
 
 _MAX_NODES = 1200
+_MAX_BETWEEN = 8
 
 
 @optimization
@@ -22,9 +25,9 @@ def fuse_loops(nests: Nests) -> PrimFunc:
 def _fused(body: Body, nests: Nests) -> Task[Body]:
     done: list[Stmt] = []
     for stmt in body:
-        # Stores that only prepare this loop may go before the previous one.
+        # What only prepares this loop may go before the previous one.
         start = len(done)
-        while start and isinstance(done[start - 1], Store) and len(done) - start < 4:
+        while start and len(done) - start < _MAX_BETWEEN and _prepares(done[start - 1], nests):
             start -= 1
         first = done[start - 1] if start else None
         if isinstance(stmt, For) and isinstance(first, For) and _commute(first, done[start:]):
@@ -36,10 +39,17 @@ def _fused(body: Body, nests: Nests) -> Task[Body]:
     return tuple(done)
 
 
-def _commute(loop: For, stores: list[Stmt]) -> bool:
-    inside, between = Accesses([loop] if stores else []), Accesses(stores)
-    reads_locals = any(isinstance(node, Var) and node.mutable for node in walk(stores))
-    return not reads_locals and not any(inside.touches(memory) for memory in between.by_memory)
+def _prepares(stmt: Stmt, nests: Nests) -> bool:
+    """Whether it is a store, an allocation or a check, whose effects are all in the memory that it names."""
+    if not all(isinstance(each, Store | AllocBuffer | Evaluate | If) for each in statements(stmt)):
+        return False
+    is_seen = all(own_effect(n) <= Effect.FAILS and not (isinstance(n, Var) and n.mutable) for n in walk(stmt))
+    inside = Accesses([stmt])
+    return is_seen and not inside.escaped and all(memory in nests.memory for memory in inside.by_memory)
+
+
+def _commute(loop: For, between: list[Stmt]) -> bool:
+    return not any(Accesses([loop]).touches(memory) for memory in Accesses(between).by_memory)
 
 
 def _joined(first: For, second: For, nests: Nests) -> Task[For | None]:
