@@ -13,10 +13,13 @@ from tscript.version import VERSION as __version__
 if TYPE_CHECKING:
     from tscript.driver import build, export, interpret, load, lower
     from tscript.runtime.callbacks import get_global_func, register_func
+    from tscript.transforms.intrinsics import TensorIntrin
+    from tscript.transforms.tensorize import tensorize
 
 # Reading and printing do not pay for importing the compiler.
 _ON_FIRST_USE = dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver")
 _ON_FIRST_USE |= dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks")
+_ON_FIRST_USE |= {"TensorIntrin": "tscript.transforms.intrinsics", "tensorize": "tscript.transforms.tensorize"}
 
 __all__ = [
     "BuildError",
@@ -24,6 +27,7 @@ __all__ = [
     "PrimFunc",
     "ScriptError",
     "ScriptWarning",
+    "TensorIntrin",
     "__version__",
     "assert_structural_equal",
     "build",
@@ -37,6 +41,7 @@ __all__ = [
     "register_func",
     "structural_equal",
     "structural_hash",
+    "tensorize",
 ]
 
 

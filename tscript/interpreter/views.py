@@ -11,6 +11,7 @@ from tscript.interpreter.memory import Pointer
 from tscript.interpreter.races import Races
 from tscript.interpreter.values import Tensor, compact_strides, reach, untyped_pointer
 from tscript.nodes import Buffer
+from tscript.nodes.folding import is_constant
 
 
 class View:
@@ -35,7 +36,9 @@ class View:
         """A view of a part. Its valid indices are those that are valid here too."""
         dropped = len(starts) - len(shape)
         offset = self.offset + sum(map(mul, starts, self.strides))
-        part = View(buffer, self.races, self.data, offset, shape, self.strides[dropped:])
+        # A view that declares no offset starts at its pointer.
+        data, offset = (self.address(*starts), 0) if is_constant(buffer.elem_offset, 0) else (self.data, offset)
+        part = View(buffer, self.races, data, offset, shape, self.strides[dropped:])
         part.ranges = [
             range(max(0, outer.start - start), min(size, outer.stop - start))
             for outer, start, size in zip(self.ranges[dropped:], starts[dropped:], shape, strict=True)
