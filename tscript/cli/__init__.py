@@ -17,6 +17,7 @@ from tscript.reading.unbound import Unbound
 from tscript.version import VERSION
 
 COMMANDS = (
+    "bench",
     "build",
     "cache",
     "check",
@@ -28,6 +29,7 @@ COMMANDS = (
     "reduce",
     "roundtrip",
     "run",
+    "trace",
     "verify",
 )
 FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3

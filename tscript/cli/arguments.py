@@ -36,7 +36,7 @@ def read_arguments(
     given: dict[int, Any] = {}
     try:
         for n, text in texts.items():
-            given[n] = _typed(params[n], text)
+            given[n] = typed_argument(params[n], text)
         sizes = _sizes(func, given)
         for n, param in enumerate(func.params):
             if param.buffer is not None:
@@ -46,7 +46,7 @@ def read_arguments(
     return [given[n] for n in range(len(params))], {params[n].name: given[n] for n in outputs}
 
 
-def _typed(param: Parameter, text: str) -> Any:
+def typed_argument(param: Parameter, text: str) -> Any:
     kind = param.type.kind
     if kind == "tensor":
         return _array(text, dtype(param.type.dtype))

@@ -11,9 +11,8 @@ from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import known_pass, takes_build_options, takes_passes
 from tscript.comparison import structural_equal
 from tscript.driver import explain, lower, lower_in_stages
-from tscript.lowering.pipeline import LOWERED, PASS_NAMES, UserPass, is_past
-from tscript.nodes import IRModule, PrimFunc, as_module
-from tscript.tools.kernels import Program
+from tscript.lowering.pipeline import PASS_NAMES, UserPass, is_past, unrecorded
+from tscript.nodes import as_module
 
 
 @click.command("lower")
@@ -61,17 +60,10 @@ def command(
         click.echo(lower(program, after, passes=passes, **options).script(dialect), nl=False)
         return
     for name, stage in lower_in_stages(program, passes, **options):
-        is_same = structural_equal(_unrecorded(program), _unrecorded(stage))
+        is_same = structural_equal(unrecorded(as_module(program)), unrecorded(as_module(stage)))
         click.secho(f"# after {name}{': no change' * is_same}", bold=True)
         if not is_same:
             click.echo(stage.script(dialect))
         if name == after:
             break
         program = stage
-
-
-def _unrecorded(program: Program) -> IRModule:
-    """Without the attribute that names the last pass, which every pass changes."""
-    module = as_module(program)
-    bare = [f.replace(attrs=f.attrs.without(LOWERED)) if isinstance(f, PrimFunc) else f for f in module.functions]
-    return module.replace(functions=tuple(bare))

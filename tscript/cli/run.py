@@ -44,15 +44,8 @@ def command(
     tscript run sign.py -2.5
     tscript run kernels.py add a.npy '[1, 2, 3]' -o sum.npy
     """
-    args = list(words)
-    source = inputs.only(args.pop(0) if args and not inputs.imports else None)
-    if source.function is None and args and source.has(args[0]):
-        source = source.picking(args.pop(0))
-    program = source.program()
-    name = source.function or _only_function(program, args)
-    program = with_callees(program, name)
-    func = as_module(program).prim_funcs[name]
-    function = (interpret(program) if interpreted else build(program, **options))[_called_as(func)]
+    program, func, args = chosen_function(words, inputs)
+    function = (interpret(program) if interpreted else build(program, **options))[called_as(func)]
     values, outputs = read_arguments(func, function.signature, args)
     try:
         result = function(*values)
@@ -71,7 +64,19 @@ def command(
         _print(outputs)
 
 
-def _called_as(func: PrimFunc) -> str:
+def chosen_function(words: Sequence[str], inputs: Inputs) -> tuple[Program, PrimFunc, list[str]]:
+    """The function that the first words name, in a program with what it calls, and the other words."""
+    args = list(words)
+    source = inputs.only(args.pop(0) if args and not inputs.imports else None)
+    if source.function is None and args and source.has(args[0]):
+        source = source.picking(args.pop(0))
+    program = source.program()
+    name = source.function or _only_function(program, args)
+    program = with_callees(program, name)
+    return program, as_module(program).prim_funcs[name], args
+
+
+def called_as(func: PrimFunc) -> str:
     symbol = func.symbol or func.name
     return symbol.removeprefix(PACKED_PREFIX) if func.is_packed else symbol
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,22 +23,29 @@ _INTEGERS = ((-9, 10), (0, 4), (1, 3), (0, 1))  # ever more likely to be valid a
 _MOST_ELEMENTS = 1 << 24
 
 
-def generated_arguments(func: PrimFunc, seed: int = 0) -> Iterator[Arguments]:
-    """Ever new ones. They vary in ways that let some pass most checks that a function may make."""
+def generated_arguments(
+    func: PrimFunc, seed: int = 0, known: Mapping[Var, Any] | None = None, most_elements: int = _MOST_ELEMENTS
+) -> Iterator[Arguments]:
+    """Ever new ones. They vary in ways that let some pass most checks that a function may make.
+
+    The sizes and scalars in `known` keep those values.
+    """
     if func.is_packed:
         raise CannotInterpret(f"`{func.name}` is in packed form, which declares no types: give it arguments")
     choices, numbers = random.Random(seed), np.random.default_rng(seed)
     layouts = [buffer for param in func.params if (buffer := param.buffer)]
     symbols = [size for buffer in layouts for size in buffer.shape if isinstance(size, Var)]
     for attempt in itertools.count():
-        sizes = {var: choices.choice(_SIZES[attempt % len(_SIZES)]) for var in symbols}
+        sizes = {var: choices.choice(_SIZES[attempt % len(_SIZES)]) for var in symbols} | dict(known or {})
         integers = _INTEGERS[(attempt + attempt // len(_SIZES)) % len(_INTEGERS)]
-        yield _Maker(numbers, sizes, integers).arguments(func.params)
+        yield _Maker(numbers, sizes, integers, most_elements).arguments(func.params)
 
 
 class _Maker:
-    def __init__(self, numbers: np.random.Generator, sizes: dict[Var, Any], integers: tuple[int, int]) -> None:
-        self.numbers, self.known, self.integers = numbers, sizes, integers
+    def __init__(
+        self, numbers: np.random.Generator, sizes: dict[Var, Any], integers: tuple[int, int], most_elements: int
+    ) -> None:
+        self.numbers, self.known, self.integers, self.most_elements = numbers, sizes, integers, most_elements
 
     def arguments(self, params: Sequence[Param]) -> Arguments:
         for param in params:
@@ -75,8 +82,8 @@ class _Maker:
             strides.insert(0, compact if stride is None else self.size(stride, buffer))
             compact = strides[0] * size
         used = reach(shape, strides)
-        if len(used) > _MOST_ELEMENTS or min(shape, default=0) < 0:
-            raise CannotInterpret(f"`{buffer.name}` has the shape {tuple(shape)}, which is too much to interpret")
+        if len(used) > self.most_elements or min(shape, default=0) < 0:
+            raise CannotInterpret(f"`{buffer.name}` has the shape {tuple(shape)}, which is too much to generate")
         memory, size = self.values(buffer.dtype, (len(used),)).astype(buffer.dtype.name), buffer.dtype.bytes
         return np.ndarray(shape, memory.dtype, memory, -used.start * size, [stride * size for stride in strides])
 

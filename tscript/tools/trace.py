@@ -1,0 +1,82 @@
+"""Records a program on its way down: the text after each pass, whether that reads back, and the C at the end."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tscript.diagnostics import BuildError, ScriptError
+from tscript.driver import generate, resolve_options
+from tscript.lowering.context import Note
+from tscript.lowering.pipeline import UserPass, stages, unrecorded
+from tscript.nodes import as_module
+from tscript.picking import Program
+from tscript.testing.roundtrip import assert_reads_back
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    text: str | None  # None if the pass failed, or if its dump cannot be read
+    fault: str | None = None  # why there is no text, or why it does not read back
+    seconds: float | None = None
+    notes: Sequence[Note] = ()
+
+
+@dataclass
+class Trace:
+    steps: list[Step] = field(default_factory=list)
+    c: str | None = None
+    c_remark: str = ""  # why there is no C, or what it was made from
+
+    @property
+    def faults(self) -> list[Step]:
+        return [step for step in self.steps if step.fault]
+
+
+def _step(name: str, program: Program, dialect: str = "classic", **details: Any) -> Step:
+    text = None
+    try:
+        text = unrecorded(as_module(program)).script(dialect)
+        assert_reads_back(program, dialect)
+    except (AssertionError, ScriptError) as error:
+        return Step(name, text, str(error), **details)
+    return Step(name, text, **details)
+
+
+def trace_lowering(program: Program, passes: Sequence[UserPass], options: dict[str, Any]) -> Trace:
+    """A pass that refuses the program ends the trace."""
+    module, notes = as_module(program), list[Note]()
+    remaining = stages(module, resolve_options(module, options), passes, notes)
+    trace = Trace([_step("source", module)])
+    try:
+        told, start = 0, time.perf_counter()
+        for name, module in remaining:
+            trace.steps.append(_step(name, module, seconds=time.perf_counter() - start, notes=notes[told:]))
+            told, start = len(notes), time.perf_counter()
+        trace.c = generate(module if passes else program, options)[0].source
+    except (ScriptError, BuildError) as error:
+        trace.steps.append(Step(f"after {trace.steps[-1].name}", None, str(error)))
+        trace.c_remark = "There is no C, since the program was refused."
+    return trace
+
+
+def trace_dumps(dumps: Iterable[tuple[str, Callable[[], tuple[Program, str]]]], options: dict[str, Any]) -> Trace:
+    """Each dump has a name, and a function that reads its program and its dialect."""
+    trace, last = Trace(c_remark="There is no C, since no dump has a tensor function."), None
+    for name, read in dumps:
+        try:
+            program, dialect = read()
+        except ScriptError as error:
+            trace.steps.append(Step(name, None, str(error)))
+            continue
+        trace.steps.append(_step(name, program, dialect))
+        last = (name, program) if as_module(program).prim_funcs else last
+    if last:
+        try:
+            trace.c, trace.c_remark = generate(last[1], options)[0].source, f"What tscript makes of {last[0]}."
+        except (ScriptError, BuildError) as error:
+            trace.c_remark = f"tscript cannot build {last[0]}:\n{error}"
+    return trace
