@@ -8,7 +8,7 @@ from typing import Any
 
 from tscript import nodes as n
 from tscript.nodes import build
-from tscript.nodes.traversal import bodies, children, rewrite, walk
+from tscript.nodes.traversal import bodies, children, rewrite, walk, with_children
 from tscript.picking import Program
 from tscript.transforms.substitute import substitute
 
@@ -92,8 +92,17 @@ def _simpler(node: n.Node) -> Iterator[Callable[[], Any]]:
             yield partial(node.replace, reads=None, writes=None, attrs=n.NO_ATTRIBUTES)
         case n.Assert():
             yield partial(node.replace, message=())
-        case n.Expr():
+        case n.Expr() if not isinstance(node, n.Var):
             yield from (partial(build.literal, each) for each in _smaller_values(node))
+    # A variable is one node wherever it stands, so a single use of it is changed from above.
+    if isinstance(node, n.Call | n.Load | n.Store):
+        for var in children(node):
+            if isinstance(var, n.Var) and var.dtype.is_number:
+                yield from (partial(_with_operand, node, var, value) for value in (0, 1))
+
+
+def _with_operand(node: n.Node, var: n.Var, value: int) -> Any:
+    return with_children(node, lambda child: build.const(value, var.dtype) if child is var else child)
 
 
 def _smaller_values(expr: n.Expr) -> Iterator[n.Expr]:
