@@ -87,7 +87,8 @@ def results(dtype):
     params = [f'{name}: T.Buffer(({count},), "uint{dtype.bits}")' for name in given]
     head = f'@T.prim_func\ndef run({", ".join(params)}, out: T.Buffer(({rows}, {count}), "uint64")):'
     out = np.zeros((rows, count), "uint64")
-    function = tscript.build(tscript.parse("\n    ".join([head, *views, *lines])), exact=True, checked=False)["run"]
+    script = tscript.parse("\n    ".join([head, *views, *lines]))
+    function = tscript.build(script, exact=True, checked=False, optimize=False)["run"]  # scalars stay scalars
     function(*(as_array(values, dtype) for values in given.values()), out)
     row = iter(out)
     return {
