@@ -149,6 +149,28 @@ def test_a_tile_that_may_not_fit_is_checked():
         copy(x[:6], y[:6])
 
 
+SYMBOLIC = """
+@T.prim_func
+def f(m: T.int32, n: T.int32, x: T.handle, y: T.handle):
+    X = T.match_buffer(x, (m * 4, n * 4))
+    Y = T.match_buffer(y, (m * 4,))
+    for io, ko, i, k in T.grid(m, n, 4, 4):
+        with T.block("C"):
+            vi = T.axis.spatial(m * 4, io * 4 + i)
+            vk = T.axis.reduce(n * 4, ko * 4 + k)
+            with T.init(): Y[vi] = 0
+            Y[vi] += X[vi, vk]
+"""
+
+
+def test_a_reduction_of_symbolic_size():
+    func = parse(SYMBOLIC)
+    sums = by_itself(function("A:4,4 S:4", "for i, k in T.grid(4, 4): S[i] += A[i, k]"))
+    x, y = np.arange(96, dtype="float32").reshape(8, 12), np.ones(8, "float32")
+    tscript.interpret(tensorize(func, "C", sums))["f"](2, 3, x, y)
+    np.testing.assert_array_equal(y, x.sum(axis=1))
+
+
 PLAIN = "Y[r, o * 4 + i] = X[r, o * 4 + i]"
 TWICE = by_itself(function("A:5 B:4", "for i in range(4): B[i] = A[i] + A[i + 1]"))
 ROWS = TensorIntrin(

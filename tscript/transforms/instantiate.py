@@ -68,7 +68,12 @@ def instantiate(name: str, desc: PrimFunc, impl: PrimFunc, match: Match, facts: 
                 raise ScriptError(fault)
             if not is_constant(known, 1):
                 checks.append(Assert(simplify(condition), (StringImm(f"{kind}: {fault}"),)))
-    return (*checks, on_regions(name, impl, regions))
+    accesses, buffers = list(Accesses(desc.body)), [param.buffer for param in desc.params if param.buffer]
+    reads, writes = (
+        tuple(match.region(b) for b in buffers if any(a.buffer is b and a.writes is writes for a in accesses))
+        for writes in (False, True)
+    )
+    return (*checks, on_regions(name, impl, regions).replace(reads=reads, writes=writes))
 
 
 def _bounds(region: Region) -> Iterator[Need]:
@@ -93,9 +98,9 @@ def _layout(region: Region, view: Buffer, is_addressed: bool, bound: dict[Expr, 
 
     def same(declared: Expr, actual: Expr) -> Expr:
         if isinstance(declared, Var):
-            bound.setdefault(declared, build.cast(actual, declared.dtype))
-            return build.equal(wide(bound[declared]), wide(actual))
-        return build.equal(wide(substitute(declared, bound)), wide(actual))
+            return build.equal(bound.setdefault(declared, wide(actual)), wide(actual))
+        values = {var: build.cast(value, var.dtype) for var, value in bound.items()}
+        return build.equal(wide(substitute(declared, values)), wide(actual))
 
     for declared, actual in sorted(zip(view.shape, spanned, strict=True), key=lambda p: not isinstance(p[0], Var)):
         yield same(declared, actual), "ValueError", f"{ours} has another shape than the description's"
@@ -107,6 +112,10 @@ def _layout(region: Region, view: Buffer, is_addressed: bool, bound: dict[Expr, 
             yield build.any_of((spanned[axis] <= 1, same(declared, actual))), "ValueError", fault
     if not is_constant(view.elem_offset, 0):
         yield same(view.elem_offset, offset), "ValueError", f"{ours} declares another `elem_offset` than its tile has"
+    for var in (*view.strides, view.elem_offset) if is_addressed else ():
+        if isinstance(var, Var) and var.dtype.bits < 64:
+            fault = f"a stride or the offset of {ours} does not fit its {var.dtype}"
+            yield bound[var] <= var.dtype.limits[1], "OverflowError", fault
     if view.offset_factor > 1:
         fault = f"{ours} needs an offset that is a multiple of {view.offset_factor} in `{source.name}`"
         yield build.equal(build.apply(ops.FLOORMOD, offset, view.offset_factor), 0), "ValueError", fault

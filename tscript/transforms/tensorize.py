@@ -8,6 +8,7 @@ from typing import TypeVar
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.linear import Linear
 from tscript.analysis.nests import mentions, nested
 from tscript.analysis.wellformed import check_well_formed
 from tscript.diagnostics import ScriptError, did_you_mean, listed
@@ -118,25 +119,39 @@ def _loops_around(func: PrimFunc, block: Block) -> list[For]:
     return [each for each in path if isinstance(each, For)]
 
 
+class _Unwrapped(Arithmetic):
+    """For axes and indices, which would leave their ranges before their sums could wrap."""
+
+    def exact(self, expr: Expr) -> Linear:
+        return self.form(expr) if expr.dtype.kind == "int" and expr.dtype.bits >= 32 else super().exact(expr)
+
+
+def _with_axes(facts: Arithmetic, func: PrimFunc) -> Arithmetic:
+    """With every loop, binding and axis of the function recorded."""
+    for stmt in statements(func):
+        if isinstance(stmt, For):
+            facts.bind_loop(stmt)
+        elif isinstance(stmt, Let):
+            facts.bind(stmt.var, stmt.value)
+        for axis in stmt.axes if isinstance(stmt, Block) else ():
+            facts.bind(axis.var, build.cast(axis.value, axis.var.dtype))
+    return facts
+
+
 class _Site:
     """The statements that are to be replaced, with what is known about the function that holds them."""
 
     def __init__(self, func: PrimFunc, body: Body) -> None:
-        self.body, self.facts = body, Arithmetic(func)
+        self.body = body
+        self.facts, self.index_facts = _with_axes(Arithmetic(func), func), _with_axes(_Unwrapped(func), func)
         self.origins: dict[Node, Node] = {}  # the pointer that each other one is derived from
         for stmt in statements(func):
-            if isinstance(stmt, For):
-                self.facts.bind_loop(stmt)
-            elif isinstance(stmt, Let):
-                self.facts.bind(stmt.var, stmt.value)
-                if stmt.var.dtype.kind == "handle":
-                    pointers = (each for each in walk(stmt.value) if isinstance(each, Var) and each.dtype.pointee)
-                    source = next(pointers, stmt.var)
-                    self.origins[stmt.var] = self.origins.get(source, source)
+            if isinstance(stmt, Let) and stmt.var.dtype.kind == "handle":
+                pointers = (each for each in walk(stmt.value) if isinstance(each, Var) and each.dtype.pointee)
+                source = next(pointers, stmt.var)
+                self.origins[stmt.var] = self.origins.get(source, source)
             elif isinstance(stmt, MatchBuffer):
                 self.origins[stmt.buffer.data] = self._memory(stmt.source.buffer)
-            for axis in stmt.axes if isinstance(stmt, Block) else ():
-                self.facts.bind(axis.var, build.cast(axis.value, axis.var.dtype))
 
     def _memory(self, buffer: Buffer) -> Node:
         return self.origins.get(buffer.data, buffer.data)
@@ -227,7 +242,7 @@ class _Site:
 
     def _is_only_at_start(self, condition: Expr, loop: For) -> bool:
         """Whether a loop has a first iteration, and the condition can hold in no other."""
-        facts, start = self.facts, self.facts.exact(loop.start)
+        facts, start = self.index_facts, self.index_facts.exact(loop.start)
         if loop.step is not None or not facts.is_nonnegative(facts.exact(loop.stop) - start - 1):
             return False
         with facts.scope():
@@ -242,7 +257,7 @@ class _Site:
         meets = any(self._memory(a) is self._memory(b) and self._memory(a) in written for a, b in pairs)
         for loop in loops:
             later = order | {loop.var: Order.LATER}
-            meets = meets or loop.step is not None or may_meet(self.facts, updates, inits, inner, later)
+            meets = meets or loop.step is not None or may_meet(self.index_facts, updates, inits, inner, later)
             order[loop.var] = Order.SAME
         if meets:
             message = "its T.init cannot be moved before the loops, as it may touch what an earlier iteration does"
