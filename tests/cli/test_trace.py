@@ -76,12 +76,14 @@ def test_a_folder_of_dumps(cli, write):
     write("dumps/9_<b>First.py", SCALE)
     write("dumps/10_Broken.py", SCALE.replace("range(64)", "range(64"))
     write("dumps/11_Last.py", SCALE.replace("* 2", "* 3"))
+    write("dumps/12_Gpu.py", SCALE.replace("A[v] * 2", "T.tvm_warp_activemask()"))
     write("dumps/notes.py", "x = 1\n")
     assert "FAILED 10_Broken" in cli("trace", "dumps", code=1)
     page = written()
-    assert page.names == ["9_<b>First", "10_Broken", "11_Last", "C"]
+    assert page.names == ["9_<b>First", "10_Broken", "11_Last", "12_Gpu", "C"]
     assert "failed" in page.text("10_Broken", "h2")
     assert page.text("11_Last", "mark") == "23"
+    assert "cannot build 12_Gpu" in page.text("C") and "makes of 11_Last" in page.text("C")
     assert "kernel_scale(" in page.text("C")
 
 

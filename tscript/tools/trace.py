@@ -65,7 +65,8 @@ def trace_lowering(program: Program, passes: Sequence[UserPass], options: dict[s
 
 def trace_dumps(dumps: Iterable[tuple[str, Callable[[], tuple[Program, str]]]], options: dict[str, Any]) -> Trace:
     """Each dump has a name, and a function that reads its program and its dialect."""
-    trace, last = Trace(c_remark="There is no C, since no dump has a tensor function."), None
+    trace = Trace()
+    forms: dict[str | None, tuple[str, Program]] = {}  # each distinct text, with the first dump that has it
     for name, read in dumps:
         try:
             program, dialect = read()
@@ -73,10 +74,16 @@ def trace_dumps(dumps: Iterable[tuple[str, Callable[[], tuple[Program, str]]]], 
             trace.steps.append(Step(name, None, str(error)))
             continue
         trace.steps.append(_step(name, program, dialect))
-        last = (name, program) if as_module(program).prim_funcs else last
-    if last:
+        if as_module(program).prim_funcs:
+            forms.setdefault(trace.steps[-1].text, (name, program))
+    refusal = ""
+    for name, program in reversed(forms.values()):
         try:
-            trace.c, trace.c_remark = generate(last[1], options)[0].source, f"What tscript makes of {last[0]}."
+            trace.c = generate(program, options)[0].source
         except (ScriptError, BuildError) as error:
-            trace.c_remark = f"tscript cannot build {last[0]}:\n{error}"
+            refusal = refusal or f"tscript cannot build {name}:\n{error}\n"
+        else:
+            trace.c_remark = f"{refusal}This is what tscript makes of {name}."
+            return trace
+    trace.c_remark = refusal or "There is no C, since no dump has a tensor function."
     return trace
