@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tscript.cli.arguments import TakesNumbers
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
 from tscript.cli.verify import picked, takes_limits, verified
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
 
 
-@click.command("reduce", context_settings={"ignore_unknown_options": True})  # such as the argument -2.5
+@click.command("reduce", cls=TakesNumbers)
 @click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]...", type=click.UNPROCESSED)
 @click.option("--roundtrip", is_flag=True, help="Keep a failed round trip, in place of a finding of `verify`.")
 @click.option("--lowered", is_flag=True, help="With --roundtrip, check the IR after every pass too.")

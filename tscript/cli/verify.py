@@ -11,7 +11,7 @@ import click
 
 from tscript.analysis.signatures import signature_of
 from tscript.cli import FINDINGS
-from tscript.cli.arguments import read_arguments
+from tscript.cli.arguments import TakesNumbers, read_arguments
 from tscript.cli.inputs import Imported, Inputs, Script, each_file, is_folder, no_script, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
 from tscript.diagnostics import ScriptError
@@ -51,7 +51,7 @@ def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
     return with_limits
 
 
-@click.command("verify", context_settings={"ignore_unknown_options": True})  # such as the argument -2.5
+@click.command("verify", cls=TakesNumbers)
 @click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]... | FOLDER", type=click.UNPROCESSED)
 @takes_limits
 @takes_passes

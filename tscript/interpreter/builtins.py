@@ -126,7 +126,7 @@ _FIXED: dict[Op, Function] = {
     ops.IF_THEN_ELSE: lanes.select,
     ops.ISNULLPTR: values.is_null,
     ops.BYTE_OFFSET: lambda handle, size: untyped_pointer(handle).moved(size),
-    ops.PRINT: lambda text: print(text, flush=True),
+    ops.PRINT: lambda text: print(text, end="", flush=True),
     ops.STRING_JOIN: lambda *parts: "".join(parts),
     ops.STRING_EQUAL: lambda a, b: a == b,
     ops.STRING_LENGTH: len,

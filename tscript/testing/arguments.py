@@ -122,6 +122,14 @@ def copied(args: Arguments) -> list[Any]:
     return copies
 
 
+def fitted(arg: Any, param: Param) -> Any:
+    """An array cut, or repeated, to the constant sizes of a parameter."""
+    for axis, size in enumerate(param.buffer.shape if param.buffer and isinstance(arg, np.ndarray) else ()):
+        if isinstance(size, IntImm) and arg.size and axis < arg.ndim and arg.shape[axis] != size.value:
+            arg = np.ascontiguousarray(arg.take(range(size.value), axis, mode="wrap"))
+    return arg
+
+
 def describe(args: Arguments) -> str:
     def one(arg: Any) -> str:
         if not isinstance(arg, np.ndarray):

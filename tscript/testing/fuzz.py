@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -107,7 +108,7 @@ def reduced_text(each: Sample, finding: Finding) -> str:
 
 def _sanitized_environment() -> dict[str, str]:
     compiler = os.environ.get("CC", "cc")
-    runtime = subprocess.check_output(f"{compiler} -print-file-name=libasan.so", shell=True, text=True).strip()
+    runtime = subprocess.check_output([*shlex.split(compiler), "-print-file-name=libasan.so"], text=True).strip()
     # Python's own leaks would drown any of ours, and a script may ask for more memory than there is.
     options = "detect_leaks=0:allocator_may_return_null=1"
     return os.environ | {"CC": f"{compiler} {_SANITIZERS}", "LD_PRELOAD": runtime, "ASAN_OPTIONS": options}

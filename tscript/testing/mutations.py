@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 from tscript import nodes as n
+from tscript.analysis.signatures import sizes_of
 from tscript.nodes import build
 from tscript.nodes.traversal import bodies, children, rewrite, walk, with_children
 from tscript.picking import Program
 from tscript.transforms.substitute import substitute
 
 Mutation = Callable[[], Program]
+_SIZES = (1, 2, 4, 9, 32)  # to try for a symbolic one
 
 
 def size_of(program: Program) -> tuple[int, int]:
@@ -83,12 +85,15 @@ def _simpler(node: n.Node) -> Iterator[Callable[[], Any]]:
             yield lambda: node.functions[0]
         case n.PrimFunc():
             yield from (partial(_spliced, node, "params", at, at + 1, tuple) for at in range(len(node.params)))
+            symbols = [size.var for size in sizes_of(node) if not size.is_stride]
+            yield from (partial(substitute, node, {var: size}) for var in symbols for size in _SIZES)
             yield from (partial(node.replace, attrs=node.attrs.without(key)) for key in node.attrs.keys)
         case n.For():
             yield partial(node.replace, kind=n.LoopKind.SERIAL, thread=None)
             yield partial(node.replace, step=None, annotations=n.NO_ATTRIBUTES)
         case n.Block():
             yield partial(node.replace, predicate=None)
+            yield from (partial(_without_axis, node, axis) for axis in node.axes)
             yield partial(node.replace, reads=None, writes=None, attrs=n.NO_ATTRIBUTES)
         case n.Assert():
             yield partial(node.replace, message=())
@@ -99,6 +104,11 @@ def _simpler(node: n.Node) -> Iterator[Callable[[], Any]]:
         for var in children(node):
             if isinstance(var, n.Var) and var.dtype.is_number:
                 yield from (partial(_with_operand, node, var, value) for value in (0, 1))
+
+
+def _without_axis(block: n.Block, axis: n.Axis) -> n.Block:
+    others = tuple(each for each in block.axes if each is not axis)
+    return substitute(block.replace(axes=others), {axis.var: build.cast(axis.start, axis.var.dtype)})
 
 
 def _with_operand(node: n.Node, var: n.Var, value: int) -> Any:

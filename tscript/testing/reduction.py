@@ -14,8 +14,10 @@ from tscript.driver import Passes
 from tscript.interpreter.faults import UndefinedBehaviour
 from tscript.interpreter.machine import Translations
 from tscript.nodes import as_module
+from tscript.nodes.equality import structural_hash
 from tscript.parser import parse
 from tscript.picking import Program
+from tscript.testing.arguments import fitted
 from tscript.testing.differential import BACK_END, ROUNDING, SOURCE, Comparison, Finding, first_trials
 from tscript.testing.mutations import mutations, size_of
 from tscript.testing.outcomes import DEFAULT_STEPS
@@ -33,10 +35,11 @@ def reduce(program: Program, fails: Test) -> Program:
         raise ValueError("the program does not fail, so there is nothing to reduce")
     size = size_of(program)
     position, shrank = 0, False
+    tried: set[int] = set()  # many mutations lead to the same program
     while True:
         # After a success the search goes on from the same place, since what failed before mostly fails again.
         for mutate in islice(mutations(program), position, None):
-            if (smaller := _attempt(mutate, size, fails)) is not None:
+            if (smaller := _attempt(mutate, size, tried, fails)) is not None:
                 program, size, shrank = smaller, size_of(smaller), True
                 break
             position += 1
@@ -46,12 +49,15 @@ def reduce(program: Program, fails: Test) -> Program:
             position, shrank = 0, False
 
 
-def _attempt(mutate: Callable[[], Program], size: tuple[int, int], fails: Test) -> Program | None:
+def _attempt(mutate: Callable[[], Program], size: tuple[int, int], tried: set[int], fails: Test) -> Program | None:
     try:
         candidate = mutate()
         if size_of(candidate) >= size or not as_module(candidate).functions:
             return None
         check_well_formed(candidate)
+        if (key := structural_hash(candidate)) in tried:
+            return None
+        tried.add(key)
         with warnings.catch_warnings(action="ignore", category=ScriptWarning):
             return candidate if fails(candidate) else None
     except ScriptError:
@@ -61,25 +67,30 @@ def _attempt(mutate: Callable[[], Program], size: tuple[int, int], fails: Test) 
 def same_finding(
     program: Program, finding: Finding, *, passes: Passes = (), tolerance: float = ROUNDING, steps: int = DEFAULT_STEPS
 ) -> Test:
-    """Whether a program's text still has a finding of this kind at this stage, on the same arguments."""
+    """Whether a program's text still has a finding of this kind at this stage, on the same data."""
     name, func = finding.function, as_module(program)[finding.function]
-    given = None if finding.args is None else dict(zip([p.name for p in func.params], finding.args, strict=False))
+    given = dict(zip([param.name for param in func.params], finding.args or (), strict=False))
 
     def fails(candidate: Program) -> bool:
         nonlocal steps
         module = as_module(parse(candidate.script()))
         if name not in module.names or not module[name].symbol:
             return False
-        names = [param.name for param in as_module(candidate)[name].params]
-        args = None if given is None else [finding.args or () if func.is_packed else [given[each] for each in names]]
+        args = finding.args
+        if args is not None and not func.is_packed:
+            args = [fitted(given[param.name], param) for param in as_module(candidate)[name].params]
         try:
-            trials = first_trials(Translations(module.prim_funcs), module[name], args, 0, steps)
+            trials = first_trials(
+                Translations(module.prim_funcs), module[name], None if args is None else [args], 0, steps
+            )
         except UndefinedBehaviour:
             return (finding.stage, finding.kind) == (SOURCE, "undefined")
         # A candidate may loop for ever, and none needs many more steps than the original.
         if candidate is program:
             steps = 10**4 + 10 * sum(trial.expected.steps for trial in trials)
-        comparison = Comparison(module, name, trials, finding.options, None if finding.options["exact"] else tolerance)
+        comparison = Comparison(
+            module, name, trials, finding.options, None if finding.options.get("exact") else tolerance
+        )
         if not comparison.trials:
             return False
         found = comparison.through_passes(passes, until=None if finding.kind == "race" else finding.stage)
