@@ -45,6 +45,7 @@ class Dialect:
     type_of_variable: str = ""  # what turns `T.handle("int8")` into a type, as an argument
     let: str = "{}"
     local: str = "T.local[{}]"
+    sizes_in_signature: bool = False  # or else a buffer of symbolic shape prints as a handle and T.match_buffer
     infix_bits: bool = False  # whether a lone bit operator prints as a symbol
     scoped_forms: frozenset[str] = frozenset(
         {"LetStmt", "Assert", "attr", "launch_thread", "allocate", "allocate_const", "decl_buffer", "realize"}
@@ -138,6 +139,7 @@ TIRX = Dialect(
     type_of_variable=".ty",
     let="T.let[{}]",
     local="{}",
+    sizes_in_signature=True,
     infix_bits=True,
     scoped_forms=frozenset({"attr", "launch_thread"}),
 )

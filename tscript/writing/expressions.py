@@ -163,12 +163,12 @@ def buffer_name(page: Page, buffer: n.Buffer, *, is_label: bool = False) -> str:
 
 
 def buffer_arguments(
-    page: Page, buffer: n.Buffer, *, owns_data: bool, with_dtype: bool = False
+    page: Page, buffer: n.Buffer, *, owns_data: bool, with_dtype: bool = False, shape: Sequence[str] = ()
 ) -> tuple[str, dict[str, n.Var]]:
     """The arguments of T.Buffer, and the new variables that they leave unsaid, by the member that gives each."""
     implicit: dict[str, n.Var] = {}
     data, offset = buffer.data, buffer.elem_offset
-    parts: list[Piece | list[Piece]] = [as_tuple(buffer.shape)]
+    parts: list[Piece | list[Piece]] = [as_tuple(shape or buffer.shape)]
     if with_dtype or buffer.dtype is not FLOAT32:
         parts.append(type_argument(buffer.dtype, page.dialect))
     if owns_data and isinstance(data, n.Var) and data not in page.names and data.dtype.pointee is buffer.dtype:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable
 from keyword import iskeyword
 
@@ -16,6 +16,7 @@ from tscript.trampoline import run
 from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.literals import annotation, quoted
 from tscript.writing.page import RESERVED, Line, Page, identifier
+from tscript.writing.sizes import SizeNames, fits_signature, signature_size, size_names, type_variables
 from tscript.writing.statements import bind_buffer, variable_type, write_body
 
 
@@ -23,28 +24,32 @@ def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
     name = identifier(func.name) + "_" * (func.name in RESERVED)
     if name != func.name:
         func = rename_calls(func, {func.name: name}).replace(name=name)
-    lines = _function(func, dialect, callee_prefix="", options=_checks([func]))
-    return [Line(0, f"# {dialect.imports['T']}"), Line(0, ""), *lines]
+    lines = _function(func, dialect, sizes := size_names(), callee_prefix="", options=_checks([func]))
+    return [*_head([dialect.imports["T"]], type_variables(sizes)), *lines]
 
 
 def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
     members = [[Line(0, attributes(Page(dialect), "I.module_attrs", mod.attrs), mod.attrs)]] if mod.attrs else []
-    imports = ["from typing import TypeVar"] * any("TypeVar(" in line for line in mod.preamble)
-    imports += dialect.imports.values()
+    imports, sizes = list(dialect.imports.values()), size_names(mod)
     for func in mod.functions:
         if identifier(func.name) != func.name or iskeyword(func.name):
             raise ScriptError(f"a function in a module cannot be named {func.name!r}", func.span)
         if isinstance(func, n.ForeignFunc):
             members.append([Line(0, line, func) for line in func.text.split("\n")])
         else:
-            members.append(_function(func, dialect, callee_prefix="Module.", options=[]))
+            members.append(_function(func, dialect, sizes, callee_prefix="Module.", options=[]))
     imports += ["from tvm.script import relax as R"] * (len(mod.prim_funcs) < len(mod.functions))
     inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
     for line in inner:
         line.depth += 1
     decorator = _decorator("I.ir_module", _checks(mod.prim_funcs.values()))
-    head = [*(f"# {statement}" for statement in imports), "", *mod.preamble, decorator]
-    return [*(Line(0, line) for line in head), Line(0, "class Module:", mod), *inner]
+    head = _head(imports, {*mod.preamble, *type_variables(sizes)})
+    return [*head, Line(0, decorator), Line(0, "class Module:", mod), *inner]
+
+
+def _head(imports: list[str], constants: set[str]) -> list[Line]:
+    imports = ["from typing import TypeVar"] * any("TypeVar(" in line for line in constants) + imports
+    return [Line(0, line) for line in (*(f"# {statement}" for statement in imports), "", *sorted(constants))]
 
 
 def _decorator(name: str, options: list[str]) -> str:
@@ -61,24 +66,30 @@ def _checks(functions: Iterable[n.PrimFunc]) -> list[str]:
     return []
 
 
-def _function(func: n.PrimFunc, dialect: Dialect, callee_prefix: str, options: list[str]) -> list[Line]:
+def _function(
+    func: n.PrimFunc, dialect: Dialect, sizes: SizeNames, callee_prefix: str, options: list[str]
+) -> list[Line]:
     """A buffer stands in the signature unless the body turns out to use its handle."""
-    page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, frozenset())
+    tried = ChainMap({}, sizes)
+    page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, tried, frozenset())
     if used_handles := frozenset(page.free) & {param.var for param in func.params}:
-        page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, used_handles)
+        tried.clear()
+        page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, tried, used_handles)
+    sizes.update(tried.maps[0])
     lines = page.finished()
     lines[page.declarations_at : page.declarations_at] = [Line(1, _declaration(page, var), var) for var in page.free]
     return lines
 
 
-def _is_static(param: n.Param) -> bool:
+def _fits_signature(param: n.Param, params: set[n.Var], dialect: Dialect) -> bool:
     buffer = param.buffer
     if buffer is None or param.var.dtype is not HANDLE or buffer.data.dtype.pointee is not buffer.dtype:
         return False
-    return all(isinstance(size, n.IntImm) for size in (*buffer.shape, *buffer.strides, buffer.elem_offset))
+    sizes = [size for size in buffer.shape if not (dialect.sizes_in_signature and fits_signature(size, params))]
+    return all(isinstance(size, n.IntImm) for size in (*sizes, *buffer.strides, buffer.elem_offset))
 
 
-def _write(func: n.PrimFunc, page: Page, options: list[str], used_handles: frozenset[n.Var]) -> Page:
+def _write(func: n.PrimFunc, page: Page, options: list[str], sizes: SizeNames, used_handles: frozenset[n.Var]) -> Page:
     dialect = page.dialect
     stmts = list(statements(func.body))
     page.launches = Counter(stmt.var for stmt in stmts if isinstance(stmt, n.LaunchThread))
@@ -90,11 +101,12 @@ def _write(func: n.PrimFunc, page: Page, options: list[str], used_handles: froze
     page.write("", func)
     header = page.lines[-1]
     with page.suite():
-        params, matched = [], []
+        params, matched, variables = [], [], {param.var for param in func.params}
         for param in func.params:
-            is_plain = _is_static(param) and param.var not in used_handles
+            is_plain = _fits_signature(param, variables, dialect) and param.var not in used_handles
             if param.buffer and is_plain and param.buffer.data not in page.names:
-                arguments, implicit = buffer_arguments(page, param.buffer, owns_data=True, with_dtype=True)
+                shape = [signature_size(page, size, sizes) for size in param.buffer.shape]
+                arguments, implicit = buffer_arguments(page, param.buffer, owns_data=True, with_dtype=True, shape=shape)
                 params.append(f"{bind_buffer(page, param.buffer, implicit)}: T.Buffer({arguments})")
             else:
                 params.append(f"{page.bind(param.var)}: {variable_type(page, param.var)}")
