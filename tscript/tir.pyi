@@ -702,7 +702,7 @@ def prim_func(
     """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
 
 def print(text: Any) -> Any:
-    """Write a string and a line end to standard output."""
+    """Write a string to standard output, and flush it."""
 
 ptr: Any
 """The older spelling of a typed pointer: `T.Ptr[T.float32]`."""

@@ -254,12 +254,15 @@ def join(parts: Iterable[Expr]) -> Expr:
     return call(ops.STRING_JOIN, *merged) if len(merged) > 1 else merged[0] if merged else StringImm("")
 
 
+_INFIX_HINTS = dict.fromkeys(("in", "not in"), "list the values in a tuple, or compare with the bounds")
+
+
 def infix(symbol: str, a: Any, b: Any, span: Span | None = None) -> Expr:
     """`a <symbol> b`."""
     if symbol == "**":
         return power(a, b)
     if symbol not in INFIX:
-        raise ScriptError(f"`{symbol}` does not work on run-time values")
+        raise ScriptError(f"`{symbol}` does not work on run-time values", hint=_INFIX_HINTS.get(symbol))
     op = INFIX[symbol]
     result = apply(op, a, b, span=span)
     if op is ops.DIV and result.dtype.is_integer:
@@ -339,7 +342,8 @@ def check_indices(buffer: Buffer, indices: Sequence[Expr]) -> None:
     rank = len(buffer.shape)
     if len(indices) != rank:
         given = f"{len(indices)} {'index' if len(indices) == 1 else 'indices'}"
-        raise ScriptError(f"`{buffer.name}` has {rank} dimension{'s' * (rank != 1)}, but is given {given}")
+        hint = f"give all in one pair of brackets, as in `{buffer.name}[i, j]`" if len(indices) == 1 < rank else None
+        raise ScriptError(f"`{buffer.name}` has {rank} dimension{'s' * (rank != 1)}, but is given {given}", hint=hint)
     for position, index in enumerate(indices, 1):
         if not index.dtype.is_integer:
             hint = 'convert it with T.Cast("int32", ...)' if index.dtype.is_number else None

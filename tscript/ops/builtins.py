@@ -43,7 +43,7 @@ CALL_PACKED = Op(
     effect=_WRITES,
     owns=True,
 )
-PRINT = Op("print", "Write a string and a line end to standard output.", free("text:string", VOID), effect=_WRITES)
+PRINT = Op("print", "Write a string to standard output, and flush it.", free("text:string", VOID), effect=_WRITES)
 
 # Strings
 STRING_JOIN = Op("string_join", "The strings, one after another.", free("first:string *rest", STRING), owns=True)

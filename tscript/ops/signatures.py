@@ -57,7 +57,7 @@ def result_type(op: Op, operands: Sequence[DType], written: DType | None = None)
     for kinds, operand in zip(signature.kinds, operands, strict=False):
         if kinds and operand.kind not in kinds:
             taken = dict.fromkeys(_PLURALS.get(kind, f"{kind}s") for kind in sorted(kinds - {"variant"}))
-            raise ScriptError(f"{title(op)} takes {listed(taken, 'or')}, not {operand}")
+            raise ScriptError(f"{title(op)} takes {listed(taken, 'or')}, not {operand}", hint=_remedy(op, operand))
     result = signature.result
     if isinstance(result, Written):
         written = written or signature.default
@@ -76,6 +76,17 @@ def result_type(op: Op, operands: Sequence[DType], written: DType | None = None)
     return result if isinstance(result, DType) else operands[result]
 
 
+def _remedy(op: Op, operand: DType) -> str | None:
+    """What to write where Python would have taken the operand."""
+    if operand.kind == "string" and op.symbol in ("+", "%"):
+        return 'put numbers into text with an f-string, as in f"n = {n}"'
+    if operand.is_number and op.symbol in ("and", "or", "not"):
+        return "compare it, as in `x != 0`"
+    if operand.kind == "float":
+        return {"//": "write `T.floor(a / b)`", "%": "T.fmod(a, b) has the sign of `a`"}.get(op.symbol or "")
+    return None
+
+
 def mismatch(what: str, first: DType, second: DType) -> ScriptError:
     hint = f'convert one with T.Cast("{first}", ...)' if first.is_number and second.is_number else None
     return ScriptError(f"{what} needs operands of one type, not {first} and {second}", hint=hint)
@@ -86,7 +97,7 @@ def _choice_type(op: Op, condition: DType, first: DType, second: DType) -> DType
         hint = "compare it, as in `x != 0`" if condition.kind != "bool" else None
         raise ScriptError(f"the condition of {title(op)} must be {BOOL.like(first)}, not {condition}", hint=hint)
     if first.kind == "void":
-        raise ScriptError(f"{title(op)} needs values to choose between")
+        raise ScriptError(f"{title(op)} needs values to choose between", hint="annotate the result of what it calls")
     if assignable(second, first):
         return first
     if assignable(first, second):

@@ -151,6 +151,9 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
             )
         context.reassigned.add(context.sites[known])
     else:
+        if isinstance(known, Buffer) and rule is Binding.BY_USE and (is_outer or known in context.buffers.values()):
+            hint = f"store to an element, as in `{name}[...] = ...`, or use a new name"
+            raise ScriptError(f"`{name}` is a buffer, so it cannot be assigned", hint=hint)
         if is_outer and rule is Binding.BY_USE:
             raise ScriptError(f"`{name}` is {describe(known)}, so it cannot be assigned", hint="use a new name")
         if is_outer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any
@@ -17,7 +18,7 @@ from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
 from tscript.reading.unbound import Unbound, undefined
-from tscript.reading.values import Meta, Slices, Special, Unknown
+from tscript.reading.values import Meta, Slices, Special, Unknown, as_bool
 from tscript.syntax import tree
 from tscript.trampoline import Task
 
@@ -145,7 +146,8 @@ def _starred(context: Context, syntax: tree.Starred) -> Any:
 def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
     value = yield evaluate(context, syntax.operand)
     if isinstance(value, _RUN_TIME):
-        result = placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+        operand = placed(syntax, as_bool, value) if syntax.symbol == "not" else value
+        result = placed(syntax, build.prefix, syntax.symbol, operand, syntax.span)
         return narrowing.note_not(context, result, value) if syntax.symbol == "not" else result
     return placed(syntax, host.unary, syntax.symbol, value)
 
@@ -153,6 +155,10 @@ def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
 def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
     symbol = syntax.symbol
     try:
+        is_membership = symbol in ("in", "not in") and isinstance(right, tuple | list)
+        if is_membership and any(isinstance(each, Expr) for each in (left, *right)):
+            found = _is_among(build.literal(left), right)
+            return found if symbol == "in" else build.prefix("not", found)
         if not (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)):
             return host.binary(context, symbol, left, right)
         if symbol in ("is", "is not"):
@@ -160,6 +166,12 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         return build.infix(symbol, left, right, syntax.span)
     except ScriptError as error:
         raise error.at(syntax.span) from None
+
+
+def _is_among(value: Expr, items: Sequence[Any]) -> Expr:
+    once = value if isinstance(value, Var) else Var("sought", value.dtype)
+    found = build.any_of(build.equal(once, item) for item in items)
+    return LetExpr(value, once, found) if once is not value and isinstance(once, Var) else found
 
 
 def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
@@ -211,7 +223,8 @@ def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
         return (yield evaluate(context, syntax.then if condition else syntax.orelse))
     then = yield _where(context, condition, True, syntax.then)
     orelse = yield _where(context, condition, False, syntax.orelse)
-    return placed(syntax, build.apply, ops.IF_THEN_ELSE, condition, then, orelse, span=syntax.span)
+    test = placed(syntax.condition, as_bool, condition)
+    return placed(syntax, build.apply, ops.IF_THEN_ELSE, test, then, orelse, span=syntax.span)
 
 
 def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:

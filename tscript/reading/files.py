@@ -95,7 +95,9 @@ class _Scanner:
         for piece in deferred:
             inner = _Scope(_Moment(scope, _LAST), scope.given, f"{scope.path}{piece.name}.")
             for name in piece.parameters():
-                inner.bind(name, 0, Unknown(f"it is a parameter of `{piece.name}`", frozenset({name})))
+                inner.bind(
+                    name, 0, Unknown(f"it needs a call of `{piece.name}`, to give `{name}` a value", frozenset({name}))
+                )
             yield self.function_body(piece.body, inner, depth + 1)
 
     def suite(self, lines: Sequence[Line], scope: _Scope, deferred: list[Piece], depth: int) -> Task[None]:

@@ -102,9 +102,11 @@ def formatted(context: Context, value: Any, conversion: str, spec: str) -> str:
 
 def items(context: Context, value: Any) -> list[Any]:
     """What iterating over a value gives."""
-    value = getattr(value, "as_range", value)
-    if not isinstance(value, SIZED):
-        hint = "only a `for` statement counts at run time" if isinstance(value, Expr) or value is None else None
-        raise ScriptError(f"expected a sequence that is known while reading, found {describe(value)}", hint=hint)
-    context.spend(attempt(len, value))
-    return list(value)
+    sequence = getattr(value, "as_range", value)
+    if not isinstance(sequence, SIZED):
+        is_loop = hasattr(value, "as_range")
+        found = "a loop that counts at run time" if is_loop else describe(value)
+        hint = "write a `for` statement over `range`" if is_loop or isinstance(value, Expr | Buffer) else None
+        raise ScriptError(f"expected a sequence that is known while reading, found {found}", hint=hint)
+    context.spend(attempt(len, sequence))
+    return list(sequence)

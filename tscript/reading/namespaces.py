@@ -10,7 +10,7 @@ from typing import Any
 from tscript import dtypes
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.dialects import NATIVE, TIRX, Dialect
-from tscript.nodes import Omitted
+from tscript.nodes import Expr, Omitted
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
@@ -85,6 +85,10 @@ def _member(owner: str, name: str, dialect: Dialect) -> Any:
 
 
 def _math(function: Any, context: Context, *args: Any) -> Any:
+    if any(isinstance(arg, Expr) for arg in args):
+        name = function.__name__
+        hint = f"write `T.{name}`" if name in FORMS else None
+        raise ScriptError(f"`math.{name}` takes only numbers that are known while reading", hint=hint)
     return host.attempt(function, *args)
 
 

@@ -129,7 +129,7 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
     loops = yield evaluate(context, syntax.iterable)
     if not isinstance(loops, Loops):
         message = f"a loop counts over `range`, T.grid, T.parallel or their kin, not over {describe(loops)}"
-        raise ScriptError(message, syntax.iterable.span)
+        raise ScriptError(message, syntax.iterable.span, "count with `for i in range(...)`, and index by `i`")
     # Each use of a range gets variables of its own, since a name may hold one.
     nest = [loop.replace(var=Var("", loop.var.dtype, span=syntax.target.span), span=syntax.span) for loop in loops.nest]
     variables = [loop.var for loop in nest]

@@ -29,9 +29,11 @@ def undefined(context: Context, syntax: tree.Name) -> ScriptError:
     if name in context.ended:
         hint = "a name lasts to the end of the block that binds it, so bind it before that block"
         return ScriptError(f"`{name}` is not defined here", syntax.span, hint)
+    operator = f"write `T.{name}`" if name in ops.OPS else None
     if hasattr(builtins, name):
-        return ScriptError(f"Python's `{name}` cannot be used: reading a script never runs Python", syntax.span)
-    nearest = f"write `T.{name}`" if name in ops.OPS else did_you_mean(name, [*context.names.names(), *BUILTINS])
+        message = f"Python's `{name}` cannot be used: reading a script never runs Python"
+        return ScriptError(message, syntax.span, operator)
+    nearest = operator or did_you_mean(name, [*context.names.names(), *BUILTINS])
     message = f"`{name}` is not defined"
     return Unbound(
         message, syntax.span, nearest, Unknown(f"it needs `{name}`, which is not defined", frozenset({name}))

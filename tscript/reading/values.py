@@ -272,6 +272,12 @@ def as_condition(value: Any) -> Expr:
     return condition
 
 
+def as_bool(value: Any) -> Expr:
+    """An operand that counts for its truth. As in Python, an integer is true unless it is 0."""
+    operand = build.literal(value)
+    return build.infix("!=", operand, 0) if operand.dtype.kind in ("int", "uint") else operand
+
+
 def as_instance(value: Any, cls: type[V], what: str) -> V:
     if not isinstance(value, cls):
         raise ScriptError(f"expected {what}, found {describe(value)}")

@@ -115,7 +115,8 @@ def _syntax_error(token: Token, expected: set[str]) -> ScriptError:
     if token.type == "INVALID":
         return invalid(token)
     if token.type == "RESERVED" or token.text == "class":
-        return ScriptError(f"`{token.text}` is Python that a script cannot use", token)
+        hint = 'write `assert condition, "ValueError: message"`' if token.text == "raise" else None
+        return ScriptError(f"`{token.text}` is Python that a script cannot use", token, hint)
     if token.type == "_INDENT":
         return ScriptError("this line is indented, but no block starts above it", token)
     found = _WORDS[token.type] if token.type in _LAYOUT or not token.text else f"`{token.text[:40]}`"

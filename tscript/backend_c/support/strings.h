@@ -91,9 +91,6 @@ static int64_t ts_string_length(tscript_value string) {
 }
 
 static void ts_print(tscript_value string) {
-    flockfile(stdout);
     fwrite(tscript_string_data(&string), 1, tscript_string_size(&string), stdout);
-    fputc('\n', stdout);
     fflush(stdout);
-    funlockfile(stdout);
 }

@@ -13,7 +13,7 @@ from tscript.nodes import Buffer, Expr, FloatImm, IntImm, StringImm, build
 from tscript.reading import host, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops
-from tscript.reading.values import Form, Slices, Special, as_text
+from tscript.reading.values import Form, Slices, Special, as_bool, as_text
 
 BUILTINS: dict[str, Special] = {}
 
@@ -27,8 +27,10 @@ def format_value(context: Context, value: Any, format_spec: Any = "", conversion
     if not isinstance(value, Expr | Slices | Buffer):
         return host.formatted(context, value, conversion, spec)
     expr = build.literal(value)
-    if conversion not in ("", "s") or expr.dtype.is_vector or not (expr.dtype.is_number or expr.dtype.is_tagged):
-        raise ScriptError(f"a value of type {expr.dtype} cannot be formatted{' with !' * bool(conversion)}{conversion}")
+    if expr.dtype.is_vector or not (expr.dtype.is_number or expr.dtype.is_tagged):
+        raise ScriptError(f"a value of type {expr.dtype} cannot be formatted")
+    if conversion in ("r", "a") and not expr.dtype.is_number:
+        raise ScriptError(f"a value of type {expr.dtype} cannot be formatted with !{conversion}", hint="write `!s`")
     for dtype in expr.dtype.members or (expr.dtype,):
         sample = {"bool": True, "float": 0.0, "string": "", "void": None}.get(dtype.kind, 0)
         host.formatted(context, sample, conversion, spec)
@@ -37,9 +39,10 @@ def format_value(context: Context, value: Any, format_spec: Any = "", conversion
     return build.call(ops.FORMAT, expr, StringImm(spec), span=context.span) if spec else expr
 
 
-def _print(context: Context, *values: Any, sep: Any = " ") -> Expr:
+def _print(context: Context, *values: Any, sep: Any = " ", end: Any = "\n", flush: Any = True) -> Expr:
+    """`flush` changes nothing, since the text is always flushed."""
     pieces = [piece for value in values for piece in (sep, format_value(context, value))][1:]
-    return build.call(ops.PRINT, build.join(map(build.literal, pieces)), span=context.span)
+    return build.call(ops.PRINT, build.join(map(build.literal, [*pieces, end])), span=context.span)
 
 
 def _len(context: Context, value: Any, /) -> Any:
@@ -64,6 +67,13 @@ def _sum(context: Context, values: Any, /, start: Any = 0) -> Any:
     return reduce(add, host.items(context, values), start)
 
 
+def _quantified(combine: Callable[..., Expr], plain: Callable[..., bool], context: Context, values: Any, /) -> Any:
+    items = host.items(context, values)
+    if any(isinstance(item, Expr) for item in items):
+        return combine(as_bool(item if isinstance(item, Expr) else bool(item)) for item in items)
+    return plain(items)
+
+
 def _numeric(op: ops.Op, plain: Callable[..., Any], context: Context, value: Any, /, *rest: Any) -> Any:
     if isinstance(value, Expr):
         return build.apply(op, value, *rest, span=context.span)
@@ -83,7 +93,7 @@ def _conversion(dtype: DType, plain: Callable[..., Any], context: Context, value
 def _over_sequences(plain: Callable[..., Any], context: Context, *sequences: Any, **options: Any) -> Any:
     lists = [value if isinstance(value, int) else host.items(context, value) for value in sequences]
     result = host.attempt(plain, *lists, **options)
-    return result if isinstance(result, bool | tuple | list) else host.attempt(list, result)
+    return result if isinstance(result, tuple | list) else host.attempt(list, result)
 
 
 _builtin("range", loops.python_range)
@@ -96,10 +106,12 @@ _builtin("format", lambda context, value, spec="", /: format_value(context, valu
 _builtin("dict", lambda context, *pairs, **entries: host.attempt(dict, *pairs, **entries))
 _builtin("min", partial(_extreme, ops.MIN, min))
 _builtin("max", partial(_extreme, ops.MAX, max))
+_builtin("all", partial(_quantified, build.all_of, all))
+_builtin("any", partial(_quantified, build.any_of, any))
 _builtin("abs", partial(_numeric, ops.ABS, abs))
 _builtin("round", partial(_numeric, ops.ROUND, round))
 _builtin("int", partial(_conversion, INT32, int))
 _builtin("float", partial(_conversion, FLOAT32, float))
 _builtin("bool", partial(_conversion, BOOL, bool))
-for _plain in (list, tuple, sorted, reversed, enumerate, zip, all, any):
+for _plain in (list, tuple, sorted, reversed, enumerate, zip):
     _builtin(_plain.__name__, partial(_over_sequences, _plain))

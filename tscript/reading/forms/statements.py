@@ -45,6 +45,8 @@ def evaluate(context: Context, value: Any) -> None:
 @form("ret", "Return")
 def ret(context: Context, value: Any = None, dtype: Any = None) -> None:
     """Ends the function, with a result or without."""
+    if isinstance(value, tuple | list):
+        raise ScriptError("a function returns one value", hint="write the others into a buffer that it is given")
     if isinstance(value, Buffer):
         value = build.call(ops.TENSOR, value, span=context.span)
     context.emit(Return(None if value is None else build.literal_for(value, context.result), span=context.span))
