@@ -1,5 +1,7 @@
 """`tscript run` and `tscript build`."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -118,3 +120,28 @@ def test_build_refuses(cli, write):
     assert "must end in .so" in cli("build", write("k.py", SIGN), "-o", "k.txt", code=2)
     assert "there is no folder" in cli("build", "k.py", "-o", "absent/k.so", code=2)
     assert "tvm_storage_sync" in cli("build", write("dump.py", DUMP), "-o", "k.c", code=1)
+
+
+@pytest.mark.parametrize("command", ["run", "verify", "reduce"])
+def test_a_mistaken_option_is_not_taken_for_an_argument(cli, write, command):
+    write("k.py", SIGN)
+    assert "no option `--exatc`; did you mean `--exact`?" in cli(command, "k.py", "-1", "--exatc", code=2)
+
+
+def test_a_mistaken_command_gets_the_nearest(cli):
+    assert "did you mean `build`?" in cli("biuld", "k.py", code=2)
+
+
+@pytest.mark.parametrize("options", [[], ["--interpret"]])
+def test_print_is_pythons(tmp_path, options):
+    script = tmp_path / "k.py"
+    script.write_text("""
+@T.prim_func
+def f(A: T.Buffer(3, "float16")):
+    for i in range(3):
+        print(f"{i=}", A[i] in (1, 2), sep=":", end=" ")
+    print()
+""")
+    command = [sys.executable, "-m", "tscript", "run", script, "[2, 1e9, 1]", *options]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("i=0:True i=1:False i=2:True \n", "")

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from tscript.cli.progress import erase_bar
-from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
+from tscript.diagnostics import BuildError, ScriptError, ScriptWarning, did_you_mean
 from tscript.reading.unbound import Unbound
 from tscript.version import VERSION
 
@@ -42,6 +42,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"tscript.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing and (guess := did_you_mean(args[0], COMMANDS)):
+            ctx.fail(f"there is no command `{args[0]}`; {guess}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):

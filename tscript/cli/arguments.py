@@ -5,17 +5,33 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import click
 
 from tscript.analysis.signatures import Parameter, Signature
+from tscript.diagnostics import did_you_mean
 from tscript.dtypes import BFLOAT16, SCALARS, DType, dtype
 from tscript.nodes import Buffer, Expr, IntImm, PrimFunc, Var
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import substitute
 
 _BOOLS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class TakesNumbers(click.Command):
+    """A command whose arguments may be negative numbers. A word such as `--exatc` is still a mistaken option."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = [name for param in self.get_params(ctx) for name in (*param.opts, *param.secondary_opts)]
+        for word in takewhile(lambda word: word != "--", args):
+            if word.startswith("--") and (name := word.partition("=")[0]) not in known:
+                hint = did_you_mean(name, known) or "put `--` before an argument that looks like one"
+                ctx.fail(f"there is no option `{name}`; {hint}")
+        return super().parse_args(ctx, args)
 
 
 def read_arguments(
@@ -116,7 +132,8 @@ def _array(text: str, wanted: DType) -> Any:
     if not all(isinstance(item, int | float) for item in items.flat):
         raise ValueError("the list must hold only numbers, in rows of one length")
     numbers = [_scalar(json.dumps(item), wanted) for item in items.flat]
-    return np.array(numbers, name).reshape(items.shape)
+    with np.errstate(over="ignore"):  # a float rounds to infinity, as a scalar does
+        return np.array(numbers, name).reshape(items.shape)
 
 
 def _sizes(func: PrimFunc, given: dict[int, Any]) -> dict[Var, Expr]:
@@ -139,5 +156,6 @@ def _of_shape(array: Any, buffer: Buffer, sizes: dict[Var, Expr]) -> Any:
             raise ValueError("the other arguments do not tell its shape, so it cannot be left out")
         return np.zeros(shape, _numpy_type(buffer.dtype))
     if array.ndim != len(extents) or (len(shape) == len(extents) and array.shape != shape):
-        raise ValueError(f"it has the shape {array.shape}" + f", not {shape}" * (len(shape) == len(extents)))
+        wanted = shape if len(shape) == len(extents) else f"one of rank {len(extents)}"
+        raise ValueError(f"it has the shape {array.shape}, not {wanted}")
     return array

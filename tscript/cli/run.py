@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tscript.cli import FINDINGS
-from tscript.cli.arguments import read_arguments
+from tscript.cli.arguments import TakesNumbers, read_arguments
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import takes_build_options
 from tscript.diagnostics import ScriptError, did_you_mean, listed
@@ -20,7 +20,7 @@ from tscript.picking import Program, with_callees
 _MOST_SHOWN = 1000
 
 
-@click.command("run", context_settings={"ignore_unknown_options": True})  # such as the argument -2.5
+@click.command("run", cls=TakesNumbers)
 @click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]...", type=click.UNPROCESSED)
 @click.option(
     "-o",
