@@ -171,6 +171,7 @@ for f, i, j in T.grid(p, 5, n):
         lambda x, w, out: (
             _convolved(x.transpose(1, 2, 0), w.transpose(2, 3, 1, 0)).transpose(2, 0, 1) if x.size else 0 * out
         ),
+        TILED,
     ),
     Kernel(
         "row_sums",

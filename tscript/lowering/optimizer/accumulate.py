@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
@@ -57,11 +57,19 @@ def _may_accumulate(loop: For) -> bool:
 
 
 def _promoted(loop: For, before: list[Stmt], nests: Nests) -> Body:
+    """The loop must not touch an element where it did not before, unless that has only just been written."""
     inside, nest = Accesses([loop]), perfect(loop, nests.facts)
+    written = {
+        _key(stmt, nests)
+        for stmt in takewhile(lambda s: isinstance(s, Store), reversed(before))
+        if isinstance(stmt, Store) and stmt.predicate is None
+    }
     slots: dict[Hashable, Access] = {}
     for memory, accesses in inside.by_memory.items():
         if memory not in inside.defined and any(access.writes for access in accesses):
-            slots |= _slots(accesses, nest, inside, nests)
+            found = _slots(accesses, inside, nests)
+            if all(key in written or _is_always_read(first, nest, nests) for key, first in found.items()):
+                slots |= found
     if not slots or not nests.facts.exact(loop.stop).is_stable:
         return (loop,)
     elements = {key: Load(access.buffer, access.node.indices) for key, access in slots.items()}
@@ -76,16 +84,14 @@ def _promoted(loop: For, before: list[Stmt], nests: Nests) -> Body:
         rewrite(loop, rule),
         *(Store(var, elements[key].buffer, elements[key].indices) for key, var in variables.items()),
     )
-    # A nest that does not run must not touch the elements, unless they have just been written.
-    written = {_key(stmt, nests) for stmt in before[-len(slots) :] if isinstance(stmt, Store)}
     may_be_empty = [each.stop for each in nest if nests.facts.interval(each.stop)[0] <= 0]
     if written >= slots.keys() or not may_be_empty:
         return result
     return (If(build.all_of(build.apply(ops.GT, stop, IntImm(0, stop.dtype)) for stop in may_be_empty), result),)
 
 
-def _slots(accesses: list[Access], nest: list[For], inside: Accesses, nests: Nests) -> dict[Hashable, Access]:
-    """A read of each element that the accesses touch, if they all stay in place and each is read in every turn."""
+def _slots(accesses: list[Access], inside: Accesses, nests: Nests) -> dict[Hashable, Access]:
+    """The first access of each element that the accesses touch, if they all stay in place."""
     facts, slots = nests.facts, dict[Hashable, Access]()
     for access in accesses:
         forms = [facts.form(index) for index in access.node.indices]
@@ -97,15 +103,14 @@ def _slots(accesses: list[Access], nest: list[For], inside: Accesses, nests: Nes
         slots.setdefault(_key(access.node, nests), access)
     if len(slots) > _MAX_SLOTS:
         return {}
-    for first in slots.values():
-        own_reads = Accesses([first.node]).by_memory[first.memory]
-        is_read = any(
-            not other.writes and not other.place.guards and _key(other.node, nests) == _key(first.node, nests)
-            for other in own_reads
-        )
-        if not is_read or first.place.guards or list(first.place.loops) != nest:
-            return {}
     return slots if all(_are_apart(a.node, b.node, nests) for a, b in combinations(slots.values(), 2)) else {}
+
+
+def _is_always_read(first: Access, nest: list[For], nests: Nests) -> bool:
+    """Whether each turn of the whole nest starts by reading the element."""
+    own = Accesses([first.node]).by_memory[first.memory]
+    is_read = any(not a.writes and not a.place.guards and _key(a.node, nests) == _key(first.node, nests) for a in own)
+    return is_read and not first.place.guards and list(first.place.loops) == nest
 
 
 def _are_apart(a: Load | Store, b: Load | Store, nests: Nests) -> bool:

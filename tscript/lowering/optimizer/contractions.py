@@ -17,6 +17,7 @@ from tscript.analysis.linear import Linear
 from tscript.analysis.nests import has_loops, lane_bits, mentions, nested, perfect, stride, work
 from tscript.dtypes import INT64, SCALARS
 from tscript.lowering.optimizer.elementwise import elementwise
+from tscript.lowering.optimizer.operands import is_update, packable, without_branch
 from tscript.lowering.optimizer.plain import Nests
 from tscript.lowering.optimizer.threads import ENOUGH_TASKS, digits, in_tasks
 from tscript.lowering.optimizer.tile_shapes import tile_shape
@@ -25,7 +26,6 @@ from tscript.nodes import (
     Assign,
     Body,
     Buffer,
-    Call,
     Expr,
     For,
     If,
@@ -39,7 +39,7 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.traversal import rewrite, walk
+from tscript.nodes.traversal import rewrite
 from tscript.transforms.loops import ceiling, constant_count, counted
 from tscript.transforms.substitute import defined_variables, free_variables, refresh, substitute
 
@@ -72,10 +72,10 @@ class Contraction:
         ):
             return None
         reduction = perfect(loop, nests.facts)
-        is_update = all(isinstance(stmt, Let | Assign) for stmt in reduction[-1].body)
         counts = [nests.facts.exact(each.stop) for each in reduction]
         is_fixed = all(count.is_stable and count.variables.isdisjoint(each.var for each in band) for count in counts)
-        return cls(nests, band, column, declared, reduction, tuple(after)) if is_update and is_fixed else None
+        is_tileable = is_fixed and is_update(reduction[-1].body, variables)
+        return cls(nests, band, column, declared, reduction, tuple(after)) if is_tileable else None
 
     @property
     def update(self) -> Body:
@@ -96,33 +96,20 @@ class Contraction:
         is_streamed = all(stride(access, self.column.var, facts) in (0, 1) for access in Accesses(self.update))
         return self._in_memory(threads) if is_streamed and (terms is None or terms > _FEW_TERMS) else None
 
-    def _packable(self, row: For) -> list[Expr] | None:
-        """The largest parts of the update that read by column and not by row, if they are all that reads by column."""
-        unshared = (row.var, *defined_variables(self.update), *(local.var for local in self.locals))
-
-        def is_operand(node: Node) -> bool:
-            is_value = isinstance(node, Expr) and node.dtype in SCALARS and mentions(node, self.column.var)
-            return is_value and not mentions(node, *unshared) and any(isinstance(each, Load) for each in walk(node))
-
-        def is_open(node: Node) -> bool:
-            return not is_operand(node) and not isinstance(node, Load) and not (isinstance(node, Call) and node.op.lazy)
-
-        operands = [node for node in walk(self.update, is_open) if isinstance(node, Expr) and is_operand(node)]
-        rest = rewrite(
-            self.update, lambda node: Var("", node.dtype) if node in operands else None, lambda n: n not in operands
-        )
+    def _packable(self, row: For) -> dict[Expr, Expr] | None:
         written = {access.memory for access in Accesses(self.after) if access.writes}
-        if mentions(rest, self.column.var) or not written.isdisjoint(Accesses(self.update).by_memory):
+        if not written.isdisjoint(Accesses(self.update).by_memory):
             return None
-        return list(dict.fromkeys(operands))
+        unshared = (row.var, *defined_variables(self.update), *(local.var for local in self.locals))
+        return packable(self.update, self.column.var, unshared, self.nests.facts)
 
-    def _in_registers(self, row: For, operands: list[Expr], lanes: int, threads: bool) -> Body:
+    def _in_registers(self, row: For, operands: dict[Expr, Expr], lanes: int, threads: bool) -> Body:
         nests, column = self.nests, self.column
         counts = constant_count(row), constant_count(column)
         height, width = tile_shape(*counts, lanes, len(self.locals), len(operands), nests.options.vector_bits)
         nests.say(self.band[0], f"packed panels, and accumulated in register tiles of {height} by {width}")
         others = [each for each in self.band if each is not row and each is not column]
-        outer = [each for each in others if mentions(operands, each.var)]
+        outer = [each for each in others if mentions(operands.values(), each.var)]
         sharing = [each for each in others if each not in outer]  # these use the same panels, as the rows do
         tile_counts = [*(each.stop for each in sharing), ceiling(row.stop, height)]
         tiles = build.product(build.apply(ops.MAX, count, 0) for count in tile_counts)
@@ -139,7 +126,7 @@ class Contraction:
             panels = {operand: build.new_buffer("panel", shape, operand.dtype) for operand in operands}
             for operand, buffer in panels.items():
                 yield AllocBuffer(buffer)
-                yield from self._packed(substitute(operand, values), buffer, panel * width, width)
+                yield from self._packed(substitute(operands[operand], values), buffer, panel * width, width)
 
             def tile(offset: Var) -> Iterable[Stmt]:
                 yield from (lets := digits(share * per_share + offset, tile_counts, row.var.name))
@@ -227,7 +214,7 @@ class Contraction:
         def step(r: Var, c: Var) -> Body:
             indices = [each.var for each in self.reduction]
             packed: dict[Node, Expr] = {operand: panel[(*indices, c)] for operand, panel in panels.items()}
-            update = rewrite(self.update, packed.get, lambda node: node not in packed)
+            update = without_branch(rewrite(self.update, packed.get, lambda node: node not in packed))
             return refresh(
                 _in_buffers(update, registers, (r, c)), values | {row.var: build.apply(ops.MIN, top + r, row.stop - 1)}
             )

@@ -75,8 +75,9 @@ class Nests:
         self.context.explain(node, text)
 
     def made(self, body: Iterable[Stmt]) -> Body:
-        """Statements that a pass has made, with their loops and bindings recorded."""
+        """Statements that a pass has made, with their loops, bindings and allocations recorded."""
         self.facts.bind_all(made := tuple(body))
+        self.memory.update(known_memory(self.func.replace(body=made)))
         return made
 
     def rewrite_bodies(self, rule: Callable[[Body], Iterable[Stmt]]) -> PrimFunc:
