@@ -35,6 +35,13 @@ def _locator(indices: list[int]) -> Callable[[View, Registers], int | None]:
             return view.first + index * view.strides[0]
         return None
 
+    def in_two_axes(view: View, r: Registers) -> int | None:
+        row: int = r[indices[0]]
+        column: int = r[indices[1]]
+        if row in view.ranges[0] and column in view.ranges[1] and view.is_plain and not view.races.loops:
+            return view.first + row * view.strides[0] + column * view.strides[1]
+        return None
+
     def in_any(view: View, r: Registers) -> int | None:
         position = view.first
         for axis, register in enumerate(indices):
@@ -43,7 +50,7 @@ def _locator(indices: list[int]) -> Callable[[View, Registers], int | None]:
             position += r[register] * view.strides[axis]
         return position if view.is_plain and not view.races.loops else None
 
-    return in_one_axis if len(indices) == 1 else in_any
+    return {1: in_one_axis, 2: in_two_axes}.get(len(indices), in_any)
 
 
 def add_load(c: Code, source: int, indices: list[int], mask: int, dtype: DType) -> int:

@@ -60,7 +60,7 @@ def fuzz(samples: Iterable[Sample], coverage: Coverage, *, each_pass: bool = Tru
             continue
         finding = comparison.through_passes(each=each_pass)
         if finding and not each_pass:
-            finding = _comparison(each).through_passes()
+            finding = (comparison := _comparison(each)).through_passes()
         if finding and finding.stage == SOURCE:
             coverage.discarded[f"a {finding.kind} in the source"] += 1
             continue

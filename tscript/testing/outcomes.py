@@ -21,7 +21,7 @@ from tscript.interpreter.machine import Machine, Translations
 from tscript.nodes import IRModule, PrimFunc
 from tscript.testing.arguments import Arguments, copied
 
-DEFAULT_STEPS = 20_000_000
+DEFAULT_STEPS = 5_000_000
 _SECONDS_TO_RUN = 20  # far more than C needs for what the interpreter could finish
 
 

@@ -66,9 +66,14 @@ class _Program:
         if self.result:
             self.leave(names)
         source = IMPORT + _HELPER.format(name=names.helper) * ("calls" in text.features)
-        source += text.function(self.name, params, f" -> T.{self.result}" if self.result else "")
+        source += text.function(self.name, params, self.annotation())
         options = {"exact": True, "vector_bits": dice.vector_bits()}
         return Sample(source, self.name, args, options, frozenset(text.features))
+
+    def annotation(self) -> str:
+        if self.result == "string" and self.dice.one_in(3):
+            return " -> T.handle"
+        return f" -> T.{self.result}" if self.result and not self.dice.one_in(3) else ""
 
     def array(self, name: str, is_written: bool = False) -> Array:
         shape = tuple(self.dice.choice(self.sizes) for _ in range(self.dice.choice((1, 1, 2))))
@@ -129,6 +134,8 @@ class _Program:
         if kind == "T.parallel" or (kind == "T.vectorized" and not dice.one_in(4)):
             arrays = tuple(_pinned(array, var, size) for array in names.arrays)
             inner = replace(inner, arrays=arrays, assignable=(), may_return=False)
+        if kind == "T.unroll" and dice.one_in(4):
+            kind, bounds = "T.thread_binding", f"{bounds}, thread='blockIdx.x'"
         with self.text.suite(f"for {var} in {kind}({bounds})"):
             self.body(inner)
 

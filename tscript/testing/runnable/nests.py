@@ -64,6 +64,7 @@ class _Chain:
         value = self.input(*(self.size(rank + 0.3) for _ in range(rank)))
         steps = [self.elementwise] * 3 + [self.reduction, self.contraction] * 3 + [self.convolution] * 2
         steps += [self.stencil, self.transpose, self.padding, self.running_sum, self.skewed, self.gather]
+        steps += [self.layer_by_rows] * (rank == 2)
         chosen = [dice.choice(steps) for _ in range(dice.choice((1, 1, 2, 2, 3)))]
         if "float" in self.dtype and dice.one_in(4):
             ending = dice.choice((self.math, self.math, self.softmax, self.softmax, self.compensated_sum))
@@ -227,6 +228,24 @@ class _Chain:
 
         return self.compute((*rest, columns), (x.bound + y.bound) ** 2, term, (x.shape[axis],))
 
+    def layer_by_rows(self, x: Tensor) -> Tensor:
+        """A product and its activation under one loop. A row may start from the one before, which keeps them there."""
+        if len(x.shape) != 2:
+            return self.contraction(x)
+        text, zero, (rows, depth), columns = self.text, self.constant(0), x.shape, self.size(3)
+        weights, bound = self.input(depth, columns), rows.value * depth.value * x.bound * _GREATEST_DATUM
+        y, z = self.output((rows, columns), bound, (depth,)), self.output((rows, columns), bound)
+        (i, j, k), (by_row, by_column, by_depth) = self.nest((rows, columns, depth))
+        start = f"T.if_then_else({i} > 0, {z.at(f'{i} - 1', j)}, {zero})" if self.dice.one_in(3) else zero
+        with text.suite(by_row):
+            with text.suite(by_column):
+                text.line(f"{y.at(i, j)} = {start}")
+            with text.suite(*self.dice.sample((by_column, by_depth), 2)):
+                text.line(f"{y.at(i, j)} += {x.at(i, k)} * {weights.at(k, j)}")
+            with text.suite(by_column):
+                text.line(f"{z.at(i, j)} = T.max({y.at(i, j)}, {zero})")
+        return z
+
     def convolution(self, x: Tensor) -> Tensor:
         """Over the one axis or the two beside the channels, which come first or last."""
         dice, order = self.dice, self.dice.choice((1, -1))
@@ -298,7 +317,9 @@ class _Chain:
     def math(self, x: Tensor) -> Tensor:
         self.tolerance = _MATH_TOLERANCE
         forms = ("exp({} / 16)", "log(T.abs({}) + 2)", "tanh({})", "erf({})", "sigmoid({})", "sin({})", "cos({})")
-        form = self.dice.choice((*forms, "sqrt(T.abs({}))", f"pow(T.abs({{}}), {self.constant(3)})"))
+        form = self.dice.choice(
+            (*forms, "sqrt(T.abs({}))", f"pow(T.abs({{}}), {self.constant(self.dice.choice((2, 3)))})")
+        )
         return self.compute(x.shape, 0, lambda i, _: f"T.{form.format(x.at(*i))}")
 
     def softmax(self, x: Tensor) -> Tensor:
