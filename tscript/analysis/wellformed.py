@@ -165,7 +165,7 @@ class _Scopes:
             self.visible.update({var: None for var in layout if isinstance(var, n.Var)})
             self.use(children(stmt), stmt)
         elif isinstance(stmt, n.Let | n.Local | n.Allocate | n.AllocateConst | n.LaunchThread):
-            operands = children(stmt)
+            operands = list(children(stmt))
             operands.remove(stmt.var)
             self.use(operands, stmt)
             if isinstance(stmt, n.LaunchThread):
