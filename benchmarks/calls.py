@@ -72,8 +72,8 @@ def main():
         times = nanoseconds([functions[position] for functions in ways.values()], args)
         ratios.append(times[0] / times[1])
         print(f"{label:14}{''.join(f'{time:10.0f}' for time in times)}   {ratios[-1]:.2f}")
-    return max(ratios) > GREATEST_RATIO
+    return bool(max(ratios) > GREATEST_RATIO)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(int(main()))
