@@ -103,7 +103,12 @@ def main() -> None:
     parser.add_argument("--numba-python", default=sys.executable, metavar="PATH", help="a Python that has Numba")
     parser.add_argument("--docs", action="store_true", help="write the table and the chart into docs/")
     options = parser.parse_args()
-    pythons = {"tscript": sys.executable, "TVM": options.tvm_python, "Numba": options.numba_python, "NumPy": sys.executable}
+    pythons = {
+        "tscript": sys.executable,
+        "TVM": options.tvm_python,
+        "Numba": options.numba_python,
+        "NumPy": sys.executable,
+    }
     times = measure(pythons, options.names)
     print(table(times))
     if options.docs:
