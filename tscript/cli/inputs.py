@@ -248,3 +248,12 @@ def takes_inputs(command: Callable[..., None]) -> Callable[..., None]:
         command(inputs=Inputs(dict(map(_definition, defined)), spelling, imports), **others)
 
     return with_inputs
+
+
+def picked(words: Sequence[str], inputs: Inputs) -> tuple[Script | Imported, list[str]]:
+    """The input with its FUNCTION, and the ARGS."""
+    args = list(words)
+    source = inputs.only(args.pop(0) if args and not inputs.imports else None)
+    if source.function is None and args and source.has(args[0]):
+        source = source.picking(args.pop(0))
+    return source, args

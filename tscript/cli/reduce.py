@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tscript.cli.arguments import TakesNumbers
-from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.inputs import Inputs, picked, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
-from tscript.cli.verify import picked, takes_limits, verified
+from tscript.cli.verify import takes_limits, verified
 from tscript.picking import Program
 from tscript.testing.differential import Finding
 from tscript.testing.reduction import Test, reduce, same_finding, same_roundtrip_failure

@@ -10,7 +10,7 @@ import click
 
 from tscript.cli import FINDINGS
 from tscript.cli.arguments import TakesNumbers, read_arguments
-from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.inputs import Inputs, picked, takes_inputs
 from tscript.cli.options import takes_build_options
 from tscript.diagnostics import ScriptError, did_you_mean, listed
 from tscript.driver import build, interpret
@@ -66,10 +66,7 @@ def command(
 
 def chosen_function(words: Sequence[str], inputs: Inputs) -> tuple[Program, PrimFunc, list[str]]:
     """The function that the first words name, in a program with what it calls, and the other words."""
-    args = list(words)
-    source = inputs.only(args.pop(0) if args and not inputs.imports else None)
-    if source.function is None and args and source.has(args[0]):
-        source = source.picking(args.pop(0))
+    source, args = picked(words, inputs)
     program = source.program()
     name = source.function or _only_function(program, args)
     program = with_callees(program, name)

@@ -12,7 +12,7 @@ import click
 from tscript.analysis.signatures import signature_of
 from tscript.cli import FINDINGS
 from tscript.cli.arguments import TakesNumbers, read_arguments
-from tscript.cli.inputs import Imported, Inputs, Script, each_file, is_folder, no_script, takes_inputs
+from tscript.cli.inputs import Imported, Inputs, Script, each_file, is_folder, no_script, picked, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
 from tscript.diagnostics import ScriptError
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps
@@ -79,15 +79,6 @@ def command(
     else:
         results = _script(source, args, passes, limits | options)
     click.get_current_context().exit(0 if results and all(results) else FINDINGS)
-
-
-def picked(words: Sequence[str], inputs: Inputs) -> tuple[Script | Imported, list[str]]:
-    """The input with its FUNCTION, and the ARGS."""
-    args = list(words)
-    source = inputs.only(args.pop(0) if args and not inputs.imports else None)
-    if source.function is None and args and source.has(args[0]):
-        source = source.picking(args.pop(0))
-    return source, args
 
 
 def verified(
