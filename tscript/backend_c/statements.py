@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tscript.analysis.nests import has_loops
 from tscript.backend_c import memory, tagged
 from tscript.backend_c.builtins import printed_integer
 from tscript.backend_c.code import Code, Indented, Level, Lines, Names, braced, flattened, prefixed, quoted
@@ -58,7 +59,10 @@ def function(w: Writer) -> str:
     w.lines += run(_body(w, func.body))
     if not (func.body and isinstance(func.body[-1], Return)):
         w.lines += ["*result = TS_NONE;"] * func.result.is_tagged + ["return 0;"]
-    return "\n".join(flattened([*w.tasks, *braced(f"static {prototype}", w.finish())]))
+    # Inlined into its caller's loops, a nest gains nothing, and gcc may spill the pointers of its innermost loop.
+    has_nest = any(isinstance(stmt, For) and has_loops(stmt.body) for stmt in statements(func.body))
+    head = f"static {'__attribute__((noinline)) ' * has_nest}{prototype}"
+    return "\n".join(flattened([*w.tasks, *braced(head, w.finish())]))
 
 
 def _body(w: Writer, body: Body) -> Task[Lines]:

@@ -25,13 +25,16 @@ from tscript.lowering.make_packed_api import make_packed_api
 from tscript.lowering.manage_ownership import manage_ownership
 from tscript.lowering.normalize_loops import normalize_loops
 from tscript.lowering.optimizer.accumulate import accumulate
+from tscript.lowering.optimizer.alternate_accumulators import alternate_accumulators
 from tscript.lowering.optimizer.distribute import distribute
 from tscript.lowering.optimizer.forward_values import forward_values
 from tscript.lowering.optimizer.fuse_loops import fuse_loops
 from tscript.lowering.optimizer.inline_temporaries import inline_temporaries
 from tscript.lowering.optimizer.multiply_squares import multiply_squares
+from tscript.lowering.optimizer.pack_operands import pack_operands
 from tscript.lowering.optimizer.peel_init import peel_init
 from tscript.lowering.optimizer.promote_scalars import promote_scalars
+from tscript.lowering.optimizer.reuse_temporaries import reuse_temporaries
 from tscript.lowering.optimizer.schedule import schedule
 from tscript.lowering.optimizer.sink_reductions import sink_reductions
 from tscript.lowering.outline_parallel import outline_parallel
@@ -73,7 +76,9 @@ PIPELINE: dict[str, Pass] = {
     "simplify_accumulated": simplify,
     "forward_values": forward_values,
     "hoist_conditions": peel_init,
+    "pack_operands": pack_operands,
     "schedule": schedule,
+    "reuse_temporaries": reuse_temporaries,
     "flatten": flatten,
     "simplify_indices": simplify,
     "vectorize": vectorize,
@@ -82,6 +87,7 @@ PIPELINE: dict[str, Pass] = {
     "simplify_unrolled": simplify,
     "promote_registers": promote_registers,
     "accumulate_vectors": accumulate,
+    "alternate_accumulators": alternate_accumulators,
     "box_handles": box_handles,
     "manage_ownership": manage_ownership,
     "outline_parallel": outline_parallel,

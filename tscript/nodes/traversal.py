@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Call, Expr, FuncCall, Var
 from tscript.nodes.statements import Stmt
+from tscript.trampoline import Task
 
 Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
 N = TypeVar("N", bound=Node)
@@ -131,6 +132,15 @@ def bodies(node: Node) -> dict[str, tuple[Stmt, ...]]:
     return {
         name: getattr(node, name) for name in node.roles.child_names if name in _BODIES and not isinstance(node, Expr)
     }
+
+
+def with_bodies(node: N, new: Callable[[tuple[Stmt, ...]], Task[tuple[Stmt, ...]]]) -> Task[N]:
+    """`node` with each of its bodies replaced by what the task `new(body)` gives."""
+    changed = {}
+    for name, old in bodies(node).items():
+        if (body := (yield new(old))) != old:
+            changed[name] = body
+    return node.replace(**changed) if changed else node
 
 
 def rewrite_bodies(root: N, rule: Callable[[tuple[Stmt, ...]], Iterable[Stmt]]) -> N:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import combinations, takewhile
 
 from tscript import ops
@@ -25,30 +25,18 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.traversal import bodies, rewrite, statements
-from tscript.trampoline import Task, run
+from tscript.nodes.traversal import rewrite, statements
 
 _MAX_SLOTS = 32
 
 
 @optimization
 def accumulate(nests: Nests) -> PrimFunc:
-    return nests.func.replace(body=run(_outermost_first(nests.func.body, nests)))
+    def rule(loop: For, before: Sequence[Stmt]) -> Body:
+        is_open = _may_accumulate(loop) and not nests.obstacle(loop, vectors=True)
+        return _promoted(loop, before, nests) if is_open else (loop,)
 
-
-def _outermost_first(body: Body, nests: Nests) -> Task[Body]:
-    done: list[Stmt] = []
-    for stmt in body:
-        if isinstance(stmt, For) and _may_accumulate(stmt) and not nests.obstacle(stmt, vectors=True):
-            pieces = _promoted(stmt, done, nests)
-        else:
-            pieces = (stmt,)
-        for piece in pieces:
-            inner = {}
-            for name, old in bodies(piece).items():
-                inner[name] = yield _outermost_first(old, nests)
-            done.append(piece.replace(**inner) if inner else piece)
-    return tuple(done)
+    return nests.rewrite_loops(rule)
 
 
 def _may_accumulate(loop: For) -> bool:
@@ -56,7 +44,7 @@ def _may_accumulate(loop: For) -> bool:
     return loop.kind is LoopKind.SERIAL and any(not mentions(store.indices, loop.var) for store in stores)
 
 
-def _promoted(loop: For, before: list[Stmt], nests: Nests) -> Body:
+def _promoted(loop: For, before: Sequence[Stmt], nests: Nests) -> Body:
     """The loop must not touch an element where it did not before, unless that has only just been written."""
     inside, nest = Accesses([loop]), perfect(loop, nests.facts)
     written = {

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import leaves_early
 from tscript.analysis.memory import Memory, known_memory
+from tscript.analysis.nests import has_loops
 from tscript.lowering.context import Context
 from tscript.lowering.guard_overlap import IN_ORDER
 from tscript.nodes import Assert, Body, Buffer, Call, Expr, For, Load, LoopKind, Node, PrimFunc, Stmt, Store, While
 from tscript.nodes.folding import own_effect
-from tscript.nodes.traversal import bodies, rewrite, statements, walk
+from tscript.nodes.traversal import bodies, rewrite, statements, walk, with_bodies
 from tscript.ops.records import Effect
+from tscript.trampoline import Task, run
 from tscript.transforms.loops import is_counted
 
 _MAX_NODES = 2000
@@ -71,6 +73,10 @@ class Nests:
     def is_plain(self, stmt: Node) -> bool:
         return isinstance(stmt, For) and self.obstacle(stmt) is None
 
+    def is_scheduled(self, loop: For) -> bool:
+        """Whether nothing but its author's schedule keeps the loop from being plain."""
+        return self.obstacle(loop) is not None and self.obstacle(loop, vectors=True) is None
+
     def say(self, node: Node, text: str) -> None:
         self.context.explain(node, text)
 
@@ -79,6 +85,18 @@ class Nests:
         self.facts.bind_all(made := tuple(body))
         self.memory.update(known_memory(self.func.replace(body=made)))
         return made
+
+    def rewrite_loops(self, rule: Callable[[For, Sequence[Stmt]], Iterable[Stmt]]) -> PrimFunc:
+        """Outer loops first, then those inside what replaces them. The rule also gets the statements before a loop."""
+
+        def rewritten(body: Body) -> Task[Body]:
+            done: list[Stmt] = []
+            for stmt in body:
+                for piece in tuple(rule(stmt, done)) if isinstance(stmt, For) else (stmt,):
+                    done.append((yield with_bodies(piece, rewritten)))
+            return tuple(done)
+
+        return self.func.replace(body=run(rewritten(self.func.body)))
 
     def rewrite_bodies(self, rule: Callable[[Body], Iterable[Stmt]]) -> PrimFunc:
         """Inner bodies first, but none inside a loop that is to become vectors or straight code."""
@@ -96,12 +114,12 @@ class Nests:
         return rewrite(self.func, change, is_open)
 
 
-def optimization(run: Callable[[Nests], PrimFunc]) -> Callable[[PrimFunc, Context], PrimFunc]:
+def optimization(optimize: Callable[[Nests], PrimFunc]) -> Callable[[PrimFunc, Context], PrimFunc]:
     """Make a pass of a function on nests. It may take different parameters to be different memory."""
 
-    @wraps(run)
+    @wraps(optimize)
     def as_pass(func: PrimFunc, context: Context) -> PrimFunc:
         applies = context.options.optimize and not func.attrs.get(IN_ORDER)
-        return run(Nests(func, context)) if applies and any(isinstance(s, For) for s in statements(func.body)) else func
+        return optimize(Nests(func, context)) if applies and has_loops(func.body) else func
 
     return as_pass

@@ -38,7 +38,7 @@ _REGROUPED = (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.BIT_AND, ops.BIT_OR, ops.B
 
 def regrouped(loop: For, nests: Nests) -> Body | None:
     variables = assigned_outside(loop, Accesses([loop]))
-    operators = {var: op for var in variables if (op := _accumulation(var, loop.body))}
+    operators = {var: op for var in variables if (op := accumulation(var, loop.body))}
     if not variables or len(operators) < len(variables) or not nests.facts.exact(loop.stop).is_stable:
         return None
     if nests.options.exact and any(var.dtype.kind == "float" for var in variables):
@@ -60,12 +60,13 @@ def regrouped(loop: For, nests: Nests) -> Body | None:
     return nests.made(_in_lanes(loop, operators, lanes, vectors))
 
 
-def _accumulation(var: Var, body: Body) -> Op | None:
+def accumulation(var: Var, body: Body) -> Op | None:
     """The operator by which every assignment adds to the variable, if nothing else reads it."""
     updates = [stmt for stmt in statements(body) if isinstance(stmt, Assign) and stmt.var is var]
     found = {_combining(update.value, var) for update in updates}
     is_private = sum(node is var for node in walk(body)) == 2 * len(updates)
-    is_wide = var.dtype in SCALARS and var.dtype.kind != "bool" and (var.dtype.is_integer or var.dtype.bits >= 32)
+    element = var.dtype.element
+    is_wide = element in SCALARS and (element.is_integer or element.bits >= 32)
     return found.pop() if len(found) == 1 and is_private and is_wide else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 _TYPICAL_COUNT = 480  # stands for a symbolic one; many shapes divide it, so padding does not decide
-_ACCUMULATORS_IN_FLIGHT = 10  # two units with a latency of four or five cycles
+ACCUMULATORS_IN_FLIGHT = 10  # two units with a latency of four or five cycles
 _MAX_ROWS = 8  # each has an address of its own, and the first cache has only so many ways
 
 
@@ -21,7 +21,7 @@ def tile_shape(
         tiles = -(-rows // height) * -(-columns // (vectors * lanes))
         # A panel comes from the second cache, so its loads count double.
         loads = height + 2 * vectors * operands
-        return tiles * (max(height * vectors * accumulators, _ACCUMULATORS_IN_FLIGHT) + loads / 3)
+        return tiles * (max(height * vectors * accumulators, ACCUMULATORS_IN_FLIGHT) + loads / 3)
 
     shapes = [
         (height, vectors)
