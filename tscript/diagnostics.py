@@ -155,3 +155,8 @@ def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str | Non
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     *first, last = words
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 file" or "2 files"."""
+    return f"1 {noun}" if count == 1 else f"{count} {plural or noun + 's'}"

@@ -21,7 +21,7 @@ from tscript.reading.context import Context, Names, Outside
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition, read_together
 from tscript.reading.files import find_definitions
 from tscript.reading.forms.definitions import IR_MODULE
-from tscript.reading.functions import Function
+from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
 from tscript.reading.outline import Piece, pieces
 from tscript.syntax.parsing import logical_lines, parse_function
@@ -74,15 +74,19 @@ def definitions(
     dialect: str | None = None,
     extra_vars: Mapping[str, Any] | None = None,
     check: bool = True,
+    all_faults: bool = False,
 ) -> list[Definition]:
-    """Every kernel and module in a script, nested ones too, for a caller that reads them one by one."""
+    """Every kernel and module in a script, nested ones too, for a caller that reads them one by one.
+
+    With `all_faults`, reading one goes on after a faulty statement, and raises all that it found together.
+    """
     if not isinstance(text, str):
         raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
     if len(text) > MAX_TEXT:
         raise ScriptError(f"a script has at most {MAX_TEXT >> 20} MB of text", Span(Source(text[:80], filename), 0))
     source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), filename)
     given = {name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()}
-    return find_definitions(source, dialect, given, check=check)
+    return find_definitions(source, dialect, given, Checks(check, all_faults))
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -102,7 +106,7 @@ def read_decorated_function(function: Callable[..., Any], caller: FrameType, dia
     code = function.__code__
     piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
     names = Names(Captured(ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)))
-    names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, check=check)
+    names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, Checks(check))
     return FunctionDefinition(piece.name, piece.span, reader).read()
 
 
@@ -121,7 +125,7 @@ def read_decorated_class(cls: type, caller: FrameType, dialect: Dialect, *, chec
     piece = _piece_at(caller.f_code.co_filename, caller.f_lineno, caller.f_globals)
     if piece.name != cls.__name__:
         raise ScriptError(f"write @I.ir_module directly above `class {cls.__name__}`", piece.span)
-    return ModuleDefinition(piece.name, piece, Captured(ChainMap(*_scopes(caller))), dialect, check).read()
+    return ModuleDefinition(piece.name, piece, Captured(ChainMap(*_scopes(caller))), dialect, Checks(check)).read()
 
 
 def _is_module_class(frame: FrameType, dialect: Dialect) -> bool:

@@ -112,6 +112,12 @@ def test_check_finds_every_fault_with_no_compiler(cli, write, monkeypatch):
     assert text.endswith("checked 3 files: 4 errors, 1 warning\n")
 
 
+def test_check_goes_on_after_a_faulty_statement(cli):
+    kernel = KERNEL + '    A[0] = cuont\n    A[1] = "one"\n    A[2, 0] = n\n'
+    findings = json.loads(cli("check", "-", "--format", "json", stdin=kernel, code=1))
+    assert [each["line"] for each in findings] == [7, 8, 9]
+
+
 def test_check_passes_warnings_and_fails_without_a_script(cli, write):
     assert "0 errors, 1 warning" in cli("check", write("k.py", FAULTY) + ":shadows")
     assert json.loads(cli("check", "-", "--format", "json", stdin=KERNEL)) == []

@@ -34,3 +34,11 @@ def test_an_error_shows_its_line_and_a_caret():
     ]
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (str(copy), copy.lacks) == (str(caught.value), {"cuont"})
+
+
+def test_calling_ir_says_to_build_it():
+    kernel = tscript.parse("@T.prim_func\ndef scale(x: T.int32):\n    return 2 * x\n")
+    with pytest.raises(TypeError, match=r'tscript.build\(scale\)\["scale"\]'):
+        kernel(1)
+    with pytest.raises(TypeError, match=r'tscript.build\(module\)\["scale"\]'):
+        tscript.IRModule((kernel,))(x=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import click
@@ -53,7 +54,7 @@ def command(paths: Sequence[str], form: str, options: dict[str, Any], inputs: In
         raise click.UsageError("give at least one file or folder")
     findings: list[_Finding] = []
     files = 0
-    for source in inputs.sources(paths):
+    for source in replace(inputs, all_faults=True).sources(paths):
         for found in _findings_by_file(source, options):
             files += 1
             findings += found

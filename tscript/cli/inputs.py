@@ -48,6 +48,7 @@ class Script:
     @cached_property
     def definitions(self) -> list[Definition]:
         options: dict[str, Any] = {"dialect": self.inputs.dialect, "extra_vars": self.inputs.defined}
+        options["all_faults"] = self.inputs.all_faults
         return [
             definition
             for file in self.files
@@ -124,6 +125,7 @@ class Inputs:
     defined: Mapping[str, Any]
     dialect: str | None
     imports: Sequence[str]
+    all_faults: bool = False  # whether reading goes on after a faulty statement
 
     def script(self, argument: str) -> Script:
         path, name = Path(argument), None
@@ -145,7 +147,7 @@ class Inputs:
 
     def _imported(self, reference: str) -> Imported:
         value = python_object(reference)
-        if callable(value):
+        if callable(value) and not isinstance(value, PrimFunc | IRModule):
             value = run_users_code(reference, lambda: value(**self.defined))
         if not isinstance(value, PrimFunc | IRModule) and callable(getattr(value, "script", None)):
             value = parser.parse(value.script(), filename=f"<{reference}>", dialect=self.dialect)

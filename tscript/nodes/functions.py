@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tscript.diagnostics import did_you_mean
 from tscript.dtypes import VOID, DType
@@ -66,6 +66,12 @@ class PrimFunc(Node):
             return self.replace(symbol=value)
         return self.replace(attrs=self.attrs.updated({key: value}))
 
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        name = self.name
+        raise TypeError(
+            f'`{name}` is IR, so it must be built before it is called: tscript.build({name})["{name}"](...)'
+        )
+
 
 @node
 class ForeignFunc(Node):
@@ -108,6 +114,10 @@ class IRModule(Node):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        name = next(iter(self.prim_funcs), "name")
+        raise TypeError(f'a module is IR: build it and call a function, as in tscript.build(module)["{name}"](...)')
 
 
 def as_module(program: PrimFunc | IRModule) -> IRModule:

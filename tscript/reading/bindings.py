@@ -17,6 +17,8 @@ from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
 from tscript.reading.members import indices_of
+from tscript.reading.recovery import SPOILED
+from tscript.reading.unbound import unknown
 from tscript.reading.values import ArrayType, Meta, Slices, as_dtype
 from tscript.syntax import tree
 from tscript.trampoline import Task
@@ -52,7 +54,8 @@ def _kept(context: Context, value: Any) -> Any:
     is_fixed = isinstance(value, IntImm | FloatImm) or (isinstance(value, Var) and not value.mutable)
     if is_fixed or not isinstance(value, Expr) or value.dtype.kind == "void":
         return value
-    context.emit(Let(value, var := Var("value", value.dtype), span=value.span))
+    var = Var("value", value.dtype)
+    context.emit(Let(value, var, span=value.span))
     context.bound.add(var)
     return var
 
@@ -94,7 +97,8 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
     elif isinstance(annotation, BindingKind):
         _declare(context, target, value, annotation.dtype, annotation.mutable)
     elif isinstance(annotation, Var) and annotation.is_size and value is not None:
-        context.bind(target.name, var := annotation.replace(name=target.name))
+        var = annotation.replace(name=target.name)
+        context.bind(target.name, var)
         context.emit(Let(bound_value(value, var.dtype), var, span=target.span))
     else:
         dtype = placed(syntax.annotation, as_dtype, annotation)
@@ -108,10 +112,12 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
 
 
 def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | None, mutable: bool) -> Var:
-    if value is None and not (mutable and dtype):
+    expr = None
+    if value is not None:
+        expr = build.literal(value) if dtype is None else bound_value(value, dtype)
+        dtype = dtype or expr.dtype
+    if dtype is None or (expr is None and not mutable):
         raise ScriptError(f"`{target.name}` needs a value")
-    expr = None if value is None else build.literal(value) if dtype is None else bound_value(value, dtype)
-    dtype = dtype or build.literal(expr).dtype
     if dtype.kind == "void":
         hint = "annotate the result of the function that it calls"
         raise ScriptError(f"this gives no value for `{target.name}` to hold", hint=hint)
@@ -123,45 +129,69 @@ def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | Non
 def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType | None = None) -> None:
     name, rule = target.name, context.dialect.binding
     owner = context.names.owner(name)
-    known = owner.values[name] if type(owner) is Names else None
+    known = owner.values[name] if type(owner) is Names else None  # what the function has bound it to so far
     is_outer = type(owner) is Names and owner is not context.names
-    is_variable = isinstance(known, Var)
-    if isinstance(value, Var) and dtype is None and value not in context.bound and not (is_variable and value.name):
-        # A variable with no name of its own yet, such as `A.data`. `m = T.int32()` names the "m" of a shape.
-        size = context.sizes.get(name) if not value.name else None
-        context.bind(name, size if size is not None and size.dtype is value.dtype else value)
+    if known is SPOILED:
+        raise unknown(target, known)
+    is_fresh = isinstance(value, Var) and dtype is None and value not in context.bound
+    if is_fresh and not (isinstance(known, Var) and value.name):
+        _name_variable(context, name, value)
     elif not isinstance(value, _VALUES):
-        if value is None:
-            hint = "a statement or a macro has no result; T.meta_var names an expression"
-            raise ScriptError(f"this gives no value for `{name}` to hold", hint=hint)
-        if is_outer and rule is Binding.BY_USE and not (isinstance(value, Buffer) and not value.name):
-            raise ScriptError(
-                f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name"
-            )
-        context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
+        _name_object(context, name, value, is_outer)
     elif isinstance(known, Var) and known.mutable:
         context.emit(Assign(_stored(context, known, value), known, span=target.span))
-    elif isinstance(known, Buffer) and rule is Binding.MUTABLE and [is_constant(n, 1) for n in known.shape] == [True]:
+    elif isinstance(known, Buffer) and rule is Binding.MUTABLE and _has_one_element(known):
         context.emit(build.store(known, [0], value, span=target.span))
     elif isinstance(known, Var) and rule is Binding.BY_USE:
-        if known not in context.sites:
-            raise ScriptError(
-                f"`{name}` is a loop variable, an axis, a size or a T.let, so it cannot be assigned",
-                hint="use a new name",
-            )
-        context.reassigned.add(context.sites[known])
+        _make_mutable(context, name, known)
     else:
-        if isinstance(known, Buffer) and rule is Binding.BY_USE and (is_outer or known in context.buffers.values()):
-            hint = f"store to an element, as in `{name}[...] = ...`, or use a new name"
-            raise ScriptError(f"`{name}` is a buffer, so it cannot be assigned", hint=hint)
-        if is_outer and rule is Binding.BY_USE:
-            raise ScriptError(f"`{name}` is {describe(known)}, so it cannot be assigned", hint="use a new name")
-        if is_outer:
-            hint = f"declare it as `{name}: T.local = ...` to assign to it, or use a new name"
-            warn(f"this makes a new `{name}`; the outer one keeps its value", target.span, hint)
+        _check_hiding(context, target, known, is_outer)
         is_number = build.literal(value).dtype.is_number
         mutable = target in context.reassigned or (rule is Binding.MUTABLE and is_number)
         context.sites[_declare(context, target, value, dtype, mutable)] = target
+
+
+def _name_variable(context: Context, name: str, var: Var) -> None:
+    """A variable with no name of its own yet, such as `A.data`. `m = T.int32()` names the "m" of a shape."""
+    size = None if var.name else context.sizes.get(name)
+    context.bind(name, size if size is not None and size.dtype is var.dtype else var)
+
+
+def _name_object(context: Context, name: str, value: Any, is_outer: bool) -> None:
+    """Something that exists only while reading, such as a buffer or a tuple."""
+    if value is None:
+        hint = "a statement or a macro has no result; T.meta_var names an expression"
+        raise ScriptError(f"this gives no value for `{name}` to hold", hint=hint)
+    is_new_buffer = isinstance(value, Buffer) and not value.name
+    if is_outer and context.dialect.binding is Binding.BY_USE and not is_new_buffer:
+        raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name")
+    context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
+
+
+def _has_one_element(buffer: Buffer) -> bool:
+    return len(buffer.shape) == 1 and is_constant(buffer.shape[0], 1)
+
+
+def _make_mutable(context: Context, name: str, var: Var) -> None:
+    """It is too late for this reading, so it is noted for the next."""
+    if var not in context.sites:
+        message = f"`{name}` is a loop variable, an axis, a size or a T.let, so it cannot be assigned"
+        raise ScriptError(message, hint="use a new name")
+    context.reassigned.add(context.sites[var])
+
+
+def _check_hiding(context: Context, target: tree.Name, known: Any, is_outer: bool) -> None:
+    """A new variable is about to take a name that may be in use."""
+    name = target.name
+    if context.dialect.binding is not Binding.BY_USE:
+        if is_outer:
+            hint = f"declare it as `{name}: T.local = ...` to assign to it, or use a new name"
+            warn(f"this makes a new `{name}`; the outer one keeps its value", target.span, hint)
+    elif isinstance(known, Buffer) and (is_outer or known in context.buffers.values()):
+        hint = f"store to an element, as in `{name}[...] = ...`, or use a new name"
+        raise ScriptError(f"`{name}` is a buffer, so it cannot be assigned", hint=hint)
+    elif is_outer:
+        raise ScriptError(f"`{name}` is {describe(known)}, so it cannot be assigned", hint="use a new name")
 
 
 def _stored(context: Context, var: Var, value: Any) -> Expr:

@@ -10,13 +10,17 @@ from typing import Any, Protocol, TypeVar
 
 from tscript.diagnostics import ScriptError, Span
 from tscript.dialects import NATIVE, Dialect
-from tscript.dtypes import VOID, DType
+from tscript.dtypes import DType
 from tscript.nodes import Axis, Body, Buffer, Expr, For, Region, Scope, Stmt, Var
 
 MAX_WORK = 300_000
 MISSING: Any = object()
 Named = TypeVar("Named", bound=Var | Buffer)
 Narrowed = dict[Var, frozenset[DType]]  # the types that each variant can still have
+
+
+class TooMuchWork(ScriptError):
+    """The limit on work is reached, so reading cannot go on."""
 
 
 class Surroundings(Protocol):
@@ -95,13 +99,14 @@ class Context:
         self.span: Span | None = None  # of the call that a form is serving
         self.work = 0
         self.macro_depth = 0
+        self.faults: list[ScriptError] | None = None  # None where reading stops at the first
 
         self.body: list[Stmt] | None = None  # None outside a function
         self.block: BlockParts | None = None
         self.loops: dict[Var, For] = {}  # the loops around this point, without their bodies
         self.written_as_with: set[Stmt] = set()
 
-        self.result: DType = VOID
+        self.result: DType | None = None  # as annotated
         self.callees: dict[str, Any] = {}
         self.attrs: dict[str, Any] = {}
         self.buffers: dict[Var, Buffer | None] = {}  # for each parameter
@@ -120,7 +125,7 @@ class Context:
     def spend(self, work: int) -> None:
         """Count work that the length of the text does not bound."""
         if self.work + work > MAX_WORK:
-            raise ScriptError(f"this computes too much while it is read: the limit is {MAX_WORK:,} steps or items")
+            raise TooMuchWork(f"this computes too much while it is read: the limit is {MAX_WORK:,} steps or items")
         self.work += work
 
     def emit(self, *statements: Stmt) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tscript.diagnostics import ScriptError, Span, raise_all
@@ -13,16 +13,15 @@ from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_m
 from tscript.reading.context import Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.foreign import foreign_name, read_foreign
-from tscript.reading.forms.definitions import MACRO, PRIM_FUNC
-from tscript.reading.functions import Function, Siblings
+from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC, decorator_options
+from tscript.reading.functions import Checks, Function, Siblings
 from tscript.reading.macros import Macro
 from tscript.reading.outline import Piece, pieces
+from tscript.reading.recovery import MAX_ERRORS
 from tscript.reading.statements import read_statements
 from tscript.syntax import tree
 from tscript.syntax.parsing import parse_class_header, parse_function, parse_line
 from tscript.trampoline import run
-
-MAX_ERRORS = 50
 
 
 @dataclass
@@ -42,7 +41,7 @@ class ModuleDefinition:
     piece: Piece
     surroundings: Surroundings
     dialect: Dialect
-    check: bool
+    checks: Checks
 
     @property
     def span(self) -> Span:
@@ -51,8 +50,8 @@ class ModuleDefinition:
     def read(self) -> IRModule:
         header = parse_class_header(self.piece.header)
         context = Context(self.dialect, self.surroundings)
-        options = getattr(run(evaluate(context, header.decorators[-1])), "options", {}) if header.decorators else {}
-        check = self.check and options.get("check_well_formed", True)
+        options = run(decorator_options(context, header.decorators, IR_MODULE))
+        checks = self.checks if options["check_well_formed"] else replace(self.checks, well_formed=False)
         siblings = Siblings(header.name)
         context.names.values[header.name] = siblings
         functions: list[Function] = []
@@ -64,7 +63,8 @@ class ModuleDefinition:
             name, kind = relax_name or member.name, member.kind(context)
             if name in names:
                 raise ScriptError(f"this module has two functions named `{name}`", member.span)
-            names |= {name} - {""}
+            if name:
+                names.add(name)
             if relax_name:
                 kept, constants = read_foreign(context, name, member)
                 foreign.append(kept)
@@ -72,18 +72,15 @@ class ModuleDefinition:
             elif not name:
                 _class_statement(context, member)
             elif kind == PRIM_FUNC:
-                functions.append(Function(name, member.lines, context.names, self.dialect, check=check))
+                functions.append(Function(name, member.lines, context.names, self.dialect, checks))
                 siblings.members[name] = functions[-1]
             elif kind == MACRO:
                 macro = Macro(name, partial(parse_function, member.lines), Outside(context.names))
                 siblings.members[name] = context.names.values[name] = macro
             else:
                 raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
-        members: tuple[PrimFunc | ForeignFunc, ...] = (
-            *_read_all(functions, taken={each.name for each in foreign}),
-            *foreign,
-        )
-        return IRModule(members, to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+        tensor_functions = _read_all(functions, taken={each.name for each in foreign})
+        return IRModule((*tensor_functions, *foreign), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
 
 
 Definition = FunctionDefinition | ModuleDefinition
@@ -93,8 +90,8 @@ def _class_statement(context: Context, member: Piece) -> None:
     if member.body or member.header[1:]:
         raise ScriptError("a module holds functions, constants and attributes, but no other Python", member.span)
     for statement in parse_line(member.header[0]):
-        if isinstance(statement, tree.Assignment) and isinstance(target := statement.targets[0], tree.Name):
-            context.bind(target.name, run(evaluate(context, statement.value)))
+        if isinstance(statement, tree.Assignment) and isinstance(statement.targets[0], tree.Name):
+            context.bind(statement.targets[0].name, run(evaluate(context, statement.value)))
         else:
             run(read_statements(context, [statement]))
 

@@ -17,7 +17,7 @@ from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
-from tscript.reading.unbound import Unbound, undefined
+from tscript.reading.unbound import undefined, unknown
 from tscript.reading.values import Meta, Slices, Special, Unknown, as_bool
 from tscript.syntax import tree
 from tscript.trampoline import Task
@@ -43,7 +43,7 @@ def _name(context: Context, syntax: tree.Name) -> Any:
         if value is MISSING:
             raise undefined(context, syntax)
     elif isinstance(value, Unknown):
-        raise Unbound(f"`{name}` is not known while reading: {value.reason}", syntax.span, None, value)
+        raise unknown(syntax, value)
     else:
         placed(syntax, host.weigh, context, value)
     return value

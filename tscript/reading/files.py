@@ -17,7 +17,7 @@ from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDe
 from tscript.reading.evaluation import evaluate
 from tscript.reading.expressions import operate, unpack
 from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC
-from tscript.reading.functions import Function
+from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.outline import Piece, assigned_names, pieces
@@ -62,10 +62,10 @@ class _Moment:
         return [*self.scope.given, *self.scope.history, *(self.scope.outer.names() if self.scope.outer else ())]
 
 
-def find_definitions(source: Source, dialect: str | None, given: Mapping[str, Any], *, check: bool) -> list[Definition]:
+def find_definitions(source: Source, dialect: str | None, given: Mapping[str, Any], checks: Checks) -> list[Definition]:
     """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names."""
     lines = list(logical_lines(source))
-    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), check)
+    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks)
     run(scanner.function_body(lines, _Scope(None, given), depth=0))
     return sorted(scanner.found, key=lambda definition: definition.span.start)
 
@@ -75,12 +75,13 @@ def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
         if line.tokens[0].text in ("import", "from"):
             with contextlib.suppress(ScriptError):
                 for statement in parse_line(line):
-                    yield from statement.paths.values() if isinstance(statement, tree.Import) else ()
+                    if isinstance(statement, tree.Import):
+                        yield from statement.paths.values()
 
 
 class _Scanner:
-    def __init__(self, dialect: Dialect, check: bool) -> None:
-        self.dialect, self.check = dialect, check
+    def __init__(self, dialect: Dialect, checks: Checks) -> None:
+        self.dialect, self.checks = dialect, checks
         self.found: list[Definition] = []
         self.context = Context(dialect)  # all the constants of a file share one limit on work
 
@@ -95,9 +96,8 @@ class _Scanner:
         for piece in deferred:
             inner = _Scope(_Moment(scope, _LAST), scope.given, f"{scope.path}{piece.name}.")
             for name in piece.parameters():
-                inner.bind(
-                    name, 0, Unknown(f"it needs a call of `{piece.name}`, to give `{name}` a value", frozenset({name}))
-                )
+                reason = f"it needs a call of `{piece.name}`, to give `{name}` a value"
+                inner.bind(name, 0, Unknown(reason, frozenset({name})))
             yield self.function_body(piece.body, inner, depth + 1)
 
     def suite(self, lines: Sequence[Line], scope: _Scope, deferred: list[Piece], depth: int) -> Task[None]:
@@ -107,18 +107,19 @@ class _Scanner:
             here = _Moment(scope, piece.span.start)
             kind = piece.kind(self.at(here))
             if kind == PRIM_FUNC:
-                function = Function(piece.name, piece.lines, here, self.dialect, check=self.check)
+                function = Function(piece.name, piece.lines, here, self.dialect, self.checks)
                 scope.bind(piece.name, piece.span.start, function)
                 self.found.append(FunctionDefinition(scope.path + piece.name, piece.span, function))
             elif kind == MACRO:
                 macro = Macro(piece.name, partial(parse_function, piece.lines), here)
                 scope.bind(piece.name, piece.span.start, macro)
             elif kind == IR_MODULE:
-                self.found.append(ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.check))
+                self.found.append(ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.checks))
             elif piece.name:
                 reason = "it is a Python function or class, and reading never runs Python"
                 scope.bind(piece.name, piece.end, Unknown(reason))
-                deferred += [piece] * any(line.tokens[0].text == "@" for line in piece.body)
+                if any(line.tokens[0].text == "@" for line in piece.body):
+                    deferred.append(piece)
             elif piece.body:
                 _forget(scope, piece.lines if piece.is_loop else piece.header, piece.span.start)
                 yield self.suite(piece.body, scope, deferred, depth + 1)

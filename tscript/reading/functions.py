@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tscript.analysis.results import result_of
 from tscript.analysis.wellformed import check_scopes
-from tscript.diagnostics import ScriptError, Span, did_you_mean
+from tscript.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all
 from tscript.dialects import Binding, Dialect
 from tscript.dtypes import HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
 from tscript.nodes.traversal import bound_by, rewrite
-from tscript.reading.context import Context, Names, Outside, Surroundings, christen
+from tscript.reading.context import Context, Outside, Surroundings, christen
 from tscript.reading.evaluation import evaluate, placed
-from tscript.reading.forms.definitions import Decorator
+from tscript.reading.forms.definitions import PRIM_FUNC, decorator_options
+from tscript.reading.recovery import SPOILED, guarded
 from tscript.reading.statements import read_statements
 from tscript.reading.unbound import Unbound, with_every_name
 from tscript.reading.values import Special, TypeName, as_dtype, as_text
@@ -24,19 +26,22 @@ from tscript.syntax.parsing import parse_fragment, parse_function
 from tscript.trampoline import Task, run
 
 
+@dataclass(frozen=True)
+class Checks:
+    """How hard reading looks for faults."""
+
+    well_formed: bool = True
+    all_faults: bool = False  # whether it goes on after a faulty statement
+
+
 class Function(Special):
     """A `def` under @T.prim_func. It is read once, when it is first wanted, by itself or by a caller."""
 
     def __init__(
-        self,
-        name: str,
-        lines: Sequence[Line],
-        surroundings: Names | Surroundings,
-        dialect: Dialect,
-        *,
-        check: bool = True,
+        self, name: str, lines: Sequence[Line], surroundings: Surroundings, dialect: Dialect, checks: Checks
     ) -> None:
-        self.name, self.lines, self.surroundings, self.dialect, self.check = name, lines, surroundings, dialect, check
+        self.name, self.lines, self.surroundings = name, lines, surroundings
+        self.dialect, self.checks = dialect, checks
         self.description = f"the function `{name}`"
         self.callees: dict[str, Function] = {}
         self._is_started = False
@@ -63,54 +68,43 @@ class Function(Special):
             raise ScriptError(f"the signature of `{self.name}` cannot call `{self.name}`")
         self._is_started = True
         syntax = parse_function(self.lines)
-        reassigned: set[object] = set()
-        function: PrimFunc
-        while True:
-            context = Context(self.dialect, Outside(self.surroundings))
-            context.reassigned, context.callees = set(reassigned), self.callees
-            try:
-                function, options = yield self._read_once(context, syntax)
-            except Unbound as error:
-                raise with_every_name(error, syntax, self.surroundings, set(context.sizes)) from None
-            except ScriptError:
-                if context.reassigned == reassigned:
-                    raise
-            if context.reassigned == reassigned:
-                break
-            reassigned = context.reassigned
-        if self.check and options["check_well_formed"]:
+        decorators = Context(self.dialect, Outside(self.surroundings))
+        options = yield decorator_options(decorators, syntax.decorators, PRIM_FUNC)
+        function: PrimFunc = yield self._read_until_settled(syntax, options["private"])
+        if self.checks.well_formed and options["check_well_formed"]:
             check_scopes(function)
         return function
 
-    def _read_once(self, context: Context, syntax: tree.Function) -> Task[tuple[PrimFunc, dict[str, Any]]]:
-        options = {"private": False, "check_well_formed": True}
-        for decorator in syntax.decorators[-1:]:
-            if isinstance(marker := (yield evaluate(context, decorator)), Decorator):
-                options = marker.options
+    def _read_until_settled(self, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
+        """A reading that finds a name assigned again is void, faults and all: the next makes that name mutable."""
+        reassigned: set[object] = set()
+        while True:
+            context = Context(self.dialect, Outside(self.surroundings))
+            context.reassigned, context.callees = set(reassigned), self.callees
+            faults: list[ScriptError] = []
+            if self.checks.all_faults:
+                context.faults = faults
+            try:
+                function: PrimFunc = yield self._read_once(context, syntax, is_private)
+            except Unbound as error:
+                raise_all([*faults, with_every_name(error, syntax, self.surroundings, set(context.sizes))])
+            except ScriptError as error:
+                faults.append(error.at(self.lines[0].tokens[0]))
+            if context.reassigned == reassigned:
+                raise_all(faults)
+                return function
+            reassigned = context.reassigned
+
+    def _read_once(self, context: Context, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
         with context.nested_body() as body:
-            for name in syntax.type_params:
-                context.new_var(name, INT64, syntax.span)
-            for param in syntax.params[1:]:  # the string in a shape may name a later parameter
-                if isinstance(param.annotation, tree.Attribute):
-                    named = yield evaluate(context, param.annotation)
-                    if isinstance(named, TypeName) and named.dtype is INT64:
-                        context.sizes[param.name] = Var(param.name, INT64, span=param.span)
-            params = []
-            for param in syntax.params:
-                params.append((yield _parameter(context, param)))
-            if syntax.result is not None:
-                context.result = placed(syntax.result, as_dtype, (yield evaluate(context, _unquoted(syntax.result))))
-            self._header = [var.dtype for var in params], context.result
-            for param, var in zip(syntax.params, params, strict=True):
-                _make_assignable(context, param, var)
+            variables = yield _signature(context, syntax)
+            result = context.result or VOID
+            self._header = [var.dtype for var in variables], result
             yield read_statements(context, syntax.body)
-        symbol = context.attrs.pop("global_symbol", None)
-        if options["private"] and symbol is not None:
-            raise ScriptError("a private function cannot have a global_symbol", syntax.span)
-        symbol = None if options["private"] else syntax.name if symbol is None else as_text(symbol, "global_symbol")
-        parameters = tuple(Param(var, context.buffers[var], span=var.span) for var in params)
-        attrs, statements = to_map(context.attrs), context.finished(body)
-        return PrimFunc(syntax.name, parameters, statements, context.result, symbol, attrs, span=syntax.span), options
+        symbol = _symbol(context, syntax, is_private)
+        params = tuple(Param(var, context.buffers.get(var), span=var.span) for var in variables)
+        statements = context.finished(body)
+        return PrimFunc(syntax.name, params, statements, result, symbol, to_map(context.attrs), span=syntax.span)
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[FuncCall]:
         span = context.span
@@ -123,12 +117,51 @@ class Function(Special):
             self._header = [param.var.dtype for param in callee.params], result_of(callee)
         types, result = self._header
         if len(args) != len(types):
-            raise ScriptError(f"`{self.name}` takes {len(types)} argument{'s' * (len(types) != 1)}, not {len(args)}")
+            raise ScriptError(f"`{self.name}` takes {counted(len(types), 'argument')}, not {len(args)}")
         operands = [
             arg if isinstance(arg, Buffer) else build.literal_for(arg, dtype)
             for arg, dtype in zip(args, types, strict=True)
         ]
         return FuncCall(self.name, tuple(operands), result, span=span)
+
+
+def _symbol(context: Context, syntax: tree.Function, is_private: bool) -> str | None:
+    given = context.attrs.pop("global_symbol", None)
+    if given is None:
+        return None if is_private else syntax.name
+    if is_private:
+        raise ScriptError("a private function cannot have a global_symbol", syntax.span)
+    return as_text(given, "global_symbol")
+
+
+def _signature(context: Context, syntax: tree.Function) -> Task[list[Var]]:
+    """Bind the parameters and note the type of the result. Gives the variable of each parameter."""
+    for name in syntax.type_params:
+        context.new_var(name, INT64, syntax.span)
+    for param in syntax.params[1:]:
+        if isinstance(param.annotation, tree.Attribute):
+            yield guarded(context, param, _announce_size(context, param, param.annotation))
+    variables = []
+    for param in syntax.params:
+        var = yield guarded(context, param, _parameter(context, param))
+        variables.append(Var(param.name, HANDLE) if var is None else var)
+    if syntax.result is not None:
+        context.result = yield guarded(context, syntax.result, _result(context, syntax.result))
+    if context.dialect.binding is Binding.BY_USE:
+        for param, var in zip(syntax.params, variables, strict=True):
+            _make_assignable(context, param, var)
+    return variables
+
+
+def _announce_size(context: Context, param: tree.Parameter, annotation: tree.Syntax) -> Task[None]:
+    """A string in an earlier parameter's shape may name this one, and would take it for an int32."""
+    named = yield evaluate(context, annotation)
+    if isinstance(named, TypeName) and named.dtype is INT64:
+        context.sizes[param.name] = Var(param.name, INT64, span=param.span)
+
+
+def _result(context: Context, annotation: tree.Syntax) -> Task[DType]:
+    return placed(annotation, as_dtype, (yield evaluate(context, _unquoted(annotation))))
 
 
 def _unquoted(annotation: tree.Syntax) -> tree.Syntax:
@@ -145,7 +178,7 @@ def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
         raise ScriptError("a parameter cannot have a default or a `*`", syntax.span)
     if syntax.annotation is None:
         raise ScriptError(f"`{name}` needs a type", syntax.span, f"write, for example, `{name}: T.int32`")
-    if name in context.names.values:
+    if context.names.values.get(name, SPOILED) is not SPOILED:
         raise ScriptError(f"there are two parameters named `{name}`", syntax.span)
     annotation = yield evaluate(context, _unquoted(syntax.annotation))
     if isinstance(annotation, Buffer):
@@ -176,7 +209,8 @@ def _own_copy(buffer: Buffer, syntax: tree.Parameter) -> Buffer:
 
 
 def _make_assignable(context: Context, syntax: tree.Parameter, var: Var) -> None:
-    if context.buffers[var] is None and context.dialect.binding is Binding.BY_USE:
+    """A scalar parameter that is assigned is copied to a mutable local of the same name."""
+    if context.buffers.get(var) is None:
         context.sites[var] = syntax
         if syntax in context.reassigned:
             copy = context.new_var(syntax.name, var.dtype, syntax.span, mutable=True)

@@ -11,7 +11,7 @@ from typing import Any
 from tscript.diagnostics import ScriptError
 from tscript.reading.context import Context, Names, Surroundings
 from tscript.reading.evaluation import evaluate
-from tscript.reading.forms.definitions import MACRO, Decorator
+from tscript.reading.forms.definitions import MACRO, Decorator, decorator_options
 from tscript.reading.values import Special
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH
@@ -27,7 +27,7 @@ class Macro(Special):
 
     name: str
     parse: Callable[[], tree.Function]
-    home: Names | Surroundings
+    home: Surroundings
     adopt_owner: Callable[[Any], Any] | None = None  # for a method of a Python class
 
     def __post_init__(self) -> None:
@@ -49,11 +49,10 @@ class Macro(Special):
         if context.macro_depth >= MAX_DEPTH:
             raise ScriptError(f"macros call each other more than {MAX_DEPTH} levels deep")
         with context.scope(Names(self.home)):
-            marker = yield evaluate(context, self.syntax.decorators[-1]) if self.syntax.decorators else None
+            options = yield decorator_options(context, self.syntax.decorators, MACRO)
             values = self._bound((yield self._signature(context)), args, keywords)
-        is_hygienic = marker.options["hygienic"] if isinstance(marker, Decorator) and marker.kind == MACRO else True
         context.macro_depth += 1
-        with context.scope(Names(self.home if is_hygienic else context.names)):
+        with context.scope(Names(self.home if options["hygienic"] else context.names)):
             context.names.values |= values
             yield evaluate(context, tree.Clause(self.syntax.span, None, self.syntax.body))
         context.macro_depth -= 1
@@ -65,8 +64,10 @@ class Macro(Special):
             for param in self.syntax.params:
                 default = Parameter.empty if param.default is None else (yield evaluate(context, param.default))
                 own_kind = {"": kind, "*": Parameter.VAR_POSITIONAL, "**": Parameter.VAR_KEYWORD}[param.stars]
-                parameters += [Parameter(param.name, own_kind, default=default)] if param.name else []
-                kind = Parameter.KEYWORD_ONLY if param.stars else kind
+                if param.name:
+                    parameters.append(Parameter(param.name, own_kind, default=default))
+                if param.stars:
+                    kind = Parameter.KEYWORD_ONLY
             return Signature(parameters)
         except ValueError as error:
             raise ScriptError(f"{self.description}: {error}", self.syntax.span) from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tscript.diagnostics import ScriptError
+from tscript.dtypes import BOOL
 from tscript.nodes import (
     DECLARATIONS,
     Block,
@@ -10,6 +11,7 @@ from tscript.nodes import (
     Break,
     Continue,
     Expr,
+    For,
     If,
     Init,
     Return,
@@ -30,15 +32,18 @@ from tscript.reading.forms.blocks import Opens
 from tscript.reading.forms.loops import Loops
 from tscript.reading.macros import nested_macro
 from tscript.reading.namespaces import resolve
+from tscript.reading.recovery import guarded
 from tscript.reading.values import Slices, Special, as_condition
 from tscript.syntax import tree
 from tscript.trampoline import Task
+
+_ANY_CONDITION = Var("condition", BOOL)  # stands in for a faulty one, so that the body under it is still read
 
 
 def read_statements(context: Context, statements: list[tree.Syntax]) -> Task[None]:
     for syntax in statements:
         try:
-            yield HANDLERS[type(syntax)](context, syntax)
+            yield guarded(context, syntax, evaluate(context, syntax))
         except ScriptError as error:
             raise error.at(syntax.span) from None
 
@@ -68,15 +73,18 @@ def _return(context: Context, syntax: tree.Return) -> Task[None]:
 
 def _assert(context: Context, syntax: tree.Assert) -> Task[None]:
     condition = yield evaluate(context, syntax.condition)
-    passed, context.narrowed = (narrowing.assuming(context, condition, holds) for holds in (True, False))
+    passed = narrowing.assuming(context, condition, True)
+    context.narrowed = narrowing.assuming(context, condition, False)
     message = None if syntax.message is None else (yield evaluate(context, syntax.message))
     context.span, context.narrowed = syntax.span, passed
     forms.assertion(context, condition, message)
 
 
 def _keyword(context: Context, syntax: tree.Keyword) -> None:
-    if syntax.span.text in ("break", "continue"):
-        context.emit((Break if syntax.span.text == "break" else Continue)(span=syntax.span))
+    if syntax.span.text == "break":
+        context.emit(Break(span=syntax.span))
+    elif syntax.span.text == "continue":
+        context.emit(Continue(span=syntax.span))
 
 
 def _import(context: Context, syntax: tree.Import) -> None:
@@ -84,36 +92,55 @@ def _import(context: Context, syntax: tree.Import) -> None:
 
 
 def _if(context: Context, syntax: tree.If) -> Task[None]:
+    """A condition that is known while reading leaves no branch: its clause is taken or dropped."""
     branches: list[tuple[tree.Clause, Expr, Body]] = []
     rest: Body = ()
     paths = []  # what is known on each way to the next statement
     for clause in syntax.clauses:
-        condition = True if clause.condition is None else (yield evaluate(context, clause.condition))
-        if isinstance(condition, Expr | Slices):
-            test = placed(clause.condition or clause, as_condition, condition)
-            context.narrowed, otherwise = (narrowing.assuming(context, test, holds) for holds in (True, False))
-            branches.append((clause, test, body := (yield read_body(context, clause.body))))
-            paths += [] if _leaves(body) else [context.narrowed]
-            context.narrowed = otherwise
-        elif not isinstance(condition, int | float | str | tuple | list | dict | None):
-            raise ScriptError(f"a condition must be a bool, not {describe(condition)}", clause.span)
-        elif condition:
-            rest = (yield read_body(context, clause.body) if branches else read_statements(context, clause.body)) or ()
+        test = yield guarded(context, clause, _test(context, clause))
+        if test is False:
+            continue
+        if test is True:
+            if branches:
+                rest = yield read_body(context, clause.body)
+            else:
+                yield read_statements(context, clause.body)
             break
-    paths += [] if paths and _leaves(rest) else [context.narrowed]
+        test = _ANY_CONDITION if test is None else test
+        otherwise = narrowing.assuming(context, test, False)
+        context.narrowed = narrowing.assuming(context, test, True)
+        body = yield read_body(context, clause.body)
+        branches.append((clause, test, body))
+        if not _leaves(body):
+            paths.append(context.narrowed)
+        context.narrowed = otherwise
+    if not (paths and _leaves(rest)):
+        paths.append(context.narrowed)
     context.narrowed = narrowing.either(paths)
     for clause, test, body in reversed(branches):
         rest = (If(test, body, rest, span=clause.span),)
     context.emit(*rest)
 
 
+def _test(context: Context, clause: tree.Clause) -> Task[Expr | bool]:
+    if clause.condition is None:
+        return True
+    condition = yield evaluate(context, clause.condition)
+    if isinstance(condition, Expr | Slices):
+        return placed(clause.condition, as_condition, condition)
+    if not isinstance(condition, int | float | str | tuple | list | dict | None):
+        raise ScriptError(f"a condition must be a bool, not {describe(condition)}", clause.span)
+    return bool(condition)
+
+
 def _leaves(body: Body) -> bool:
     """Whether every way through a body ends in a jump."""
     bodies = [body]
     for each in bodies:
-        if each and isinstance(last := each[-1], If):
+        last = each[-1] if each else None
+        if isinstance(last, If):
             bodies += (last.then, last.orelse)
-        elif not (each and isinstance(each[-1], Return | Break | Continue)):
+        elif not isinstance(last, Return | Break | Continue):
             return False
     return True
 
@@ -125,6 +152,16 @@ def _refuse_else(orelse: tree.Clause | None) -> None:
 
 
 def _for(context: Context, syntax: tree.For) -> Task[None]:
+    with context.scope():
+        nest = yield guarded(context, syntax, _open_loops(context, syntax))
+        body = yield read_body(context, syntax.body)
+    for loop in reversed(nest or ()):
+        body = (context.loops.pop(loop.var).replace(body=body),)
+    context.emit(*body)
+
+
+def _open_loops(context: Context, syntax: tree.For) -> Task[list[For]]:
+    """The loops of a `for`, outermost first and without their bodies. Their variables get their names."""
     _refuse_else(syntax.orelse)
     loops = yield evaluate(context, syntax.iterable)
     if not isinstance(loops, Loops):
@@ -134,30 +171,28 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
     nest = [loop.replace(var=Var("", loop.var.dtype, span=syntax.target.span), span=syntax.span) for loop in loops.nest]
     variables = [loop.var for loop in nest]
     is_lone = len(nest) == 1 and not (loops.is_grid and isinstance(syntax.target, tree.Tuple | tree.List))
-    with context.scope():
-        bind_names(context, syntax.target, variables[0] if is_lone else variables)
-        context.bound.update(variables)
-        context.loops.update(zip(variables, nest, strict=True))
-        body = yield read_body(context, syntax.body)
-    for loop in reversed(nest):
-        body = (context.loops.pop(loop.var).replace(body=body),)
-    context.emit(*body)
+    bind_names(context, syntax.target, variables[0] if is_lone else variables)
+    context.bound.update(variables)
+    context.loops.update(zip(variables, nest, strict=True))
+    return nest
 
 
 def _while(context: Context, syntax: tree.While) -> Task[None]:
+    test = yield guarded(context, syntax, _loop_test(context, syntax))
+    body = yield read_body(context, syntax.body)
+    context.emit(While(_ANY_CONDITION if test is None else test, body, span=syntax.span))
+
+
+def _loop_test(context: Context, syntax: tree.While) -> Task[Expr]:
     _refuse_else(syntax.orelse)
-    condition = placed(syntax.condition, as_condition, (yield evaluate(context, syntax.condition)))
-    context.emit(While(condition, (yield read_body(context, syntax.body)), span=syntax.span))
+    return placed(syntax.condition, as_condition, (yield evaluate(context, syntax.condition)))
 
 
 def _with(context: Context, syntax: tree.With) -> Task[None]:
     outer_block = context.block
     with context.nested_body() as statements:
-        opened = yield evaluate(context, syntax.manager)
-        if not isinstance(opened, BlockParts | Opens) and not (statements and isinstance(statements[0], DECLARATIONS)):
-            raise ScriptError(f"`with` opens a block or a declaration, not {describe(opened)}", syntax.manager.span)
-        if syntax.target is not None:
-            bind_names(context, syntax.target, opened)
+        # Under a faulty first line, the body is read as a block's, which may hold anything.
+        opened = (yield guarded(context, syntax, _open(context, syntax))) or BlockParts("")
         if isinstance(opened, BlockParts):
             context.block = opened
         yield read_statements(context, syntax.body)
@@ -168,9 +203,20 @@ def _with(context: Context, syntax: tree.With) -> Task[None]:
     elif opened is Opens.INIT:
         context.emit(Init(body, span=syntax.span))
     else:
-        context.emit(scope := Scope(body, span=syntax.span))
-        if opened is not Opens.SCOPE:
+        scope = Scope(body, span=syntax.span)
+        context.emit(scope)
+        if opened is Opens.DECLARATION:
             context.written_as_with.add(scope)
+
+
+def _open(context: Context, syntax: tree.With) -> Task[BlockParts | Opens]:
+    value = yield evaluate(context, syntax.manager)
+    is_opening = isinstance(value, BlockParts | Opens)
+    if not is_opening and not (context.body and isinstance(context.body[0], DECLARATIONS)):
+        raise ScriptError(f"`with` opens a block or a declaration, not {describe(value)}", syntax.manager.span)
+    if syntax.target is not None:
+        bind_names(context, syntax.target, value)
+    return value if is_opening else Opens.DECLARATION
 
 
 def _block(parts: BlockParts, body: list[Stmt], syntax: tree.With) -> Block:
@@ -178,16 +224,8 @@ def _block(parts: BlockParts, body: list[Stmt], syntax: tree.With) -> Block:
         if isinstance(statement, Init):
             body.insert(leading_buffers(body), body.pop(position))
     reads, writes = parts.regions.get("reads"), parts.regions.get("writes")
-    return Block(
-        parts.name,
-        parts.predicate,
-        tuple(parts.axes),
-        tuple(body),
-        reads,
-        writes,
-        to_map(parts.attrs),
-        span=syntax.span,
-    )
+    axes, attrs = tuple(parts.axes), to_map(parts.attrs)
+    return Block(parts.name, parts.predicate, axes, tuple(body), reads, writes, attrs, span=syntax.span)
 
 
 HANDLERS |= {

@@ -24,6 +24,10 @@ class Unbound(ScriptError):
         self.lacks = self.cause.lacks
 
 
+def unknown(syntax: tree.Name, value: Unknown) -> Unbound:
+    return Unbound(f"`{syntax.name}` is not known while reading: {value.reason}", syntax.span, cause=value)
+
+
 def undefined(context: Context, syntax: tree.Name) -> ScriptError:
     name = syntax.name
     if name in context.ended:
@@ -34,10 +38,8 @@ def undefined(context: Context, syntax: tree.Name) -> ScriptError:
         message = f"Python's `{name}` cannot be used: reading a script never runs Python"
         return ScriptError(message, syntax.span, operator)
     nearest = operator or did_you_mean(name, [*context.names.names(), *BUILTINS])
-    message = f"`{name}` is not defined"
-    return Unbound(
-        message, syntax.span, nearest, Unknown(f"it needs `{name}`, which is not defined", frozenset({name}))
-    )
+    cause = Unknown(f"it needs `{name}`, which is not defined", frozenset({name}))
+    return Unbound(f"`{name}` is not defined", syntax.span, nearest, cause)
 
 
 def with_every_name(first: Unbound, function: tree.Function, surroundings: Surroundings, sizes: set[str]) -> Unbound:
@@ -57,27 +59,6 @@ def with_every_name(first: Unbound, function: tree.Function, surroundings: Surro
 
 
 def _free_names(function: tree.Function) -> set[str]:
-    used: set[str] = set()
-    bound = set(function.type_params)
-    targets: list[tree.Syntax | None] = []
-    for node in tree.walk(function):
-        if isinstance(node, tree.Name):
-            used.add(node.name)
-        elif isinstance(node, tree.Parameter | tree.Function):
-            bound.add(node.name)
-        elif isinstance(node, tree.Lambda | tree.Import):
-            bound.update(node.params if isinstance(node, tree.Lambda) else node.paths)
-        elif isinstance(node, tree.Assignment):
-            targets += node.targets
-        elif isinstance(node, tree.Declaration | tree.For | tree.With):
-            targets.append(node.target)
-        elif isinstance(node, tree.Comprehension):
-            targets += [clause[0] for clause in node.clauses]
-    for target in targets:  # the list grows as tuples open
-        if isinstance(target, tree.Name):
-            bound.add(target.name)
-        elif isinstance(target, tree.Tuple | tree.List):
-            targets += target.items
-        elif isinstance(target, tree.Starred):
-            targets.append(target.value)
-    return used - bound
+    nodes = list(tree.walk(function))
+    used = {node.name for node in nodes if isinstance(node, tree.Name)}
+    return used.difference(function.type_params, *map(tree.bound_names, nodes))

@@ -255,6 +255,29 @@ def walk(root: Syntax) -> Iterator[Syntax]:
             stack += [getattr(item, field) for field in item.__dataclass_fields__]
 
 
+def bound_names(node: Syntax) -> list[str]:
+    """The names that a node binds itself, leaving aside the nodes inside it."""
+    if isinstance(node, Parameter | Function):
+        return [node.name]
+    if isinstance(node, Lambda):
+        return node.params
+    if isinstance(node, Import):
+        return list(node.paths)
+    targets: list[Syntax | None] = []
+    if isinstance(node, Assignment):
+        targets += node.targets
+    elif isinstance(node, Declaration | For | With):
+        targets.append(node.target)
+    elif isinstance(node, Comprehension):
+        targets += [clause[0] for clause in node.clauses]
+    for target in targets:  # the list grows as tuples open
+        if isinstance(target, Tuple | List):
+            targets += target.items
+        elif isinstance(target, Starred):
+            targets.append(target.value)
+    return [target.name for target in targets if isinstance(target, Name)]
+
+
 def size(root: Syntax) -> int:
     """How many nodes a tree has: the cost of reading it once more."""
     return sum(1 for _ in walk(root))

@@ -35,5 +35,5 @@ def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]
                 lower(IRModule(tuple(reachable(func, functions))), **options)
         except ScriptError as error:
             faults += error.at(func.span).errors
-    # A module of private functions has no entry, but each of them can be built by its name.
-    return faults or whole * has_public
+    # That a module of private functions has no entry is no fault, since each of them can be built by its name.
+    return whole if has_public and not faults else faults

@@ -31,3 +31,15 @@ def conflict():
     with T.block():
         T.block_attr({"level": 1})
         T.block_attr({"level": 2})  # error: 'level' is set twice
+
+
+@T.prim_func
+def no_result(x: T.int32) -> None:
+    if x < 0:
+        return
+    return x  # error: returns a value of type int32, but the function is annotated `-> None` // type of its result
+
+
+@T.prim_func
+def no_result_spelled_as_in_tvm(A: T.Buffer(4)) -> None:
+    T.ret(A[0])  # error: annotated `-> None`

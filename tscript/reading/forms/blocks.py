@@ -32,6 +32,7 @@ class Opens(Enum):
 
     INIT = "T.init()"
     SCOPE = "T.scope()"
+    DECLARATION = "a declaration"  # such as T.allocate, which then holds only for that body
 
     @property
     def description(self) -> str:

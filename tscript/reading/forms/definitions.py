@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.reading.context import Context
+from tscript.reading.evaluation import evaluate
 from tscript.reading.values import FORMS, Special, as_attributes, form
+from tscript.syntax import tree
+from tscript.trampoline import Task
 
 
 @dataclass
@@ -15,7 +18,7 @@ class Decorator(Special):
     """Says what a `def` or a `class` is. Calling it sets its options."""
 
     kind: str
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, bool]
 
     def __post_init__(self) -> None:
         self.description = f"@{self.kind}"
@@ -32,9 +35,20 @@ class Decorator(Special):
 
 
 PRIM_FUNC, IR_MODULE, MACRO = "T.prim_func", "I.ir_module", "T.macro"
-FORMS["macro"] = FORMS["inline"] = Decorator(MACRO, {"hygienic": True})
-FORMS["prim_func"] = Decorator(PRIM_FUNC, {"private": False, "check_well_formed": True, "s_tir": False})
-FORMS[IR_MODULE] = Decorator(IR_MODULE, {"check_well_formed": True, "s_tir": False})
+_DEFAULTS = {
+    PRIM_FUNC: {"private": False, "check_well_formed": True, "s_tir": False},
+    IR_MODULE: {"check_well_formed": True, "s_tir": False},
+    MACRO: {"hygienic": True},
+}
+FORMS["macro"] = FORMS["inline"] = Decorator(MACRO, _DEFAULTS[MACRO])
+FORMS["prim_func"] = Decorator(PRIM_FUNC, _DEFAULTS[PRIM_FUNC])
+FORMS[IR_MODULE] = Decorator(IR_MODULE, _DEFAULTS[IR_MODULE])
+
+
+def decorator_options(context: Context, decorators: list[tree.Syntax], kind: str) -> Task[dict[str, bool]]:
+    """The options of a definition, which its innermost decorator may set."""
+    marker = (yield evaluate(context, decorators[-1])) if decorators else None
+    return marker.options if isinstance(marker, Decorator) and marker.kind == kind else _DEFAULTS[kind]
 
 
 @form("func_attr", "I.module_attrs")

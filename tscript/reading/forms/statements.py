@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32
+from tscript.dtypes import INT32, VOID
 from tscript.nodes import (
     Assert,
     Attr,
@@ -49,7 +49,11 @@ def ret(context: Context, value: Any = None, dtype: Any = None) -> None:
         raise ScriptError("a function returns one value", hint="write the others into a buffer that it is given")
     if isinstance(value, Buffer):
         value = build.call(ops.TENSOR, value, span=context.span)
-    context.emit(Return(None if value is None else build.literal_for(value, context.result), span=context.span))
+    expr = None if value is None else build.literal_for(value, context.result or VOID)
+    if context.result is VOID and expr is not None and expr.dtype is not VOID:
+        hint = "annotate it with the type of its result, or leave the annotation out"
+        raise ScriptError(f"this returns {describe(expr)}, but the function is annotated `-> None`", hint=hint)
+    context.emit(Return(expr, span=context.span))
 
 
 @form("break_loop", "Break")
