@@ -13,7 +13,7 @@ def structural_equal(left: Node, right: Node, *, loose: bool = False) -> bool:
     `loose=True` also overlooks what TVM adds when it prints: declared regions, the defaults of targets, and the
     form of loop bounds.
     """
-    return _first_difference(left, right, loose) is None
+    return find_difference(left, right, loose) is None
 
 
 def assert_structural_equal(left: Node, right: Node, *, loose: bool = False) -> None:
@@ -22,7 +22,7 @@ def assert_structural_equal(left: Node, right: Node, *, loose: bool = False) -> 
         raise AssertionError(report)
 
 
-def _first_difference(left: Node, right: Node, loose: bool) -> Difference | None:
+def find_difference(left: Node, right: Node, loose: bool) -> Difference | None:
     for side in (left, right):
         if not isinstance(side, Node):
             raise TypeError(f"only IR can be compared, as `tscript.parse` gives it, not {type(side).__name__}")
@@ -36,9 +36,11 @@ def _first_difference(left: Node, right: Node, loose: bool) -> Difference | None
 def difference_report(
     left: Node, right: Node, titles: tuple[str, str] = ("left", "right"), *, loose: bool = False
 ) -> str | None:
-    difference = _first_difference(left, right, loose)
-    if difference is None:
-        return None
+    difference = find_difference(left, right, loose)
+    return None if difference is None else described(difference, titles)
+
+
+def described(difference: Difference, titles: tuple[str, str]) -> str:
     parts = [f"the scripts differ: {difference.reason}"]
     offset = _shared_lines(difference.left[0], difference.right[0])
     for title, path in zip(titles, (difference.left, difference.right), strict=True):

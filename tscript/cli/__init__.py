@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-import traceback
 import warnings
 from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
-from tscript.cli.progress import erase_bar
-from tscript.diagnostics import BuildError, ScriptError, ScriptWarning, did_you_mean
-from tscript.reading.unbound import Unbound
+from tscript.cli.reporting import report, say
+from tscript.diagnostics import ScriptWarning, did_you_mean
+from tscript.tools.errors import Misuse
 from tscript.version import VERSION
 
 COMMANDS = (
@@ -32,7 +31,6 @@ COMMANDS = (
     "trace",
     "verify",
 )
-FINDINGS, MISUSE, INTERNAL_FAULT = 1, 2, 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
 
@@ -46,7 +44,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in COMMANDS and not ctx.resilient_parsing and (guess := did_you_mean(args[0], COMMANDS)):
+        is_mistaken = args[0] not in COMMANDS and not ctx.resilient_parsing
+        if is_mistaken and (guess := did_you_mean(args[0], COMMANDS)):
             ctx.fail(f"there is no command `{args[0]}`; {guess}")
         return super().resolve_command(ctx, args)
 
@@ -55,10 +54,12 @@ class _Commands(click.Group):
             ctx.color = False
         try:
             with warnings.catch_warnings(action="default", category=ScriptWarning):
-                warnings.showwarning = lambda message, *_: _say(str(message))
+                warnings.showwarning = lambda message, *_: say(str(message))
                 return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
+        except Misuse as error:
+            raise click.UsageError(str(error)) from None
         except KeyboardInterrupt:
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
@@ -66,34 +67,6 @@ class _Commands(click.Group):
             ctx.exit(_PIPE_CLOSED)
         except Exception as error:
             ctx.exit(report(error))
-
-
-def is_unbound(error: Exception) -> bool:
-    """Whether -D may mend it. An error with a hint of its own is more likely a typo."""
-    return isinstance(error, Unbound) and bool(error.lacks) and error.hint is None
-
-
-def report(error: Exception) -> int:
-    """Show an error, and give the exit code that it calls for."""
-    if isinstance(error, ScriptError) and is_unbound(error):
-        lacks = sorted({name for each in error.errors if isinstance(each, Unbound) for name in each.lacks})
-        message, code = f"{error}\nhint: add {' '.join(f'-D {name}=VALUE' for name in lacks)}", FINDINGS
-    elif isinstance(error, ScriptError):
-        message, code = str(error), FINDINGS
-    elif isinstance(error, BuildError):
-        message, code = f"error: {error}", FINDINGS
-    elif isinstance(error, OSError):
-        message, code = f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}", MISUSE
-    else:
-        trace = "".join(traceback.format_exception(error))
-        message, code = f"{trace}internal error: this is a fault of tscript's, not of your script", INTERNAL_FAULT
-    _say(message)
-    return code
-
-
-def _say(message: str) -> None:
-    erase_bar()
-    click.echo(message, err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

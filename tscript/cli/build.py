@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
-from tscript.cli.options import takes_build_options
-from tscript.diagnostics import listed
+from tscript.cli.options import check_output, takes_build_options
 from tscript.driver import OUTPUT_SUFFIXES, build, export
 
 
@@ -30,10 +29,8 @@ def command(file: str | None, output: Path | None, options: dict[str, Any], inpu
     tscript build blas.py -o libblas.a --header cblas.h --cpu x86-64-v3
     tscript build dumps/038_FlattenBuffer.py:softmax -o softmax.c
     """
-    if output is not None and output.suffix not in OUTPUT_SUFFIXES:
-        raise click.BadParameter(f"{output} must end in {listed(OUTPUT_SUFFIXES, 'or')}", param_hint="-o")
-    if output is not None and not output.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {output.parent}", param_hint="-o")
+    if output is not None:
+        check_output(output, OUTPUT_SUFFIXES)
     program = inputs.only(file).program()
     if output is None:
         click.echo(build(program, **options).path)

@@ -7,6 +7,7 @@ from typing import Literal
 import click
 
 from tscript.backend_c.cache import Cache, size_limit
+from tscript.diagnostics import counted
 
 
 @click.command("cache")
@@ -22,7 +23,7 @@ def command(action: Literal["show", "clear"]) -> None:
     """
     cache = Cache.open()
     sizes = [status.st_size for _, status in cache.entries()]
-    held = f"{len(sizes)} file{'s' * (len(sizes) != 1)}, {sum(sizes) / 2**20:.1f} MB"
+    held = f"{counted(len(sizes), 'file')}, {sum(sizes) / 2**20:.1f} MB"
     if action == "clear":
         cache.clear()
         click.echo(f"removed {held}, from {cache.folder}")

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import click
 
-from tscript.cli import FINDINGS
-from tscript.cli.inputs import Imported, Inputs, Script, each_file, is_folder, no_script, takes_inputs
-from tscript.nodes import PrimFunc
-from tscript.tools.diff import differences
-from tscript.tools.kernels import Program
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.progress import erase_bar, progress
+from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
+from tscript.tools.diff import between_folders, between_inputs, between_passes
+from tscript.tools.sources import Script
 
 
 @click.command("diff")
@@ -29,65 +27,38 @@ def command(paths: Sequence[str], loose: bool, inputs: Inputs) -> None:
     tscript diff mine.py printed_by_tvm.py --loose
     tscript diff dumps/:softmax
     """
-    sources = inputs.sources(paths)
-    folders = [source for source in sources if isinstance(source, Script) and is_folder(source)]
-    if len(sources) == len(folders) == 1:
-        differs = _walk_passes(folders[0], loose)
-    elif len(sources) == len(folders) == 2:
-        differs = _show(list(_between_folders(folders[0], folders[1], loose)))
-    elif len(sources) == 2:
-        differs = _show(_between(sources[0], sources[1], loose))
-    else:
-        raise click.UsageError("give two inputs, or one folder of dumps")
-    click.get_current_context().exit(FINDINGS if differs else 0)
+    match inputs.several(paths):
+        case [Script(is_folder=True) as folder]:
+            differs = _show_passes(folder, loose)
+        case [Script(is_folder=True) as left, Script(is_folder=True) as right]:
+            differs = _show(between_folders(left, right, progress, loose=loose))
+        case [one, other]:
+            differs = _show(between_inputs(one, other, loose=loose))
+        case _:
+            raise click.UsageError("give two inputs, or one folder of dumps")
+    exit_with(FINDINGS if differs else SUCCESS)
 
 
-def _between(left: Script | Imported, right: Script | Imported, loose: bool) -> list[str]:
-    first, second = left.program(), right.program()
-    if left.function and right.function and isinstance(first, PrimFunc) and isinstance(second, PrimFunc):
-        first, second = first.with_name(first.name), second.with_name(first.name)  # the user has paired these two
-    return differences(first, second, (left.title, right.title), loose=loose)
-
-
-def _scripts_in(folder: Script) -> Iterator[Script]:
-    found = False
-    for script in each_file(folder):
-        if script.definitions:
-            found = True
-            yield script
-    if not found:
-        raise no_script(folder.title)
-
-
-def _between_folders(left: Script, right: Script, loose: bool) -> Iterator[str]:
-    def by_name(folder: Script) -> dict[Path, Script]:
-        root = folder.title.removesuffix(f":{folder.name}")
-        return {script.files[0].relative_to(root): script for script in _scripts_in(folder)}
-
-    first, second = by_name(left), by_name(right)
-    for name in first | second:
-        if name in first and name in second:
-            yield from _between(first[name], second[name], loose)
-        else:
-            yield f"{name} is only in {(left if name in first else right).title}"
-
-
-def _walk_passes(folder: Script, loose: bool) -> bool:
-    dumps: Iterator[tuple[str, Program]] = ((script.title, script.program()) for script in _scripts_in(folder))
-    changed = []
-    for (earlier, before), (later, after) in pairwise(dumps):
-        reports = differences(before, after, (earlier, later), loose=loose)
-        changed.append(bool(reports))
+def _show_passes(folder: Script, loose: bool) -> bool:
+    passes = changed = 0
+    for file, reports in between_passes(folder, progress, loose=loose):
+        passes += 1
         if reports:
-            click.secho(f"=== {Path(later).stem}", bold=True)
+            changed += 1
+            erase_bar()
+            click.secho(f"=== {file.stem}", bold=True)
             _show(reports)
-    click.echo(f"{sum(changed)} of the {len(changed)} passes after the first dump changed something")
-    return any(changed)
+    click.echo(f"{changed} of the {passes} passes after the first dump changed something")
+    return changed > 0
 
 
-def _show(reports: Sequence[str]) -> bool:
+def _show(reports: Iterable[str]) -> bool:
+    """Gives whether there was any."""
+    differs = False
     for report in reports:
+        differs = True
+        erase_bar()
         for line in report.split("\n"):
-            click.secho(line, bold=line.startswith(">") or None)
+            click.echo(click.style(line, bold=True) if line.startswith(">") else line)
         click.echo()
-    return bool(reports)
+    return differs

@@ -27,10 +27,14 @@ def command(library: Path, only_script: bool, as_json: bool) -> None:
         click.echo(manifest.to_json())
         return
     if not only_script:
-        click.echo(f"format: {manifest.format}")
-        click.echo(f"options: {', '.join(f'{k}={v!r}' for k, v in manifest.options.items() if v not in ('', []))}")
-        click.echo("functions:")
-        for name, signature in manifest.signatures.items():
-            click.echo(f"  {name}{signature or '(*args)'}{'  # pure' if signature and signature.pure else ''}")
-        click.echo()
+        _show_summary(manifest)
     click.echo(manifest.source, nl=False)
+
+
+def _show_summary(manifest: Manifest) -> None:
+    options = [f"{name}={value!r}" for name, value in manifest.options.items() if value not in ("", [])]
+    click.echo(f"format: {manifest.format}\noptions: {', '.join(options)}\nfunctions:")
+    for name, signature in manifest.signatures.items():
+        remark = "  # pure" if signature and signature.pure else ""
+        click.echo(f"  {name}{signature or '(*args)'}{remark}")
+    click.echo()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -13,6 +13,7 @@ from tscript.comparison import structural_equal
 from tscript.driver import explain, lower, lower_in_stages
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, is_past, unrecorded
 from tscript.nodes import as_module
+from tscript.picking import Program
 
 
 @click.command("lower")
@@ -43,9 +44,7 @@ def command(
     tscript lower gemm.py --each --pass my_passes:split@lower_blocks
     """
     if list_passes:
-        for ours in (None, *PASS_NAMES):
-            for name in filter(None, [ours, *(own.name for own in passes if own.after == ours)]):
-                click.echo(name)
+        click.echo("\n".join(_pass_names(passes)))
         return
     if after is not None:
         known_pass(after, [own.name for own in passes])
@@ -55,15 +54,26 @@ def command(
     if explains:
         for note in explain(program, passes, **options):
             click.echo(f"line {note.line}: {note.text}")
-        return
-    if not each:
+    elif each:
+        _show_stages(program, lower_in_stages(program, passes, **options), after, dialect)
+    else:
         click.echo(lower(program, after, passes=passes, **options).script(dialect), nl=False)
-        return
-    for name, stage in lower_in_stages(program, passes, **options):
-        is_same = structural_equal(unrecorded(as_module(program)), unrecorded(as_module(stage)))
-        click.secho(f"# after {name}{': no change' * is_same}", bold=True)
-        if not is_same:
+
+
+def _pass_names(passes: Sequence[UserPass]) -> list[str]:
+    names = [own.name for own in passes if own.after is None]
+    for name in PASS_NAMES:
+        names += [name, *(own.name for own in passes if own.after == name)]
+    return names
+
+
+def _show_stages(before: Program, stages: Iterable[tuple[str, Program]], last: str | None, dialect: str) -> None:
+    for name, stage in stages:
+        if structural_equal(unrecorded(as_module(before)), unrecorded(as_module(stage))):
+            click.secho(f"# after {name}: no change", bold=True)
+        else:
+            click.secho(f"# after {name}", bold=True)
             click.echo(stage.script(dialect))
-        if name == after:
+        if name == last:
             break
-        program = stage
+        before = stage

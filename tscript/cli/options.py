@@ -1,15 +1,17 @@
-"""The options that the commands which lower a program share."""
+"""The options that several commands share."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from tscript.cli.inputs import python_object, run_users_code
-from tscript.diagnostics import did_you_mean
+from tscript.cli.users_code import python_object, run_users_code
+from tscript.diagnostics import did_you_mean, listed
 from tscript.nodes import PrimFunc
 from tscript.options import VECTOR_WIDTHS, Options
 
@@ -28,6 +30,30 @@ _C_OPTIONS = {
     "libraries": (("-l", "--library"), "NAME", "Link this library, given by name or as a file."),
     "library_dirs": (("-L", "--library-dir"), "FOLDER", "Look for libraries here, also when loading."),
 }
+_TURNED_OFF_BY = {"unchecked": "checked", "no_threads": "threads", "no_optimize": "optimize"}
+
+
+class TakesNumbers(click.Command):
+    """A command whose arguments may be negative numbers. A word such as `--exatc` is still a mistaken option."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = [name for param in self.get_params(ctx) for name in (*param.opts, *param.secondary_opts)]
+        for word in takewhile(lambda word: word != "--", args):
+            name = word.partition("=")[0]
+            if name.startswith("--") and name not in known:
+                hint = did_you_mean(name, known) or "put `--` before an argument that looks like one"
+                ctx.fail(f"there is no option `{name}`; {hint}")
+        return super().parse_args(ctx, args)
+
+
+def check_output(output: Path, suffixes: Sequence[str]) -> None:
+    """Refuses the file of -o before the work for it is done."""
+    if output.suffix not in suffixes:
+        raise click.BadParameter(f"{output} must end in {listed(suffixes, 'or')}", param_hint="-o")
+    if not output.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {output.parent}", param_hint="-o")
 
 
 def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -39,11 +65,9 @@ def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--vector-bits", type=click.Choice(VECTOR_WIDTHS), help="The vector width. By default the CPU's.")
     @click.option("--no-threads", is_flag=True, help="Run parallel loops in order, and need no pthreads.")
     @functools.wraps(command)
-    def with_options(exact: bool, unchecked: bool, vector_bits: int | None, **others: Any) -> None:
-        given = {"exact": exact or None, "checked": False if unchecked else None, "vector_bits": vector_bits}
-        given |= {name: False for name in ("threads", "optimize") if others.pop(f"no_{name}")}
-        given |= {name: others.pop(name) or None for name in _C_OPTIONS}
-        options = {name: value for name, value in given.items() if value is not None}
+    def with_options(**others: Any) -> None:
+        options = {name: value for name in ("exact", "vector_bits", *_C_OPTIONS) if (value := others.pop(name))}
+        options |= {name: False for flag, name in _TURNED_OFF_BY.items() if others.pop(flag)}
         try:
             Options.of(options)
         except ValueError as error:

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import shlex
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from tscript.cli.arguments import TakesNumbers
-from tscript.cli.inputs import Inputs, picked, takes_inputs
-from tscript.cli.options import takes_build_options, takes_passes
-from tscript.cli.verify import takes_limits, verified
-from tscript.picking import Program
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes
+from tscript.cli.verify import takes_limits
+from tscript.lowering.pipeline import UserPass
 from tscript.testing.differential import Finding
 from tscript.testing.reduction import Test, reduce, same_finding, same_roundtrip_failure
-
-if TYPE_CHECKING:
-    from tscript.lowering.pipeline import UserPass
+from tscript.tools.shell import ShellCommand
+from tscript.tools.verify import verified
 
 
 @click.command("reduce", cls=TakesNumbers)
@@ -62,14 +57,15 @@ def command(
     tscript reduce matmul.py --pass my_passes:split
     tscript reduce kernel.py --command 'python compile_with_tvm.py {}' --matching 'InternalError'
     """
-    source, args = picked(words, inputs)
-    if (roundtrip and line) or (lowered and not roundtrip) or (matching and not line) or (args and (roundtrip or line)):
+    source, args = inputs.with_function(words)
+    failures = [given for given in (args, roundtrip, line) if given]
+    if len(failures) > 1 or (lowered and not roundtrip) or (matching and not line):
         raise click.UsageError("choose one failure: [ARGS], --roundtrip [--lowered], or --command [--matching]")
-    dialect = next((kernel.dialect for kernel in source.kernels()), "classic")
     program = source.program()
+    dialect = source.kernels()[0].dialect
     fails: Test | None = None
     if line:
-        fails = _same_exit(program, dialect, line, matching, timeout)
+        fails = ShellCommand(line, matching, timeout, dialect).same_failure(program)
     elif roundtrip:
         fails = same_roundtrip_failure(program, dialect=dialect, lowered=lowered, passes=passes, **options)
     else:
@@ -85,24 +81,3 @@ def command(
         output.write_text(text, encoding="utf-8")
     else:
         click.echo(text, nl=False)
-
-
-def _same_exit(program: Program, dialect: str, line: str, matching: str, timeout: float) -> Test:
-    def status(candidate: Program) -> int:
-        """0 for a run that does not count as a failure."""
-        with tempfile.TemporaryDirectory(prefix="tscript-") as folder, tempfile.TemporaryFile() as printed:
-            (file := Path(folder, "reduced.py")).write_text(candidate.script(dialect), encoding="utf-8")
-            whole = (line if "{}" in line else line + " {}").replace("{}", shlex.quote(str(file)))
-            try:
-                code = subprocess.call(
-                    whole, shell=True, stdin=subprocess.DEVNULL, stdout=printed, stderr=printed, timeout=timeout
-                )
-            except subprocess.TimeoutExpired:
-                return 0
-            printed.seek(0)
-            return code if matching.encode() in printed.read() else 0
-
-    original = status(program)
-    if original in (126, 127):  # the shell's own
-        raise click.BadParameter(f"the shell cannot run {line!r}", param_hint="--command")
-    return lambda candidate: original != 0 and status(candidate) == original

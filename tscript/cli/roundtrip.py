@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tscript.cli import FINDINGS, is_unbound, report
-from tscript.cli.inputs import DIALECTS, Imported, Inputs, Kernel, Script, each_file, is_folder, no_script, takes_inputs
+from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
-from tscript.cli.progress import erase_bar, progress
-from tscript.diagnostics import ScriptError, listed
+from tscript.cli.progress import progress
+from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with, report, say, say_failed
+from tscript.diagnostics import ScriptError, counted, listed
 from tscript.nodes import ForeignFunc, Omitted, PrimFunc
 from tscript.nodes.traversal import walk
 from tscript.testing.roundtrip import assert_reads_back, assert_stages_read_back
+from tscript.tools.errors import missing_definitions
+from tscript.tools.sources import Input, Kernel, no_script
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
@@ -54,10 +56,8 @@ def command(
     tscript roundtrip dumps/
     tscript roundtrip kernels/ --lowered -D M=512 -D dtype=float16
     """
-    if not paths and not inputs.imports:
-        raise click.UsageError("give at least one file or folder")
     tally = _Tally()
-    for source in inputs.sources(paths):
+    for source in inputs.several(paths):
         for kernel in _kernels(source, tally):
             try:
                 program = kernel.read()
@@ -67,53 +67,50 @@ def command(
             except click.ClickException:
                 raise
             except Exception as error:
-                tally.fail("unbound kernel" if is_unbound(error) else "faulty definition", kernel.title, error)
+                is_unbound = isinstance(error, ScriptError) and missing_definitions(error.errors)
+                tally.fail("unbound kernel" if is_unbound else "faulty definition", kernel.title, error)
             else:
                 tally.counts["definition"] += 1
                 tally.counts.update(_COUNTED[type(node)] for node in walk(program) if type(node) in _COUNTED)
-    click.secho(tally.summary(), fg="red" if tally.exit_code else "green")
-    click.get_current_context().exit(tally.exit_code)
+    click.secho("\n".join(tally.summary()), fg="red" if tally.exit_code else "green")
+    exit_with(tally.exit_code)
 
 
 class _Tally:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self.exit_code = 0
+        self.exit_code = SUCCESS
 
     def fail(self, what: str, title: str, error: Exception) -> None:
         self.counts[what] += 1
-        erase_bar()
-        click.secho(f"FAILED {title}", fg="red", bold=True, err=True)
-        if isinstance(error, AssertionError) and error.args:
-            click.echo(str(error), err=True)
-            self.exit_code = max(self.exit_code, FINDINGS)
+        say_failed(title)
+        if isinstance(error, AssertionError) and error.args:  # a bare one is a fault of tscript's own
+            say(str(error))
+            code = FINDINGS
         else:
-            self.exit_code = max(self.exit_code, report(error))
-        click.echo(err=True)
+            code = report(error)
+        self.exit_code = max(self.exit_code, code)
+        say("")
 
-    def summary(self) -> str:
-        def counted(what: str) -> str:
-            return f"{self.counts[what]} {what}{'s' * (self.counts[what] != 1)}"
-
-        lines = [f"checked {counted('file')}"] * bool(self.counts["file"])
+    def summary(self) -> Iterator[str]:
+        if self.counts["file"]:
+            yield f"checked {counted(self.counts['file'], 'file')}"
         for heading, kinds in _SUMMARY.items():
-            if present := [counted(what) for what in kinds if self.counts[what]]:
-                lines.append(f"{heading}: {listed(present)}")
-        return "\n".join(lines)
+            if present := [counted(self.counts[what], what) for what in kinds if self.counts[what]]:
+                yield f"{heading}: {listed(present)}"
 
 
-def _kernels(source: Script | Imported, tally: _Tally) -> Iterator[Kernel]:
-    if isinstance(source, Imported):
-        yield from source.kernels()
-        return
-    before = tally.counts["file"] + tally.counts["faulty input"]
-    for script in progress(list(each_file(source))) if is_folder(source) else [source]:
+def _kernels(source: Input, tally: _Tally) -> Iterator[Kernel]:
+    has_script = False
+    for script in source.each_file(progress):
         try:
             kernels = script.kernels()
         except (ScriptError, OSError) as error:
+            has_script = True
             tally.fail("faulty input", script.title, error)
-            continue
-        tally.counts["file" if kernels else "other file"] += 1
-        yield from kernels
-    if tally.counts["file"] + tally.counts["faulty input"] == before:
+        else:
+            has_script |= bool(kernels)
+            tally.counts["file" if kernels else "other file"] += 1
+            yield from kernels
+    if not has_script:
         tally.fail("faulty input", source.title, no_script(source.title))

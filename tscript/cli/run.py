@@ -8,16 +8,13 @@ from typing import Any
 
 import click
 
-from tscript.cli import FINDINGS
-from tscript.cli.arguments import TakesNumbers, read_arguments
-from tscript.cli.inputs import Inputs, picked, takes_inputs
-from tscript.cli.options import takes_build_options
-from tscript.diagnostics import ScriptError, did_you_mean, listed
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import TakesNumbers, takes_build_options
+from tscript.diagnostics import listed
 from tscript.driver import build, interpret
-from tscript.nodes import PACKED_PREFIX, PrimFunc, as_module
-from tscript.picking import Program, with_callees
+from tscript.tools.run import call, called_as, chosen_function
 
-_MOST_SHOWN = 1000
+_WIDTH, _MOST_SHOWN = 120, 1000
 
 
 @click.command("run", cls=TakesNumbers)
@@ -44,69 +41,37 @@ def command(
     tscript run sign.py -2.5
     tscript run kernels.py add a.npy '[1, 2, 3]' -o sum.npy
     """
-    program, func, args = chosen_function(words, inputs)
-    function = (interpret(program) if interpreted else build(program, **options))[called_as(func)]
-    values, outputs = read_arguments(func, function.signature, args)
-    try:
-        result = function(*values)
-    except ScriptError:
-        raise
-    except Exception as error:
-        click.echo(f"{type(error).__name__}: {error}", err=True)
-        click.get_current_context().exit(FINDINGS)
-    if hasattr(result, "__dlpack__"):
-        outputs = {"result": result} | outputs
-    elif result is not None:
-        click.echo(str(result), color=True)  # a string keeps its escape sequences
+    source, args = inputs.with_function(words)
+    program, func = chosen_function(source, args)
+    module = interpret(program) if interpreted else build(program, **options)
+    value, arrays = call(module[called_as(func)], func, args)
+    if value is not None:
+        click.echo(str(value), color=True)  # a string keeps its escape sequences
     if save is not None:
-        _save(outputs, save)
-    elif outputs:
-        _print(outputs)
+        _save(arrays, save)
+    elif arrays:
+        _print(arrays)
 
 
-def chosen_function(words: Sequence[str], inputs: Inputs) -> tuple[Program, PrimFunc, list[str]]:
-    """The function that the first words name, in a program with what it calls, and the other words."""
-    source, args = picked(words, inputs)
-    program = source.program()
-    name = source.function or _only_function(program, args)
-    program = with_callees(program, name)
-    return program, as_module(program).prim_funcs[name], args
-
-
-def called_as(func: PrimFunc) -> str:
-    symbol = func.symbol or func.name
-    return symbol.removeprefix(PACKED_PREFIX) if func.is_packed else symbol
-
-
-def _only_function(program: Program, args: Sequence[str]) -> str:
-    functions = as_module(program).prim_funcs
-    if not functions:
-        raise ScriptError("the module has no tensor function to run", program.span)
-    entries = {f"{PACKED_PREFIX}{func.symbol}" for func in functions.values()}
-    candidates = [name for name, f in functions.items() if f.symbol and f.symbol not in entries] or list(functions)
-    if len(candidates) > 1:
-        guess = did_you_mean(args[0], functions) if args else None
-        raise click.UsageError(f"say which function to run; {guess or f'there is {listed(functions)}'}")
-    return candidates[0]
-
-
-def _print(outputs: dict[str, Any]) -> None:
+def _print(arrays: dict[str, Any]) -> None:
     import numpy as np
 
-    for name, tensor in outputs.items():
-        shown = np.array2string(np.from_dlpack(tensor), 120, separator=", ", prefix=f"{name} = ", threshold=_MOST_SHOWN)
+    for name, array in arrays.items():
+        shown = np.array2string(array, _WIDTH, separator=", ", prefix=f"{name} = ", threshold=_MOST_SHOWN)
         click.echo(f"{name} = {shown}")
 
 
-def _save(outputs: dict[str, Any], path: Path) -> None:
+def _save(arrays: dict[str, Any], path: Path) -> None:
     import numpy as np
 
-    is_file = path.suffix == ".npy"
-    if not outputs or (is_file and len(outputs) > 1):
-        problem = f"writes {listed(outputs)}, so name a folder" if outputs else "writes no array"
-        raise click.BadParameter(f"the function {problem}", param_hint="--save")
-    if not is_file:
+    if not arrays:
+        raise click.BadParameter("the function writes no array", param_hint="--save")
+    is_folder = path.suffix != ".npy"
+    if is_folder:
         path.mkdir(parents=True, exist_ok=True)
-    for name, tensor in outputs.items():
-        np.save(file := path if is_file else path / f"{name}.npy", np.from_dlpack(tensor))
+    elif len(arrays) > 1:
+        raise click.BadParameter(f"the function writes {listed(arrays)}, so name a folder", param_hint="--save")
+    for name, array in arrays.items():
+        file = path / f"{name}.npy" if is_folder else path
+        np.save(file, array)
         click.echo(f"wrote {file}")

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from tscript.backend_c.cache import write_whole
-from tscript.cli import FINDINGS
-from tscript.cli.inputs import Inputs, Script, is_folder, no_script, takes_inputs
-from tscript.cli.options import takes_build_options, takes_passes
-from tscript.cli.progress import progress
-from tscript.diagnostics import ScriptError
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import check_output, takes_build_options, takes_passes
+from tscript.cli.progress import Bar, progress
+from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with, say, say_failed
 from tscript.lowering.pipeline import UserPass
-from tscript.picking import Program
+from tscript.tools.sources import Script, scripts_in
 from tscript.tools.trace import trace_dumps, trace_lowering
 from tscript.tools.trace_page import page
 
@@ -47,35 +44,18 @@ def command(
     tscript trace gemm.py -o trace.html
     tscript trace dumps/:softmax -o softmax.html
     """
-    if output.suffix not in (".html", ".htm"):
-        raise click.BadParameter(f"{output} must end in .html", param_hint="-o")
-    if not output.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {output.parent}", param_hint="-o")
+    check_output(output, (".html", ".htm"))
     source = inputs.only(file)
-    if isinstance(source, Script) and is_folder(source):
+    if isinstance(source, Script) and source.is_folder:
         if passes:
             raise click.UsageError("--pass is for a script, not for a folder of dumps")
-        trace = trace_dumps(_dumps(source), options)
-        if not trace.steps:
-            raise no_script(source.title)
+        trace = trace_dumps(scripts_in(source, progress), options)
     else:
-        trace = trace_lowering(source.program(), passes, options)
+        with Bar() as bar:
+            trace = trace_lowering(source.program(), passes, options, bar.count)
     write_whole(output, page(source.title, trace).encode(errors="backslashreplace"))
     for step in trace.faults:
-        click.secho(f"FAILED {step.name}", fg="red", bold=True, err=True)
-        click.echo(step.fault, err=True)
+        say_failed(step.name)
+        say(str(step.fault))
     click.echo(f"wrote {output}")
-    click.get_current_context().exit(FINDINGS if trace.faults else 0)
-
-
-def _dumps(folder: Script) -> Iterator[tuple[str, Callable[[], tuple[Program, str]]]]:
-    for file in progress(folder.files):
-        script = Script(str(file), (file,), folder.inputs, folder.name)
-        with suppress(ScriptError):  # it is raised again on reading, and then goes into the page
-            if not (script.definitions if folder.name is None else script.has(folder.name)):
-                continue
-        yield file.stem, partial(_read, script)
-
-
-def _read(script: Script) -> tuple[Program, str]:
-    return script.program(), script.kernels()[0].dialect
+    exit_with(FINDINGS if trace.faults else SUCCESS)

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import click
 
-from tscript.analysis.signatures import signature_of
-from tscript.cli import FINDINGS
-from tscript.cli.arguments import TakesNumbers, read_arguments
-from tscript.cli.inputs import Imported, Inputs, Script, each_file, is_folder, no_script, picked, takes_inputs
-from tscript.cli.options import takes_build_options, takes_passes
+from tscript.cli.inputs import Inputs, takes_inputs
+from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes
+from tscript.cli.progress import erase_bar, progress
+from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
 from tscript.diagnostics import ScriptError
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps
-from tscript.nodes import as_module
+from tscript.lowering.pipeline import UserPass
 from tscript.picking import Program
-from tscript.testing.differential import ROUNDING, Finding, public_functions, verify
-from tscript.testing.dumps import verify_dumps
+from tscript.testing.differential import ROUNDING, Finding
+from tscript.testing.dumps import DumpReport, verify_dumps
 from tscript.testing.outcomes import DEFAULT_STEPS
-
-if TYPE_CHECKING:
-    from tscript.lowering.pipeline import UserPass
+from tscript.tools.sources import Script, scripts_in
+from tscript.tools.verify import verified
 
 
 def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,70 +68,53 @@ def command(
     tscript verify kernels.py add '[1, 2]' '[3, 4]'
     tscript verify dumps/
     """
-    source, args = picked(words, inputs)
-    if isinstance(source, Script) and is_folder(source):
+    source, args = inputs.with_function(words)
+    if isinstance(source, Script) and source.is_folder:
         if args or passes or options:
             raise click.UsageError("a folder of dumps takes no arguments, passes or build options")
-        results = _dumps(source, limits)
+        agreed = _show_dumps(verify_dumps(_readable_dumps(source), **limits))
     else:
-        results = _script(source, args, passes, limits | options)
-    click.get_current_context().exit(0 if results and all(results) else FINDINGS)
+        agreed = _show_functions(verified(source.program(), source.function, args, passes, limits | options))
+    exit_with(SUCCESS if agreed and all(agreed) else FINDINGS)
 
 
-def verified(
-    program: Program, only: str | None, words: Sequence[str], passes: Sequence[UserPass], options: dict[str, Any]
-) -> Iterator[tuple[str, Finding | CannotInterpret | None]]:
-    functions, names = as_module(program).prim_funcs, [only] if only else public_functions(program)
-    if not names:
-        raise ScriptError("the module has no tensor function to run", program.span)
-    if words and len(names) > 1:
-        raise click.UsageError(f"say which function the arguments are for: {', '.join(names)}")
-    for name in names:
-        signature = None if functions[name].is_packed else signature_of(functions[name], functions)
-        args = read_arguments(functions[name], signature, words)[0] if words else None
-        try:
-            yield name, verify(program, name, args, passes=passes, **options)
-        except CannotInterpret as error:
-            yield name, error
-
-
-def _script(
-    source: Script | Imported, words: Sequence[str], passes: Sequence[UserPass], options: dict[str, Any]
-) -> list[bool]:
-    """For each function that ran, whether it is free of findings."""
-    results = []
-    for name, result in verified(source.program(), source.function, words, passes, options):
+def _show_functions(results: Iterable[tuple[str, Finding | CannotInterpret | None]]) -> list[bool]:
+    """Gives, for each function that ran, whether it is free of findings."""
+    agreed = []
+    for name, result in results:
         if isinstance(result, CannotInterpret):
-            advice = "; give it smaller arguments, or more --steps" * isinstance(result, OutOfSteps)
+            advice = "; give it smaller arguments, or more --steps" if isinstance(result, OutOfSteps) else ""
             click.secho(f"{name}: not run: {result.message}{advice}", fg="yellow")
-            continue
-        results.append(result is None)
-        click.secho(str(result or f"{name}: every stage agrees"), fg="red" if result else "green")
-    return results
+        else:
+            agreed.append(result is None)
+            _show_verdict(result, f"{name}: every stage agrees")
+    return agreed
 
 
-def _dumps(folder: Script, limits: dict[str, Any]) -> list[bool]:
-    read: list[str] = []
+def _readable_dumps(folder: Script) -> Iterator[tuple[str, Program]]:
+    for script in scripts_in(folder, progress):
+        try:
+            yield script.path.stem, script.program()
+        except ScriptError as error:
+            erase_bar()
+            click.secho(f"{script.filename}: not read: line {error.line}: {error.message}", fg="yellow")
 
-    def dumps() -> Iterator[tuple[str, Program]]:
-        for script in each_file(Script(folder.title, folder.files, folder.inputs)):
-            try:
-                if script.definitions and (folder.name is None or script.has(folder.name)):
-                    yield Path(script.title).stem, (script.picking(folder.name) if folder.name else script).program()
-                    read.append(script.title)
-            except ScriptError as error:
-                click.secho(f"{script.title}: not read: line {error.line}: {error.message}", fg="yellow")
 
-    report = verify_dumps(dumps(), **limits)
-    if not read:
-        raise no_script(folder.title)
-    for (kernel, reason), stages in report.not_run.items():
-        later = f" and {len(stages) - 1} later forms" * (len(stages) > 1)
-        click.secho(f"{kernel}: not run after {stages[0]}{later}: {reason}", fg="yellow")
+def _show_dumps(report: DumpReport) -> list[bool]:
+    """Gives, for each kernel that ran, whether it is free of findings."""
+    for (kernel, reason), (first, *later) in report.not_run.items():
+        stages = f"{first} and {len(later)} later forms" if later else first
+        click.secho(f"{kernel}: not run after {stages}: {reason}", fg="yellow")
     findings = {finding.function: finding for finding in report.findings}
     kernels = list(report.runs | findings)
     for kernel in kernels:
-        finding = findings.get(kernel)
-        click.secho(str(finding or f"{kernel}: {report.runs[kernel]} forms agree"), fg="red" if finding else "green")
-    click.echo(f"{len(findings)} of the {len(kernels)} kernels that ran changed their results, in {len(read)} dumps")
+        _show_verdict(findings.get(kernel), f"{kernel}: {report.runs.get(kernel)} forms agree")
+    click.echo(f"{len(findings)} of the {len(kernels)} kernels that ran changed their results, in {report.dumps} dumps")
     return [kernel not in findings for kernel in kernels]
+
+
+def _show_verdict(finding: Finding | None, otherwise: str) -> None:
+    if finding:
+        click.secho(str(finding), fg="red")
+    else:
+        click.secho(otherwise, fg="green")

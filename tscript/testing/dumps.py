@@ -18,6 +18,7 @@ from tscript.testing.outcomes import DEFAULT_STEPS, difference, interpreted
 
 @dataclass
 class DumpReport:
+    dumps: int = 0
     findings: list[Finding] = field(default_factory=list)  # for each kernel the first, if it has one
     runs: dict[str, int] = field(default_factory=dict)  # for each kernel, how many forms of it ran
     not_run: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # the dumps, by kernel and reason
@@ -37,6 +38,7 @@ def verify_dumps(
     kernels: dict[str, _Kernel] = {}
     latest: dict[str, Program] = {}
     for stage, program in dumps:
+        report.dumps += 1
         for name in as_module(program).prim_funcs:
             form, previous = with_callees(program, name), latest.get(name)
             is_settled = any(finding.function == name for finding in report.findings)

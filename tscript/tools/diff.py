@@ -2,25 +2,79 @@
 
 from __future__ import annotations
 
-from tscript.comparison import difference_report
-from tscript.nodes import IRModule, PrimFunc, as_module
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from tscript.comparison import described, difference_report, find_difference
+from tscript.nodes import ForeignFunc, Node, PrimFunc, as_module
+from tscript.nodes.equality import Difference
+from tscript.nodes.traversal import rename_calls, walk
+from tscript.picking import Program
+from tscript.tools.sources import Input, Script, Watch, scripts_in
+from tscript.transforms.loosen import loosened
 
 
-def differences(
-    left: PrimFunc | IRModule, right: PrimFunc | IRModule, titles: tuple[str, str], *, loose: bool = False
-) -> list[str]:
-    """A report for each part that differs. The functions of modules are paired by name."""
+def between_inputs(left: Input, right: Input, *, loose: bool) -> list[str]:
+    """Two functions that the user has picked are a pair, whatever their names."""
+    first, second = left.program(), right.program()
+    one, other = left.function, right.function
+    swapped = {one: other, other: one} if one and other else {}
+    return list(_differences(first, second, (left.title, right.title), swapped, loose))
+
+
+def between_folders(left: Script, right: Script, watch: Watch, *, loose: bool) -> Iterator[str]:
+    """File by file."""
+    unpaired = {script.path.relative_to(right.path): script for script in scripts_in(right)}
+    for script in scripts_in(left, watch):
+        name = script.path.relative_to(left.path)
+        if name in unpaired:
+            yield from between_inputs(script, unpaired.pop(name), loose=loose)
+        else:
+            yield f"{name} is only in {left.title}"
+    yield from (f"{name} is only in {right.title}" for name in unpaired)
+
+
+def between_passes(folder: Script, watch: Watch, *, loose: bool) -> Iterator[tuple[Path, list[str]]]:
+    """Each dump but the first, with how it differs from the one before."""
+    dumps = ((script, script.program()) for script in scripts_in(folder, watch))
+    for (earlier, before), (later, after) in pairwise(dumps):
+        yield later.path, list(_differences(before, after, (earlier.title, later.title), {}, loose))
+
+
+def _differences(
+    left: Program, right: Program, titles: tuple[str, str], renamed: Mapping[str, str], loose: bool
+) -> Iterator[str]:
+    """The functions of modules are paired by name, once those of `right` are `renamed`."""
     if isinstance(left, PrimFunc) and isinstance(right, PrimFunc):
-        report = difference_report(left, right, titles, loose=loose)
-        return [report] if report else []
-    first, second = ({function.name: function for function in as_module(side).functions} for side in (left, right))
-    reports = []
+        yield from _between_functions(left, right, titles, renamed, loose)
+        return
+    first = {func.name: func for func in as_module(left).functions}
+    second = {renamed.get(func.name, func.name): func for func in as_module(right).functions}
     for name in sorted(first | second):
-        if name not in first or name not in second:
-            reports.append(f"`{name}` is only in {titles[name in second]}")
-        elif report := difference_report(first[name], second[name], titles, loose=loose):
-            reports.append(f"in `{name}`, {report}")
+        if name not in second:
+            yield f"`{name}` is only in {titles[0]}"
+        elif name not in first:
+            yield f"`{second[name].name}` is only in {titles[1]}"
+        else:
+            for report in _between_functions(first[name], second[name], titles, renamed, loose):
+                yield f"in `{name}`, {report}"
     shells = as_module(left).replace(functions=()), as_module(right).replace(functions=())
-    if report := difference_report(*shells, titles, loose=loose):
-        reports.append(f"outside the functions, {report}")
-    return reports
+    if outside := difference_report(*shells, titles, loose=loose):
+        yield f"outside the functions, {outside}"
+
+
+def _between_functions(
+    left: Node, right: PrimFunc | ForeignFunc, titles: tuple[str, str], renamed: Mapping[str, str], loose: bool
+) -> Iterator[str]:
+    """A copy of `right` with the new names is compared, but `right` itself is shown."""
+    shown: Node = right
+    if loose:
+        left, shown = loosened(left), loosened(right)
+    compared = rename_calls(shown, renamed) if renamed else shown
+    if isinstance(compared, PrimFunc) and compared.name in renamed and compared.symbol is not None:
+        compared = compared.replace(symbol=left.symbol if isinstance(left, PrimFunc) else None)
+    if difference := find_difference(left, compared, loose=False):
+        originals = dict(zip(walk(compared), walk(shown), strict=True))
+        path = [originals.get(node, node) for node in difference.right]
+        yield described(Difference(difference.reason, difference.left, path), titles)

@@ -5,53 +5,60 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from tscript.diagnostics import ScriptError, Source, Span, did_you_mean, listed
 from tscript.dialects import NATIVE, Dialect
-from tscript.picking import Program as Program
 from tscript.reading.captured import Captured
 from tscript.reading.context import Context
 from tscript.reading.definitions import Definition, FunctionDefinition
 from tscript.reading.evaluation import evaluate
 from tscript.reading.outline import pieces
 from tscript.syntax.parsing import parse_fragment
+from tscript.tools.errors import Misuse
 from tscript.trampoline import run
+
+
+class Pick(NamedTuple):
+    definition: Definition
+    function: str | None  # None for a whole module
 
 
 def dialect_of(definition: Definition) -> Dialect:
     return definition.function.dialect if isinstance(definition, FunctionDefinition) else definition.dialect
 
 
-def names_in(definitions: Sequence[Definition]) -> dict[str, tuple[Definition, str | None]]:
+def _by_path(definitions: Sequence[Definition]) -> dict[str, Pick]:
     """Each definition, and each function of a module, by its dotted path."""
-    found: dict[str, tuple[Definition, str | None]] = {}
+    picks = {}
     for definition in definitions:
-        found[definition.path] = definition, None
         if isinstance(definition, FunctionDefinition):
-            found[definition.path] = definition, definition.function.name
+            picks[definition.path] = Pick(definition, definition.function.name)
         else:
+            picks[definition.path] = Pick(definition, None)
             members = [member.name for member in pieces(definition.piece.body) if member.name]
-            found |= {f"{definition.path}.{name}": (definition, name) for name in members}
-    return found
+            picks |= {f"{definition.path}.{name}": Pick(definition, name) for name in members}
+    return picks
 
 
 def matching(definitions: Sequence[Definition], name: str) -> list[str]:
     """The paths that `name` may mean: itself, those that end in it, or the kernels inside a Python function."""
-    paths = names_in(definitions)
-    inside = [each.path for each in definitions if each.path.startswith(f"{name}.")]
-    return [name] if name in paths else [path for path in paths if path.endswith(f".{name}")] or inside
+    paths = _by_path(definitions)
+    if name in paths:
+        return [name]
+    ending_in_it = [path for path in paths if path.endswith(f".{name}")]
+    return ending_in_it or [each.path for each in definitions if each.path.startswith(f"{name}.")]
 
 
-def find(definitions: Sequence[Definition], name: str) -> tuple[Definition, str | None]:
-    """The definition that `name` picks, and the function of it, unless it picks a whole module."""
-    paths, meant = names_in(definitions), matching(definitions, name)
+def find(definitions: Sequence[Definition], name: str) -> Pick:
+    picks, meant = _by_path(definitions), matching(definitions, name)
     if len(meant) > 1:
-        raise LookupError(f"`{name}` may mean {listed(meant, 'or')}")
+        raise Misuse(f"`{name}` may mean {listed(meant, 'or')}")
     if not meant:
-        known = dict.fromkeys(path.rpartition(".")[2] for path in paths)
-        raise LookupError(f"nothing is named `{name}`; {did_you_mean(name, known) or f'there is {listed(known)}'}")
-    return paths[meant[0]]
+        known = dict.fromkeys(path.rpartition(".")[2] for path in picks)
+        advice = did_you_mean(name, known) or f"there is {listed(known)}"
+        raise Misuse(f"nothing is named `{name}`; {advice}")
+    return picks[meant[0]]
 
 
 def constant(text: str) -> Any:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tscript.diagnostics import BuildError, ScriptError
 from tscript.driver import generate, resolve_options
 from tscript.lowering.context import Note
-from tscript.lowering.pipeline import UserPass, stages, unrecorded
+from tscript.lowering.pipeline import PASS_NAMES, UserPass, stages, unrecorded
 from tscript.nodes import as_module
 from tscript.picking import Program
 from tscript.testing.roundtrip import assert_reads_back
+from tscript.tools.sources import Script
 
 
 @dataclass(frozen=True)
@@ -36,25 +37,29 @@ class Trace:
         return [step for step in self.steps if step.fault]
 
 
-def _step(name: str, program: Program, dialect: str = "classic", **details: Any) -> Step:
+def _step(name: str, program: Program, dialect: str = "classic") -> Step:
     text = None
     try:
         text = unrecorded(as_module(program)).script(dialect)
         assert_reads_back(program, dialect)
     except (AssertionError, ScriptError) as error:
-        return Step(name, text, str(error), **details)
-    return Step(name, text, **details)
+        return Step(name, text, str(error))
+    return Step(name, text)
 
 
-def trace_lowering(program: Program, passes: Sequence[UserPass], options: dict[str, Any]) -> Trace:
-    """A pass that refuses the program ends the trace."""
+def trace_lowering(
+    program: Program, passes: Sequence[UserPass], options: dict[str, Any], tell: Callable[[int, int], None]
+) -> Trace:
+    """A pass that refuses the program ends the trace. `tell` gets how many passes are done, and of how many at most."""
     module, notes = as_module(program), list[Note]()
     remaining = stages(module, resolve_options(module, options), passes, notes)
     trace = Trace([_step("source", module)])
     try:
         told, start = 0, time.perf_counter()
         for name, module in remaining:
-            trace.steps.append(_step(name, module, seconds=time.perf_counter() - start, notes=notes[told:]))
+            seconds = time.perf_counter() - start
+            trace.steps.append(replace(_step(name, module), seconds=seconds, notes=notes[told:]))
+            tell(len(trace.steps) - 1, len(PASS_NAMES) + len(passes))
             told, start = len(notes), time.perf_counter()
         trace.c = generate(module if passes else program, options)[0].source
     except (ScriptError, BuildError) as error:
@@ -63,17 +68,18 @@ def trace_lowering(program: Program, passes: Sequence[UserPass], options: dict[s
     return trace
 
 
-def trace_dumps(dumps: Iterable[tuple[str, Callable[[], tuple[Program, str]]]], options: dict[str, Any]) -> Trace:
-    """Each dump has a name, and a function that reads its program and its dialect."""
+def trace_dumps(dumps: Iterable[Script], options: dict[str, Any]) -> Trace:
+    """The C is that of the last dump which tscript can build."""
     trace = Trace()
     forms: dict[str | None, tuple[str, Program]] = {}  # each distinct text, with the first dump that has it
-    for name, read in dumps:
+    for dump in dumps:
+        name = dump.path.stem
         try:
-            program, dialect = read()
+            program = dump.program()
         except ScriptError as error:
             trace.steps.append(Step(name, None, str(error)))
             continue
-        trace.steps.append(_step(name, program, dialect))
+        trace.steps.append(_step(name, program, dump.kernels()[0].dialect))
         if as_module(program).prim_funcs:
             forms.setdefault(trace.steps[-1].text, (name, program))
     refusal = ""

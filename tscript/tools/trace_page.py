@@ -33,39 +33,54 @@ _WORD = re.compile(r"\w+|\W")
 
 def page(title: str, trace: Trace) -> str:
     links, sections, changes = [], [], 0
-    before: str | None = None
+    before: str | None = None  # the last text that there was
     for number, step in enumerate(trace.steps):
-        changed = before is not None and step.text is not None and step.text != before
-        state = "fault" if step.fault else "same" if step.text == before else "changed"
+        state, name = _state(step, before), escape(step.name)
         time = "" if step.seconds is None else f'<small class="time">{duration(step.seconds)}</small>'
-        links.append(f'<a class="{state}" href="#step{number}"><span>{escape(step.name)}</span>{time}</a>')
-        heading = (
-            f"<h2>{escape(step.name)}{time}{_verdict(step)}{'<small>no change</small>' * (step.text == before)}</h2>"
-        )
+        heading = f"<h2>{name}{time}{_verdict(step, before)}</h2>"
+        links.append(f'<a class="{state}" href="#step{number}"><span>{name}</span>{time}</a>')
         sections.append(
             f'<section class="{state}" id="step{number}">{heading}{"".join(_parts(step, before))}</section>'
         )
-        before, changes = before if step.text is None else step.text, changes + changed
-    c = f'<pre class="remark">{escape(trace.c_remark)}</pre>' * bool(trace.c_remark)
-    c += "" if trace.c is None else f'<div class="code"><pre>{escape(trace.c)}</pre></div>'
-    style = files(__package__).joinpath("trace.css").read_text(encoding="utf-8")
-    parts = {"links": "\n".join(links), "sections": "\n".join(sections), "summary": _summary(trace, changes)}
-    return _PAGE.format(title=escape(title), style=style, c=c, **parts)
-
-
-def _summary(trace: Trace, changes: int) -> str:
-    seconds = sum(step.seconds or 0 for step in trace.steps)
-    passes = sum(step.text is not None for step in trace.steps[1:])
-    return (
-        f"{changes} of {passes} passes changed the program. "
-        + (f"Lowering took {duration(seconds)}. " if seconds else "")
-        + (f"Stages that failed: {len(trace.faults)}." if trace.faults else "Every stage reads back the same.")
+        if step.text is not None:
+            changes += before not in (None, step.text)
+            before = step.text
+    return _PAGE.format(
+        title=escape(title),
+        style=files(__package__).joinpath("trace.css").read_text(encoding="utf-8"),
+        links="\n".join(links),
+        summary=" ".join(_summary(trace, changes)),
+        sections="\n".join(sections),
+        c="".join(_c_parts(trace)),
     )
 
 
-def _verdict(step: Step) -> str:
-    text = "failed" if step.text is None else "does not read back" if step.fault else "reads back"
-    return f'<small class="verdict">{text}</small>'
+def _state(step: Step, before: str | None) -> str:
+    if step.fault:
+        return "fault"
+    return "same" if step.text == before else "changed"
+
+
+def _summary(trace: Trace, changes: int) -> Iterator[str]:
+    passes = sum(step.text is not None for step in trace.steps[1:])
+    yield f"{changes} of {passes} passes changed the program."
+    if seconds := sum(step.seconds or 0 for step in trace.steps):
+        yield f"Lowering took {duration(seconds)}."
+    yield f"Stages that failed: {len(trace.faults)}." if trace.faults else "Every stage reads back the same."
+
+
+def _verdict(step: Step, before: str | None) -> str:
+    if step.text is None:
+        return '<small class="verdict">failed</small>'
+    verdict = f'<small class="verdict">{"does not read back" if step.fault else "reads back"}</small>'
+    return f"{verdict}<small>no change</small>" if step.text == before else verdict
+
+
+def _c_parts(trace: Trace) -> Iterator[str]:
+    if trace.c_remark:
+        yield f'<pre class="remark">{escape(trace.c_remark)}</pre>'
+    if trace.c is not None:
+        yield f'<div class="code"><pre>{escape(trace.c)}</pre></div>'
 
 
 def _parts(step: Step, before: str | None) -> Iterator[str]:
@@ -89,7 +104,8 @@ def _rows(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
         for tag, old_start, old_stop, start, stop in group:
             removed, added = old[old_start:old_stop], new[start:stop]
             if tag == "equal":
-                yield f'<div class="kept">{as_html(chr(10).join(added) + chr(10))}</div>'
+                kept = "\n".join([*added, ""])
+                yield f'<div class="kept">{as_html(kept)}</div>'
                 continue
             for element, lines, others in (("del", removed, added), ("ins", added, removed)):
                 for position, line in enumerate(lines):

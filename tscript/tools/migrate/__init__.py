@@ -13,14 +13,15 @@ from tscript.diagnostics import ScriptError, ScriptWarning, raise_all
 from tscript.dialects import Binding, Dialect
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import rewrite, statements
+from tscript.picking import Program
 from tscript.reading.definitions import Definition, ModuleDefinition
 from tscript.reading.outline import Piece, pieces
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import logical_lines, parse_class_header, parse_function, parse_line
-from tscript.tools.kernels import Program, dialect_of
-from tscript.tools.migrate_edits import Editor
-from tscript.tools.migrate_names import Imports, dotted_name, module_name
-from tscript.tools.migrate_rules import Respelling
+from tscript.tools.kernels import dialect_of
+from tscript.tools.migrate.editor import Editor
+from tscript.tools.migrate.imports import Imports, dotted_name, module_name
+from tscript.tools.migrate.rules import Respelling
 
 _DECORATORS = (["prim_func"], ["macro"], ["inline"])
 

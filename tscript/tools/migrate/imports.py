@@ -13,7 +13,7 @@ from tscript.reading.namespaces import USUAL_NAMES, Namespace, resolve
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import parse_line
-from tscript.tools.migrate_edits import Editor
+from tscript.tools.migrate.editor import Editor
 
 _PARENTS = ("tscript", "script", "parser", "ir_builder")  # the packages that have a `tir` or a `tirx` for scripts
 _COMMENTED_IMPORT = re.compile(r"^[ \t]*#[ \t]*from (tscript|tvm\.script) import (tirx?)\b", re.MULTILINE)

@@ -15,8 +15,8 @@ from tscript.dialects.records import UNDECLARED_VIEW
 from tscript.nodes.traversal import walk
 from tscript.reading.forms.buffers import buffer
 from tscript.syntax import tree
-from tscript.tools.migrate_edits import Editor, Stretch
-from tscript.tools.migrate_names import Imports, dotted_name
+from tscript.tools.migrate.editor import Editor, Stretch
+from tscript.tools.migrate.imports import Imports, dotted_name
 from tscript.writing.literals import annotation
 
 _NATIVE_LAYOUT = tuple(inspect.signature(buffer).parameters)[1:]

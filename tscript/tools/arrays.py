@@ -1,0 +1,93 @@
+"""Arrays on their way from a command line to a kernel, and back.
+
+NumPy has no bfloat16, so such an array holds pairs of bytes, as `np.save` writes one of `ml_dtypes.bfloat16`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tscript.dtypes import BFLOAT16, SCALARS, DType
+from tscript.tools.errors import Misuse
+
+Array = np.ndarray[Any, Any]
+_BFLOAT16_BYTES = np.dtype("V2")
+_BFLOAT16_DIGITS, _LEAST_NORMAL_EXPONENT = 8, -125  # as `frexp` counts them
+
+
+def _numpy_type(wanted: DType) -> np.dtype[Any]:
+    if wanted not in SCALARS:
+        raise Misuse(f"NumPy has no {wanted}, so call this function from Python")
+    return _BFLOAT16_BYTES if wanted is BFLOAT16 else np.dtype(wanted.name)
+
+
+def zeros(shape: tuple[int, ...], wanted: DType) -> Array:
+    try:
+        return np.zeros(shape, _numpy_type(wanted))
+    except (ValueError, MemoryError) as error:
+        raise Misuse(f"no array of the shape {shape} can be made: {error}") from None
+
+
+def loaded(path: str) -> Array:
+    """From a .npy file, in C's order and this machine's byte order."""
+    with open(path, "rb") as file:
+        try:
+            array: Array = np.lib.format.read_array(file)
+        except (ValueError, EOFError) as error:
+            raise Misuse(f"{path} cannot be read: {error}") from None
+    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+
+
+def loaded_as(path: str, wanted: DType) -> Array:
+    """Only for bfloat16 may the file hold another type, float32, which is rounded."""
+    numpy_type, array = _numpy_type(wanted), loaded(path)
+    if wanted is BFLOAT16 and array.dtype == np.float32:
+        return _as_bfloat16(array)
+    if array.dtype != numpy_type:
+        raise Misuse(f"{path} holds {array.dtype}")
+    return array
+
+
+def from_lists(nested: object, wanted: DType, checked: Callable[[float], float]) -> Array:
+    numpy_type, items = _numpy_type(wanted), np.array(nested, dtype=object)
+    if not all(isinstance(item, int | float) for item in items.flat):
+        raise Misuse("the list must hold only numbers, in rows of one length")
+    numbers = [checked(item) for item in items.flat]
+    if wanted is BFLOAT16:
+        return _as_bfloat16(np.array(numbers)).reshape(items.shape)
+    with np.errstate(over="ignore"):  # a float rounds to infinity, as a scalar does
+        return np.array(numbers, numpy_type).reshape(items.shape)
+
+
+def _as_bfloat16(values: Array) -> Array:
+    """Rounded once, to the nearest, with ties to even."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        exact = values.astype(np.float64).ravel()
+        last_place = np.maximum(np.frexp(exact)[1], _LEAST_NORMAL_EXPONENT) - _BFLOAT16_DIGITS
+        rounded = np.ldexp(np.rint(np.ldexp(exact, -last_place)), last_place).astype(np.float32)
+    bits: Array = (rounded.view(np.uint32) >> 16).astype(np.uint16)
+    return bits.view(_BFLOAT16_BYTES).reshape(values.shape)
+
+
+def for_a_call(array: Array) -> object:
+    """What a kernel takes in its place. It has the same memory."""
+    if array.dtype != _BFLOAT16_BYTES:
+        return array
+    from tscript.runtime.arrays import as_tensor
+
+    return as_tensor(array, False, "an array", is_bfloat16=True)
+
+
+def as_numbers(tensor: Any) -> Array:
+    """An output, to be shown or saved. One of bfloat16 becomes float32, which holds each value exactly."""
+    if not isinstance(tensor, np.ndarray):
+        if str(tensor.dtype) == BFLOAT16.name:
+            raise Misuse("NumPy cannot take a returned tensor of bfloat16, so call this function from Python")
+        return np.from_dlpack(tensor)
+    if tensor.dtype != _BFLOAT16_BYTES:
+        return tensor
+    bits: Array = tensor.view(np.uint16).ravel().astype(np.uint32) << 16
+    return bits.view(np.float32).reshape(tensor.shape)

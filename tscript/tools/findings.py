@@ -1,0 +1,64 @@
+"""The errors and warnings of files, as records that a program can read."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.tools.check import build_faults
+from tscript.tools.errors import missing_definitions
+from tscript.tools.sources import Input, Watch, no_script
+
+
+class Finding(NamedTuple):
+    file: str
+    line: int | None
+    column: int | None
+    severity: str
+    message: str
+    hint: str | None
+    excerpt: str | None
+
+
+def findings_by_file(source: Input, options: dict[str, Any], watch: Watch) -> Iterator[list[Finding]]:
+    """For each file that has a script, in the order of its lines. It is an error if none has."""
+    has_script = False
+    for script in source.each_file(watch):
+        faults = _faults(script, options)
+        if faults is not None:
+            has_script = True
+            distinct = dict.fromkeys(_finding(fault, script.title) for fault in faults)
+            yield sorted(distinct, key=lambda finding: (finding.line or 0, finding.column or 0))
+    if not has_script:
+        yield [_finding(no_script(source.title), source.title)]
+
+
+def _faults(script: Input, options: dict[str, Any]) -> list[ScriptError | ScriptWarning] | None:
+    """None for a file that has no script."""
+    faults: list[ScriptError | ScriptWarning] = []
+    with warnings.catch_warnings(record=True, action="always", category=ScriptWarning) as warned:
+        try:
+            kernels = script.kernels()
+        except ScriptError as error:
+            return [*error.errors]
+        if not kernels:
+            return None
+        for kernel in kernels:
+            try:
+                faults += build_faults(kernel.read(), options)
+            except ScriptError as error:
+                faults += error.errors
+    return faults + [each.message for each in warned if isinstance(each.message, ScriptWarning)]
+
+
+def _finding(fault: ScriptError | ScriptWarning, title: str) -> Finding:
+    severity, span, hint = "warning", fault.span, fault.hint
+    if isinstance(fault, ScriptError):
+        severity = "error"
+        if missing := missing_definitions([fault]):
+            hint = f"add {missing}"
+    if span is None:
+        return Finding(title, None, None, severity, fault.message, hint, None)
+    return Finding(span.source.filename, span.line, span.column, severity, fault.message, hint, span.excerpt())

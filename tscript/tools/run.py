@@ -1,0 +1,83 @@
+"""Picks a function of a program, and calls it with the words of a command line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tscript.diagnostics import ScriptError, did_you_mean, listed
+from tscript.nodes import PACKED_PREFIX, PrimFunc, as_module
+from tscript.picking import Program, with_callees
+from tscript.runtime.calling import Function
+from tscript.tools.arguments import output_positions, read_arguments
+from tscript.tools.errors import KernelRaised, Misuse
+from tscript.tools.sources import Input
+
+
+class Results(NamedTuple):
+    value: object  # what was returned, unless that is an array
+    arrays: dict[str, Any]  # those that were returned or written, by name
+
+
+def chosen_function(source: Input, words: Sequence[str]) -> tuple[Program, PrimFunc]:
+    """The function that the input names, or its only one, in a program with what it calls."""
+    program = source.program()
+    name = source.function or _only_function(program, words)
+    program = with_callees(program, name)
+    return program, as_module(program).prim_funcs[name]
+
+
+def _only_function(program: Program, words: Sequence[str]) -> str:
+    functions = as_module(program).prim_funcs
+    if not functions:
+        raise ScriptError("the module has no tensor function to run", program.span)
+    entries = {f"{PACKED_PREFIX}{func.symbol}" for func in functions.values()}
+    public = [name for name, func in functions.items() if func.symbol and func.symbol not in entries]
+    candidates = public or list(functions)
+    if len(candidates) > 1:
+        guess = did_you_mean(words[0], functions) if words else None
+        advice = guess or f"there is {listed(functions)}"
+        raise Misuse(f"say which function to run; {advice}")
+    return candidates[0]
+
+
+def called_as(func: PrimFunc) -> str:
+    symbol = func.symbol or func.name
+    return symbol.removeprefix(PACKED_PREFIX) if func.is_packed else symbol
+
+
+def call(function: Function, func: PrimFunc, words: Sequence[str]) -> Results:
+    """`function` is `func`, built or interpreted."""
+    signature = function.signature
+    values = read_arguments(func, signature, words)
+    try:
+        result = function(*map(_passed, values))
+    except ScriptError:
+        raise
+    except Exception as error:
+        raise KernelRaised from error
+    if signature is None:  # the packed form does not declare what it writes
+        written = {f"arg{position}": value for position, value in enumerate(values) if _is_array(value)}
+    else:
+        written = {signature.params[position].name: values[position] for position in output_positions(signature)}
+    if _is_array(result):
+        result, written = None, {"result": result} | written
+    return Results(result, {name: _as_numbers(array) for name, array in written.items()})
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
+def _passed(value: Any) -> object:
+    if not _is_array(value):
+        return value
+    from tscript.tools.arrays import for_a_call
+
+    return for_a_call(value)
+
+
+def _as_numbers(array: object) -> object:
+    from tscript.tools.arrays import as_numbers
+
+    return as_numbers(array)

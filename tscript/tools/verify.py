@@ -1,0 +1,42 @@
+"""Verifies each function of a script, on generated arguments or on the words of a command line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tscript.analysis.signatures import signature_of
+from tscript.diagnostics import ScriptError
+from tscript.dtypes import BFLOAT16
+from tscript.interpreter.faults import CannotInterpret
+from tscript.lowering.pipeline import UserPass
+from tscript.nodes import PrimFunc, as_module
+from tscript.picking import Program
+from tscript.testing.differential import Finding, public_functions, verify
+from tscript.tools.arguments import read_arguments
+from tscript.tools.errors import Misuse
+
+
+def verified(
+    program: Program, only: str | None, words: Sequence[str], passes: Sequence[UserPass], options: dict[str, Any]
+) -> Iterator[tuple[str, Finding | CannotInterpret | None]]:
+    """The name of each public function, or of the `only` one, with its finding or with why it could not run."""
+    names = [only] if only else public_functions(program)
+    if not names:
+        raise ScriptError("the module has no tensor function to run", program.span)
+    if words and len(names) > 1:
+        raise Misuse(f"say which function the arguments are for: {', '.join(names)}")
+    for name in names:
+        try:
+            args = _arguments(as_module(program).prim_funcs, name, words) if words else None
+            yield name, verify(program, name, args, passes=passes, **options)
+        except CannotInterpret as error:
+            yield name, error
+
+
+def _arguments(functions: dict[str, PrimFunc], name: str, words: Sequence[str]) -> list[Any]:
+    func = functions[name]
+    for param in func.params:
+        if param.buffer and param.buffer.dtype is BFLOAT16:  # the stages are compared as NumPy's arrays
+            raise CannotInterpret(f"NumPy has no bfloat16 for `{param.name}`")
+    return read_arguments(func, None if func.is_packed else signature_of(func, functions), words)
