@@ -133,6 +133,42 @@ def test_a_returned_buffer():
     assert np.from_dlpack(make(3)).tolist() == [0, 1, 2]
 
 
+FILLED = 'B = T.alloc_buffer((n, 2), "int32")', "for i, j in T.grid(n, 2):", "    B[i, j] = 2 * i + j"
+
+
+@pytest.mark.parametrize("make", [tscript.interpret, tscript.build])
+def test_a_view_of_a_whole_allocation_is_returned_in_its_own_shape(make):
+    node = parsed("n: T.int32", [*FILLED, 'C = T.decl_buffer((2, n), "int32", data=B.data)', "return C"])
+    assert np.from_dlpack(make(node)["f"](3)).tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize("make", [tscript.interpret, tscript.build])
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (["return A"], "`A` cannot be returned"),
+        (['C = T.decl_buffer((4,), "int32", data=A.data)', "return C"], "`C` cannot be returned"),
+        ([*FILLED, 'C = T.decl_buffer((n,), "int32", data=B.data)', "return C"], "only the whole"),
+        ([*FILLED, 'C = T.decl_buffer((n, 3), "int32", data=B.data)', "return C"], "only the whole"),
+        ([*FILLED, 'C = T.match_buffer(B[0, 0:2], (2,), "int32")', "return C"], "only the whole"),
+        (
+            [*FILLED, 'C = T.decl_buffer((2, n), "int32", data=B.data)', "if n > 1:", "    return C", "return B"],
+            "also returned as `C`",
+        ),
+        (["for i in T.parallel(4):", "    return"], "a parallel loop cannot return"),
+        (["if n > 1:", "    return 1"], "can reach its end"),
+    ],
+)
+def test_returns_that_cannot_work_are_refused_as_in_a_build(make, body, message):
+    with pytest.raises(ScriptError, match=message):
+        make(parsed(f"{VECTOR}, n: T.int32", body))
+
+
+def test_a_result_is_never_narrowed():
+    with pytest.raises(ScriptError, match="declared as int32, but this is float32"):
+        function("x: T.float32", "return x", result=" -> T.int32")
+
+
 def test_recursion_is_bounded_and_needs_no_python_stack():
     count = function("n: T.int32", "if n == 0:", "    return 0", "return f(n - 1) + 1", result=" -> T.int32")
     assert count(3000) == 3000

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tscript import ops
 from tscript.analysis.effects import is_pure, written_memory
 from tscript.analysis.results import result_of
-from tscript.dtypes import ANY, HANDLE, INT64, VOID, DType
-from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var, build
+from tscript.dtypes import ANY, HANDLE, VOID, DType
+from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var
 from tscript.nodes.traversal import statements
 
 
@@ -129,8 +129,3 @@ def sizes_of(func: PrimFunc) -> tuple[Size, ...]:
                     known.add(extent)
                     sizes.append(Size(extent, position, bool(is_stride), axis))
     return tuple(sizes)
-
-
-def strides_of(buffer: Buffer) -> tuple[Expr, ...]:
-    """The strides that a buffer declares, or else those of a compact one."""
-    return buffer.strides or tuple(build.product(buffer.shape[n + 1 :], INT64) for n in range(len(buffer.shape)))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tscript import ops
-from tscript.analysis.signatures import strides_of
+from tscript.analysis.layouts import strides_of
 from tscript.backend_c import memory, operators, tagged
 from tscript.backend_c.builtins import HANDLERS, NAMING_PARAMS
 from tscript.backend_c.code import Code, Level, Lines, braced, compound, infix, literal, prefixed
@@ -111,7 +111,8 @@ def access(
 
 
 def _view(w: Writer, buffer: Buffer) -> Task[tagged.View]:
-    offset, *sizes = yield operands(w, [buffer.elem_offset, *buffer.shape, *strides_of(buffer)])
+    strides = buffer.strides or strides_of(buffer)
+    offset, *sizes = yield operands(w, [buffer.elem_offset, *buffer.shape, *strides])
     rank = len(buffer.shape)
     return tagged.View(buffer, memory.element_address(w, buffer, offset), sizes[:rank], sizes[rank:])
 

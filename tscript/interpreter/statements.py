@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.analysis.control import may_finish
+from tscript.analysis.returns import check_returns
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, SCALARS, VOID
+from tscript.dtypes import ANY
 from tscript.interpreter import buffers, lanes
 from tscript.interpreter.accesses import add_store
 from tscript.interpreter.code import ALWAYS, RACES, RESULT, Block, Code, Registers
@@ -24,7 +24,6 @@ from tscript.nodes.folding import can_drop
 from tscript.trampoline import Task, run
 
 _NAMED_KIND = re.compile(r"([A-Z]\w*(?:Error|Exception)): ?", re.ASCII)
-_RETURNABLE = "an integer, a float, a bool, a string, a handle, a buffer that it allocated, or nothing"
 
 
 class _Loop(NamedTuple):
@@ -34,12 +33,10 @@ class _Loop(NamedTuple):
 
 def translate(func: n.PrimFunc, functions: Mapping[str, n.PrimFunc]) -> Code:
     c = Code(func, functions)
+    if c.is_source:
+        check_returns(func, c.result)
     run(buffers.parameters(c))
     run(_Statements(c).body(func.body))
-    result = c.result
-    if result is not VOID and VOID not in result.members and may_finish(func.body):
-        message = f"`{func.name}` returns {result}, but can reach its end without a return"
-        raise ScriptError(message, func.span, "add a return at the end")
     return c
 
 
@@ -177,17 +174,9 @@ class _Statements:
         self.c.jump(loop.head, loop.end)
 
     def leave(self, value: n.Expr | None) -> Task[None]:
-        c, result = self.c, self.c.result
-        if self.parallel_depth:
-            raise ScriptError("a parallel loop cannot return", c.span)
-        if value is None and result is not VOID and VOID not in result.members:
-            raise ScriptError(f"this returns nothing, but the function returns {result}", c.span)
         if value is not None:
-            if value.dtype is VOID or (value.dtype.is_number and value.dtype not in SCALARS):
-                message = f"a value of type {value.dtype} cannot be returned: a function can return {_RETURNABLE}"
-                raise ScriptError(message, c.span)
-            c.copy((yield converted(c, value, result)), RESULT)
-        c.jump(None)
+            self.c.copy((yield converted(self.c, value, self.c.result)), RESULT)
+        self.c.jump(None)
 
     def check(self, stmt: n.Assert) -> Task[None]:
         c, parts = self.c, []

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
+from tscript.analysis.conversions import converted
 from tscript.analysis.layouts import strides_of, wide
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT64, VOID
 from tscript.lowering.context import Context
-from tscript.lowering.conversions import converted
 from tscript.nodes import (
     Assert,
     Buffer,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tscript import ops
-from tscript.analysis.signatures import sizes_of, strides_of
+from tscript.analysis.layouts import strides_of
+from tscript.analysis.signatures import sizes_of
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY, HANDLE, INT32, INT64, VOID, VOID_POINTER, DType
 from tscript.lowering.context import Context
@@ -179,7 +180,7 @@ class _Entry:
 
     def check_strides(self, array: _Array, view: Buffer) -> None:
         """The stride of an axis of size 1 does not matter, nor does any of an empty array."""
-        wanted = [cast(stride, INT64) for stride in strides_of(view)]
+        wanted = strides_of(view)
         axes = range(len(wanted))
         found = [self.stride(array, n) if view.strides else _field(array.strides, n, _ITEM, INT64) for n in axes]
         agree = all_of(any_of([equal(found[n], wanted[n]), equal(array.shape[n], 1)]) for n in axes)
