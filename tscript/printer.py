@@ -43,13 +43,15 @@ def shown(line: Line) -> str:
 def script(node: Node, dialect: str = "classic", width: int | None = None) -> str:
     if width is not None and width < 1:
         raise ValueError(f"the width must be at least 1, not {width}")
-    rows = (row for line in lines_of(node, dialect) for row in _rows(line, width))
-    return "\n".join(rows) + "\n" * isinstance(node, PrimFunc | IRModule)
+    lines = lines_of(node, dialect)
+    rows = map(shown, lines) if width is None else (row for line in lines for row in _wrapped(line, width))
+    ending = "\n" if isinstance(node, PrimFunc | IRModule) else ""
+    return "\n".join(rows) + ending
 
 
-def _rows(line: Line, width: int | None) -> list[str]:
+def _wrapped(line: Line, width: int) -> list[str]:
     # A Relax function compares as text, so its lines must stay as they are.
-    if width is None or not line.text or isinstance(line.node, ForeignFunc):
+    if not line.text or isinstance(line.node, ForeignFunc):
         return [shown(line)]
     return wrapped(line.text, len(INDENT) * line.depth, width)
 

@@ -57,7 +57,8 @@ class Automaton:
                     return values[-1]
             if step is None:
                 raise Unexpected(token, self._accepted(stack))
-            stack.append(state := step)
+            state = step
+            stack.append(state)
             values.append(token)
         raise AssertionError(f"the tokens must end with {END}")
 
@@ -67,7 +68,8 @@ class Automaton:
         for terminal in filter(str.isupper, self.states[stack[-1]]):
             trial = list(stack)
             while type(step := self.states[trial[-1]].get(terminal)) is tuple:
-                trial[len(trial) - step[0] :] = [self.states[trial[-step[0] - 1]][step[1]]]
+                length, rule, _ = step
+                trial[len(trial) - length :] = [self.states[trial[-length - 1]][rule]]
             if step is not None:
                 accepted.add(terminal)
         return accepted

@@ -17,151 +17,182 @@ class TreeBuilder:
 
     chain, infix, prefix = map(staticmethod, (precedence.group, precedence.infix, precedence.prefix))
 
-    def line(self, c: Children) -> Children:
-        return c
+    def line(self, children: Children) -> Children:
+        return children
 
     decorators = parameters = with_item = line
 
-    def function(self, c: Children) -> tree.Syntax:
-        decorators, name, type_params, params, result, body = c
+    def function(self, children: Children) -> tree.Syntax:
+        decorators, name, type_params, params, result, body = children
         return tree.Function(name, name.text, decorators, type_params or [], params, result, body)
 
-    def class_header(self, c: Children) -> tree.Syntax:
-        return tree.ClassHeader(c[1], c[1].text, c[0])
+    def class_header(self, children: Children) -> tree.Syntax:
+        decorators, name, *_ = children
+        return tree.ClassHeader(name, name.text, decorators)
 
-    def fragment(self, c: Children) -> Any:
-        return c[0]
+    def fragment(self, children: list[tree.Syntax]) -> tree.Syntax:
+        return children[0]
 
-    def type_parameters(self, c: list[Span]) -> list[str]:
-        return [name.text for name in c]
+    def type_parameters(self, names: list[Span]) -> list[str]:
+        return [name.text for name in names]
 
     lambda_parameters = type_parameters
 
-    def parameter(self, c: Children) -> tree.Syntax:
-        stars, name, annotation, default = c
+    def parameter(self, children: Children) -> tree.Syntax:
+        stars, name, annotation, default = children
         return tree.Parameter(name, stars.text if stars else "", name.text, annotation, default)
 
-    def keyword_only_marker(self, c: Children) -> tree.Syntax:
-        return tree.Parameter(c[0], c[0].text, "", None, None)
+    def keyword_only_marker(self, children: list[Span]) -> tree.Syntax:
+        [stars] = children
+        return tree.Parameter(stars, stars.text, "", None, None)
 
-    def suite(self, c: Children) -> list[tree.Syntax]:
-        return [statement for item in c for statement in (item if type(item) is list else (item,))]
+    def suite(self, children: Children) -> list[tree.Syntax]:
+        """A line is a list of its statements."""
+        return [statement for item in children for statement in (item if type(item) is list else (item,))]
 
-    def if_statement(self, c: Children) -> tree.Syntax:
-        return tree.If(c[0], [tree.Clause(*c[:3]), *filter(None, c[3:])])
+    def if_statement(self, children: Children) -> tree.Syntax:
+        word, condition, body, *others = children
+        return tree.If(word, [tree.Clause(word, condition, body), *filter(None, others)])
 
-    def elif_clause(self, c: Children) -> tree.Syntax:
-        return tree.Clause(*c)
+    def elif_clause(self, children: Children) -> tree.Syntax:
+        return tree.Clause(*children)
 
-    def else_clause(self, c: Children) -> tree.Syntax:
-        return tree.Clause(c[0], None, c[1])
+    def else_clause(self, children: Children) -> tree.Syntax:
+        word, body = children
+        return tree.Clause(word, None, body)
 
-    def for_statement(self, c: Children) -> tree.Syntax:
-        return tree.For(c[0], c[1], *c[3:])
+    def for_statement(self, children: Children) -> tree.Syntax:
+        word, target, _, iterable, body, orelse = children
+        return tree.For(word, target, iterable, body, orelse)
 
-    def while_statement(self, c: Children) -> tree.Syntax:
-        return tree.While(*c)
+    def while_statement(self, children: Children) -> tree.Syntax:
+        return tree.While(*children)
 
-    def with_statement(self, c: Children) -> Any:
-        span, *items, body = c
+    def with_statement(self, children: Children) -> Any:
+        word, *items, body = children
         for manager, target in reversed(items):
-            body = [tree.With(span, manager, target, body)]
+            body = [tree.With(word, manager, target, body)]
         return body[0]
 
-    def expression_statement(self, c: Children) -> tree.Syntax:
-        return tree.ExpressionStatement(c[0].span, c[0])
+    def expression_statement(self, children: Children) -> tree.Syntax:
+        [value] = children
+        return tree.ExpressionStatement(value.span, value)
 
-    def assignment(self, c: Children) -> tree.Syntax:
-        return tree.Assignment(c[0].span, c[:-1], c[-1])
+    def assignment(self, children: Children) -> tree.Syntax:
+        *targets, value = children
+        return tree.Assignment(targets[0].span, targets, value)
 
-    def declaration(self, c: Children) -> tree.Syntax:
-        return tree.Declaration(c[0].span, *c)
+    def declaration(self, children: Children) -> tree.Syntax:
+        target, annotation, value = children
+        return tree.Declaration(target.span, target, annotation, value)
 
-    def update(self, c: Children) -> tree.Syntax:
-        return tree.Update(c[1], c[1].text[:-1], c[0], c[2])
+    def update(self, children: Children) -> tree.Syntax:
+        target, operator, value = children
+        return tree.Update(operator, operator.text.removesuffix("="), target, value)
 
-    def return_statement(self, c: Children) -> tree.Syntax:
-        return tree.Return(*c)
+    def return_statement(self, children: Children) -> tree.Syntax:
+        return tree.Return(*children)
 
-    def assert_statement(self, c: Children) -> tree.Syntax:
-        return tree.Assert(*c)
+    def assert_statement(self, children: Children) -> tree.Syntax:
+        return tree.Assert(*children)
 
-    def keyword_statement(self, c: Children) -> tree.Syntax:
-        return tree.Keyword(c[0])
+    def keyword_statement(self, children: Children) -> tree.Syntax:
+        return tree.Keyword(*children)
 
-    def import_statement(self, c: Children) -> tree.Syntax:
-        # `import a.b` binds `a`, and `import a.b as c` binds `a.b`.
-        paths = [(alias, path if alias else path.partition(".")[0]) for path, alias in c[1:]]
-        return tree.Import(c[0], {alias or path: path for alias, path in paths})
+    def import_statement(self, children: Children) -> tree.Syntax:
+        """`import a.b` binds `a`, and `import a.b as c` binds `a.b`."""
+        word, *imported = children
+        paths = [(alias, path if alias else path.partition(".")[0]) for path, alias in imported]
+        return tree.Import(word, {alias or path: path for alias, path in paths})
 
-    def from_statement(self, c: Children) -> tree.Syntax:
-        return tree.Import(c[0], {alias or name: f"{c[1]}.{name}" for name, alias in c[3:]})
+    def from_statement(self, children: Children) -> tree.Syntax:
+        word, module, _, *imported = children
+        return tree.Import(word, {alias or name: f"{module}.{name}" for name, alias in imported})
 
-    def imported_name(self, c: Children) -> tuple[str, str | None]:
-        return c[0], c[1] and c[1].text
+    def imported_name(self, children: Children) -> tuple[str, str | None]:
+        path, alias = children
+        return path, alias.text if alias else None
 
-    def dotted_name(self, c: list[Span]) -> str:
-        return ".".join(name.text for name in c)
+    def dotted_name(self, names: list[Span]) -> str:
+        return ".".join(name.text for name in names)
 
-    def bare_tuple(self, c: Children) -> tree.Syntax:
-        return tree.Tuple(c[0].span, c)
+    def bare_tuple(self, items: Children) -> tree.Syntax:
+        return tree.Tuple(items[0].span, items)
 
-    def empty_tuple(self, c: Children) -> tree.Syntax:
-        return tree.Tuple(c[0], [])
+    def empty_tuple(self, children: Children) -> tree.Syntax:
+        [bracket] = children
+        return tree.Tuple(bracket, [])
 
-    def starred(self, c: Children) -> tree.Syntax:
-        return tree.Starred(c[0].span, c[0])
+    def starred(self, children: Children) -> tree.Syntax:
+        [value] = children
+        return tree.Starred(value.span, value)
 
-    def conditional(self, c: Children) -> tree.Syntax:
-        return tree.Conditional(c[1], c[2], c[0], c[4])
+    def conditional(self, children: Children) -> tree.Syntax:
+        then, word, condition, _, orelse = children
+        return tree.Conditional(word, condition, then, orelse)
 
-    def lambda_function(self, c: Children) -> tree.Syntax:
-        return tree.Lambda(*c)
+    def lambda_function(self, children: Children) -> tree.Syntax:
+        return tree.Lambda(*children)
 
-    def name(self, c: Children) -> tree.Syntax:
-        return tree.Name(c[0], c[0].text)
+    def name(self, children: list[Span]) -> tree.Syntax:
+        [token] = children
+        return tree.Name(token, token.text)
 
-    def number(self, c: Children) -> tree.Syntax:
-        return tree.Literal(c[0], literals.number(c[0]))
+    def number(self, children: list[Span]) -> tree.Syntax:
+        [token] = children
+        return tree.Literal(token, literals.number(token))
 
-    def string(self, c: Children) -> tree.Syntax:
-        return literals.string(c, self._parse_fragment)
+    def string(self, tokens: list[Span]) -> tree.Syntax:
+        return literals.string(tokens, self._parse_fragment)
 
-    def constant(self, c: Children) -> tree.Syntax:
-        return tree.Literal(c[0], _CONSTANTS[c[0].text])
+    def constant(self, children: list[Span]) -> tree.Syntax:
+        [token] = children
+        return tree.Literal(token, _CONSTANTS[token.text])
 
-    def attribute(self, c: Children) -> tree.Syntax:
-        return tree.Attribute(c[1], c[0], c[1].text)
+    def attribute(self, children: Children) -> tree.Syntax:
+        owner, name = children
+        return tree.Attribute(name, owner, name.text)
 
-    def call(self, c: Children) -> tree.Syntax:
-        return tree.Call(c[0].span, c[0], c[1:])
+    def call(self, children: Children) -> tree.Syntax:
+        callee, *args = children
+        return tree.Call(callee.span, callee, args)
 
-    def subscript(self, c: Children) -> tree.Syntax:
-        return tree.Subscript(c[0].span, c[0], c[1])
+    def subscript(self, children: Children) -> tree.Syntax:
+        owner, index = children
+        return tree.Subscript(owner.span, owner, index)
 
-    def list_display(self, c: Children) -> tree.Syntax:
-        return tree.List(c[0], c[1:])
+    def list_display(self, children: Children) -> tree.Syntax:
+        bracket, *items = children
+        return tree.List(bracket, items)
 
-    def list_comprehension(self, c: Children) -> Any:
-        return c[1]
+    def list_comprehension(self, children: Children) -> Any:
+        _, comprehension = children
+        return comprehension
 
-    def dict_display(self, c: Children) -> tree.Syntax:
-        return tree.Dict(c[0], c[1:])
+    def dict_display(self, children: Children) -> tree.Syntax:
+        bracket, *entries = children
+        return tree.Dict(bracket, entries)
 
-    def keyword(self, c: Children) -> tree.Syntax:
-        return tree.Pair(c[0], tree.Literal(c[0], c[0].text), c[1])
+    def keyword(self, children: Children) -> tree.Syntax:
+        name, value = children
+        return tree.Pair(name, tree.Literal(name, name.text), value)
 
-    def keywords(self, c: Children) -> tree.Syntax:
-        return tree.Pair(c[0].span, None, c[0])
+    def keywords(self, children: Children) -> tree.Syntax:
+        [value] = children
+        return tree.Pair(value.span, None, value)
 
-    def entry(self, c: Children) -> tree.Syntax:
-        return tree.Pair(c[0].span, c[0], c[1])
+    def entry(self, children: Children) -> tree.Syntax:
+        key, value = children
+        return tree.Pair(key.span, key, value)
 
-    def slice(self, c: Children) -> tree.Syntax:
-        return tree.Slice(c[1], [c[0], c[2], c[3]])
+    def slice(self, children: Children) -> tree.Syntax:
+        start, colon, stop, step = children
+        return tree.Slice(colon, [start, stop, step])
 
-    def generator(self, c: Children) -> tree.Syntax:
-        return tree.Comprehension(c[0].span, c[0], c[1:])
+    def generator(self, children: Children) -> tree.Syntax:
+        element, *clauses = children
+        return tree.Comprehension(element.span, element, clauses)
 
-    def for_clause(self, c: Children) -> Children:
-        return c[1::2]
+    def for_clause(self, children: Children) -> Children:
+        """Every other child is a keyword."""
+        return children[1::2]

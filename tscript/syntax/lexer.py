@@ -16,7 +16,8 @@ MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
 _QUOTES = frozenset("\"'")
-_STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED = range(1, 7)
+_STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 8)  # the groups of the pattern
+_TYPES = {_STRING: "STRING", _NUMBER: "NUMBER", _INVALID: "INVALID"}
 
 
 class Token(Span):
@@ -36,6 +37,9 @@ class Line(NamedTuple):
     indent_characters: int  # to tell where the width of a tab would matter
     tokens: list[Token]
     end: int
+
+    def aligns_with(self, other: Line) -> bool:
+        return self.indent == other.indent and self.indent_characters == other.indent_characters
 
 
 class Lexer:
@@ -57,7 +61,8 @@ class Lexer:
             group = match.lastindex or 0
             word, position = match[group], match.start(group)
             if group == _SYMBOL:
-                tokens.append(token := Token(source, position, word, types[word]))
+                token = Token(source, position, word, types[word])
+                tokens.append(token)
                 if word in _BRACKETS:
                     _pair_bracket(token, open_brackets)
             elif group == _NAME:
@@ -72,8 +77,8 @@ class Lexer:
                     tokens = []
                 line_start = position + 1
             elif group != _SKIPPED:
-                kind = "NUMBER" if group == _NUMBER else "STRING" if group == _STRING else "INVALID"
-                tokens.append(token := Token(source, position, word, kind))
+                token = Token(source, position, word, _TYPES[group])
+                tokens.append(token)
                 if word in _QUOTES:
                     raise ScriptError("this string is never closed", token)
         if open_brackets:
@@ -82,7 +87,7 @@ class Lexer:
 
 def _name(source: Source, position: int, word: str) -> Token:
     for offset, character in enumerate(word):
-        if not ("a" * bool(offset) + character).isidentifier():
+        if not (f"a{character}" if offset else character).isidentifier():
             return Token(source, position + offset, character, "INVALID")
     return Token(source, position, unicodedata.normalize("NFKC", word), "NAME")
 
@@ -94,8 +99,10 @@ def _pair_bracket(token: Token, open_brackets: list[Token]) -> None:
             raise ScriptError(f"brackets are nested more than {MAX_DEPTH} levels deep", token)
     elif not open_brackets:
         raise ScriptError(f"this `{token.text}` closes nothing", token)
-    elif _CLOSERS[(opener := open_brackets.pop()).text] != token.text:
-        raise ScriptError(f"this `{token.text}` does not match the `{opener.text}` on line {opener.line}", token)
+    else:
+        opener = open_brackets.pop()
+        if _CLOSERS[opener.text] != token.text:
+            raise ScriptError(f"this `{token.text}` does not match the `{opener.text}` on line {opener.line}", token)
 
 
 def invalid(token: Token) -> ScriptError:

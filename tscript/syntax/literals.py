@@ -74,7 +74,8 @@ class _FString:
     def parts(self, position: int, depth: int) -> tuple[list[str | tree.Field], int]:
         """The text and fields from `position` to the end, or, inside a format spec, to its `}`."""
         parts: list[str | tree.Field] = []
-        pattern = _SPEC_TEXT if depth else _RAW_TEXT if self.raw else _TEXT
+        outside_fields = _RAW_TEXT if self.raw else _TEXT
+        pattern = _SPEC_TEXT if depth else outside_fields
         while True:
             match = pattern.match(self.text, position)
             assert match
@@ -99,16 +100,17 @@ class _FString:
         expression = written.rstrip().removesuffix("=")
         span = self.span(start, start + len(expression))
         conversion = self.text[position + 1 : position + 2] if piece[0] == "!" else ""
-        position += 2 * bool(conversion)
+        if conversion:
+            position += len("!r")
         spec: list[str | tree.Field] = []
         if self.text.startswith(":", position):
             spec, position = self.parts(position + 1, depth + 1)
         if conversion not in ("", "r", "s", "a") or not self.text.startswith("}", position):
-            raise ScriptError(
-                "expected `}`, a format after `:`, or `!r`, `!s` or `!a`", self.span(position, position + 1)
-            )
-        if expression != written.rstrip():
+            place = self.span(position, position + 1)
+            raise ScriptError("expected `}`, a format after `:`, or `!r`, `!s` or `!a`", place)
+        if expression != written.rstrip():  # `{x=}` shows its own text too
             parts.append(written)
-            conversion = conversion or ("" if spec else "r")
+            if not conversion and not spec:
+                conversion = "r"
         parts.append(tree.Field(span, self.parse_fragment(span), conversion, tree.FString(span, spec)))
         return position + 1

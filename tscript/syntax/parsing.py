@@ -20,6 +20,7 @@ from tscript.syntax.lexer import MAX_DEPTH, Lexer, Line, Token, invalid
 
 _LAYOUT = {"_NEWLINE": "the end of the line", "_INDENT": "an indented block", "_DEDENT": "the end of the block"}
 _WORDS = _LAYOUT | {END: "the end of the text", "NAME": "a name"}
+_AFTER_A_VALUE = ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE")
 
 
 @cache
@@ -39,6 +40,11 @@ def _grammar() -> Lark:
 @cache
 def lexer() -> Lexer:
     return Lexer(_grammar())
+
+
+@cache
+def _automaton() -> Automaton:
+    return Automaton(_grammar())
 
 
 def logical_lines(source: Source, start: int = 0, stop: int | None = None) -> Iterator[Line]:
@@ -77,18 +83,13 @@ def _parse(start: str, lines: Sequence[Line]) -> Any:
         raise _syntax_error(error.token, error.accepted) from None
 
 
-@cache
-def _automaton() -> Automaton:
-    return Automaton(_grammar())
-
-
 def _with_layout(lines: Sequence[Line]) -> list[Token]:
     """The tokens of the lines, with those that stand for line ends and indentation."""
     source, end = lines[0].tokens[0].source, lines[-1].end
     tokens: list[Token] = []
     levels = [lines[0]]
     for line in lines:
-        if line[:2] != levels[-1][:2]:
+        if not line.aligns_with(levels[-1]):
             tokens += _indentation(line, levels)
         tokens += line.tokens
         tokens.append(Token(source, line.end, "", "_NEWLINE"))
@@ -105,7 +106,7 @@ def _indentation(line: Line, levels: list[Line]) -> Iterator[Token]:
     while len(levels) > 1 and line.indent < levels[-1].indent:
         levels.pop()
         yield Token(first.source, first.start, first.text, "_DEDENT")
-    if line[:2] != levels[-1][:2]:
+    if not line.aligns_with(levels[-1]):
         if line.indent != line.indent_characters or levels[-1].indent != levels[-1].indent_characters:
             raise ScriptError("tabs and spaces are mixed, so the depth of this line is ambiguous", first)
         raise ScriptError("this line is indented like none of the blocks around it", first)
@@ -129,8 +130,6 @@ def _in_words(expected: set[str]) -> str:
         return "a statement" if "RETURN" in expected else "a value"
     spellings = {name: f"`{text}`" for text, name in lexer().types.items()} | _WORDS
     if "PLUS" in expected or {"DOT", "LSQB"} <= expected:
-        closers = [
-            spellings[name] for name in ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE") if name in expected
-        ]
+        closers = [spellings[name] for name in _AFTER_A_VALUE if name in expected]
         return listed(["an operator", *closers], "or")
     return listed(sorted(spellings.get(name, "a string") for name in expected), "or")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from keyword import iskeyword
 from typing import Any
 
@@ -29,22 +30,27 @@ def text(page: Page, *pieces: Piece) -> str:
     stack: list[Any] = list(reversed(pieces))
     while stack:
         item, loosest = stack.pop(), 0
-        if type(item) is str:
+        kind = type(item)
+        if kind is str:
             out.append(item)
             continue
-        if type(item) is tuple:
+        if kind is tuple:
             item, loosest = item
-        if type(item) is n.Var:
+            kind = type(item)
+        if kind is n.Var:
             out.append(page.variable(item))
-        elif type(item) is n.IntImm and item.dtype is INT32:
-            out.append(str(item.value))
+        elif kind is n.IntImm:
+            out.append(str(item.value) if item.dtype is INT32 else _typed_integer(item))
         else:
-            precedence, parts = _LAYOUTS[type(item)](page, item, loosest)
-            stack += (")", *reversed(parts), "(") if precedence < loosest else reversed(parts)
+            precedence, parts = _LAYOUTS[kind](page, item, loosest)
+            if precedence < loosest:
+                parts = ["(", *parts, ")"]
+            stack += parts[::-1]
     return "".join(out)
 
 
 def listing(items: Iterable[Piece | list[Piece]]) -> list[Piece]:
+    """The items with commas between them."""
     pieces: list[Piece] = []
     for item in items:
         pieces += (*item, ", ") if isinstance(item, list) else (item, ", ")
@@ -59,15 +65,15 @@ def explicit(node: n.Node) -> Piece:
     """A node where a bare literal would read as one of Python's own values."""
     if isinstance(node, n.StringImm):
         return f"T.StringImm({quoted(node.value)})"
-    return f"T.int32({node.value})" if isinstance(node, n.IntImm) and node.dtype is INT32 else node
+    return _typed_integer(node) if isinstance(node, n.IntImm) else node
 
 
 def _is_bare(node: n.Node) -> bool:
     return type(node) is n.IntImm and node.dtype is INT32
 
 
-def _integer(page: Page, node: n.IntImm, loosest: int) -> Layout:
-    return _ATOM, [f"T.{node.dtype}({bool(node.value) if node.dtype is BOOL else node.value})"]
+def _typed_integer(node: n.IntImm) -> str:
+    return f"T.{node.dtype.name}({bool(node.value) if node.dtype is BOOL else node.value})"
 
 
 def _float(page: Page, node: n.FloatImm, loosest: int) -> Layout:
@@ -92,29 +98,35 @@ def _operands(node: n.Call) -> list[Piece]:
 
 
 def _call(page: Page, node: n.Call, loosest: int) -> Layout:
-    op, args, dialect = node.op, node.args, page.dialect
-    rule = op.signature.rule
-    if rule is Rule.RAMP or rule is Rule.BROADCAST:
-        return _ATOM, [f"T.{op.constructor}(", *listing(args), f", {lanes(node.dtype)})"]
-    changes = _would_fold(node)
-    if changes and not op.constructor:
-        before, after = dialect.raw_call.split("{args}")
-        fields = {"op": dialect.prefix + op.name, "dtype": type_argument(node.dtype, dialect)}
-        return _ATOM, [before.format(**fields), *listing(args), after.format(**fields)]
-    if not changes and (layout := _with_symbols(page, node, loosest)):
+    op = node.op
+    if _would_fold(node):
+        return _ATOM, _named_call(page, node, f"T.{op.constructor}") if op.constructor else _raw_call(page, node)
+    if layout := _with_symbols(page, node, loosest):
         return layout
-    is_constructed = op.constructor and (changes or op.symbol or rule is not Rule.UNIFORM)
-    callee = f"T.{op.constructor}" if is_constructed else dialect.spell(op.name)
-    arguments = _operands(node)
-    if op is ops.INSTRUCTION and _is_dotted_name(page, args[0]):
-        callee, arguments = f"T.{args[0].value}", arguments[1:]
-    if isinstance(written := op.signature.result, Written):
-        dtype = type_argument(node.dtype, dialect)
-        if written is Written.FIRST:
+    if op is ops.RAMP or op is ops.BROADCAST:
+        return _ATOM, [f"T.{op.constructor}(", *listing(node.args), f", {lanes(node.dtype)})"]
+    is_constructed = op.constructor and (op.symbol or op.signature.rule is not Rule.UNIFORM)
+    return _ATOM, _named_call(page, node, f"T.{op.constructor}" if is_constructed else page.dialect.spell(op.name))
+
+
+def _raw_call(page: Page, node: n.Call) -> list[Piece]:
+    dialect = page.dialect
+    before, after = dialect.raw_call.split("{args}")
+    fields = {"op": dialect.prefix + node.op.name, "dtype": type_argument(node.dtype, dialect)}
+    return [before.format(**fields), *listing(node.args), after.format(**fields)]
+
+
+def _named_call(page: Page, node: n.Call, callee: str) -> list[Piece]:
+    signature, arguments = node.op.signature, _operands(node)
+    if node.op is ops.INSTRUCTION and _is_dotted_name(page, node.args[0]):
+        callee, arguments = f"T.{node.args[0].value}", arguments[1:]
+    if isinstance(signature.result, Written):
+        dtype = type_argument(node.dtype, page.dialect)
+        if signature.result is Written.FIRST:
             arguments.insert(0, dtype)
-        elif node.dtype is not op.signature.default:
-            arguments.append(dtype if written is Written.LAST else f"dtype={dtype}")
-    return _ATOM, [f"{callee}(", *listing(arguments), ")"]
+        elif node.dtype is not signature.default:
+            arguments.append(dtype if signature.result is Written.LAST else f"dtype={dtype}")
+    return [f"{callee}(", *listing(arguments), ")"]
 
 
 def _is_dotted_name(page: Page, path: n.Node) -> bool:
@@ -122,32 +134,48 @@ def _is_dotted_name(page: Page, path: n.Node) -> bool:
     if not isinstance(path, n.StringImm) or path.value in page.dialect.native_names:
         return False
     parts = path.value.split(".")
-    return parts[0] in page.dialect.open_namespaces and all(identifier(p) == p and not iskeyword(p) for p in parts)
+    are_names = all(identifier(part) == part and not iskeyword(part) for part in parts)
+    return are_names and parts[0] in page.dialect.open_namespaces
 
 
 def _with_symbols(page: Page, node: n.Call, loosest: int) -> Layout | None:
     """Infix text. Where TVM writes a call, only a chain gets it, since calls could nest without limit."""
     op, args = node.op, node.args
-    if op is ops.IF_THEN_ELSE:
-        orelse = args[2]
-        if loosest != Precedence.CONDITIONAL and not (type(orelse) is n.Call and orelse.op is op):
-            return None
-        then, condition = (args[1], Precedence.OR), (args[0], Precedence.OR)
-        return Precedence.CONDITIONAL, [then, " if ", condition, " else ", (orelse, Precedence.CONDITIONAL)]
-    if op is ops.STRING_JOIN and len(args) == 2 and type(args[0]) is n.Call and args[0].op is op:
-        return Precedence.SUM, [(args[0], Precedence.SUM), " + ", (args[1], Precedence.PRODUCT)]
-    if not op.symbol or all(map(_is_bare, args)) or (op is ops.DIV and node.dtype.is_integer):
+    if not op.symbol:
+        return _chain(node, loosest)
+    first, last = args[0], args[-1]
+    if (_is_bare(last) and _is_bare(first)) or (op is ops.DIV and node.dtype.is_integer):
         return None
     if op in _BITS and not page.dialect.infix_bits:
-        first = args[0]
-        if not (Precedence.BIT_OR <= loosest <= Precedence.SHIFT or (type(first) is n.Call and first.op in _BITS)):
+        is_link = Precedence.BIT_OR <= loosest <= Precedence.SHIFT or (type(first) is n.Call and first.op in _BITS)
+        if not is_link:
             return None
     if len(args) == 1:
         precedence = PREFIX_PRECEDENCE[op.symbol]
-        return precedence, ["not " if op is ops.NOT else op.symbol, (args[0], precedence)]
-    precedence = BINARY_PRECEDENCE[op.symbol]
-    left = precedence + (precedence is Precedence.COMPARE)  # `a < b < c` would be a chain
-    return precedence, [(args[0], left), f" {op.symbol} ", (args[1], precedence + 1)]
+        return precedence, ["not " if op is ops.NOT else op.symbol, (first, precedence)]
+    own, left, symbol, right = _infix(op.symbol)
+    return own, [(first, left), symbol, (last, right)]
+
+
+@cache
+def _infix(symbol: str) -> tuple[int, int, str, int]:
+    """A symbol's own precedence, the loosest that may stand on its left, its text, and the loosest on its right."""
+    precedence = BINARY_PRECEDENCE[symbol]
+    left = precedence + 1 if precedence is Precedence.COMPARE else precedence  # `a < b < c` would be a chain
+    return precedence, left, f" {symbol} ", precedence + 1
+
+
+def _chain(node: n.Call, loosest: int) -> Layout | None:
+    """A conditional or a joining of strings, where it is one link of several."""
+    op, args = node.op, node.args
+    if op is ops.IF_THEN_ELSE:
+        condition, then, orelse = args
+        if loosest == Precedence.CONDITIONAL or (type(orelse) is n.Call and orelse.op is op):
+            head: list[Piece] = [(then, Precedence.OR), " if ", (condition, Precedence.OR)]
+            return Precedence.CONDITIONAL, [*head, " else ", (orelse, Precedence.CONDITIONAL)]
+    if op is ops.STRING_JOIN and len(args) == 2 and type(args[0]) is n.Call and args[0].op is op:
+        return Precedence.SUM, [(args[0], Precedence.SUM), " + ", (args[1], Precedence.PRODUCT)]
+    return None
 
 
 def buffer_name(page: Page, buffer: n.Buffer, *, is_label: bool = False) -> str:
@@ -166,13 +194,13 @@ def buffer_arguments(
     page: Page, buffer: n.Buffer, *, owns_data: bool, with_dtype: bool = False, shape: Sequence[str] = ()
 ) -> tuple[str, dict[str, n.Var]]:
     """The arguments of T.Buffer, and the new variables that they leave unsaid, by the member that gives each."""
-    implicit: dict[str, n.Var] = {}
+    members: dict[str, n.Var] = {}
     data, offset = buffer.data, buffer.elem_offset
     parts: list[Piece | list[Piece]] = [as_tuple(shape or buffer.shape)]
     if with_dtype or buffer.dtype is not FLOAT32:
         parts.append(type_argument(buffer.dtype, page.dialect))
     if owns_data and isinstance(data, n.Var) and data not in page.names and data.dtype.pointee is buffer.dtype:
-        implicit["data"] = data
+        members["data"] = data
     else:
         parts.append(["data=", data])
     if buffer.strides:
@@ -180,21 +208,26 @@ def buffer_arguments(
     has_default_type = offset.dtype is (buffer.shape[0].dtype if buffer.shape else INT32)
     is_new = offset not in page.names and not any(offset is size for size in (*buffer.shape, *buffer.strides))
     if owns_data and has_default_type and is_new and isinstance(offset, n.Var) and not offset.is_size:
-        implicit["elem_offset"] = offset
+        members["elem_offset"] = offset
     elif not (has_default_type and is_constant(offset, 0) and buffer.offset_factor == 1):
         parts.append(["elem_offset=", offset])
-    options: dict[str, Any] = {
-        "scope": buffer.scope != "global" and quoted(buffer.scope),
-        "align": buffer.align != n.DEFAULT_ALIGNMENT and buffer.align,
-        "offset_factor": (buffer.offset_factor != 1 or "elem_offset" in implicit) and buffer.offset_factor,
-        "buffer_type": buffer.buffer_type and quoted(buffer.buffer_type),
-        "axis_separators": list(buffer.axis_separators),
-    }
-    for key, value in options.items():
-        if value:
-            page.dialect.require(key)
-            parts.append(f"{key}={value}")
-    return text(page, *listing(parts)), implicit
+    for key, value in _buffer_options(buffer, has_own_offset="elem_offset" in members):
+        page.dialect.require(key)
+        parts.append(f"{key}={value}")
+    return text(page, *listing(parts)), members
+
+
+def _buffer_options(buffer: n.Buffer, *, has_own_offset: bool) -> Iterator[tuple[str, object]]:
+    if buffer.scope != "global":
+        yield "scope", quoted(buffer.scope)
+    if buffer.align != n.DEFAULT_ALIGNMENT:
+        yield "align", buffer.align
+    if buffer.offset_factor != 1 or has_own_offset:  # giving one is what makes the offset a variable
+        yield "offset_factor", buffer.offset_factor
+    if buffer.buffer_type:
+        yield "buffer_type", quoted(buffer.buffer_type)
+    if buffer.axis_separators:
+        yield "axis_separators", list(buffer.axis_separators)
 
 
 def attributes(page: Page, form: str, attrs: n.Map) -> str:
@@ -247,7 +280,6 @@ def _target(page: Page, node: n.Target) -> list[Piece]:
 
 
 _LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
-    n.IntImm: _integer,
     n.FloatImm: _float,
     n.Call: _call,
     n.Load: _load,

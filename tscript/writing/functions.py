@@ -14,17 +14,18 @@ from tscript.dtypes import HANDLE, INT32, VOID
 from tscript.nodes.traversal import rename_calls, statements, walk
 from tscript.trampoline import run
 from tscript.writing.expressions import attributes, buffer_arguments
-from tscript.writing.literals import annotation, quoted
+from tscript.writing.literals import annotation, quoted, variable_type
 from tscript.writing.page import RESERVED, Line, Page, identifier
 from tscript.writing.sizes import SizeNames, fits_signature, signature_size, size_names, type_variables
-from tscript.writing.statements import bind_buffer, variable_type, write_body
+from tscript.writing.statements import write_body
 
 
 def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
-    name = identifier(func.name) + "_" * (func.name in RESERVED)
+    name = f"{func.name}_" if func.name in RESERVED else identifier(func.name)
     if name != func.name:
         func = rename_calls(func, {func.name: name}).replace(name=name)
-    lines = _function(func, dialect, sizes := size_names(), callee_prefix="", options=_checks([func]))
+    sizes = size_names()
+    lines = _function(func, dialect, sizes, callee_prefix="", options=_checks([func]))
     return [*_head([dialect.imports["T"]], type_variables(sizes)), *lines]
 
 
@@ -38,7 +39,8 @@ def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
             members.append([Line(0, line, func) for line in func.text.split("\n")])
         else:
             members.append(_function(func, dialect, sizes, callee_prefix="Module.", options=[]))
-    imports += ["from tvm.script import relax as R"] * (len(mod.prim_funcs) < len(mod.functions))
+    if len(mod.prim_funcs) < len(mod.functions):
+        imports.append("from tvm.script import relax as R")
     inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
     for line in inner:
         line.depth += 1
@@ -48,7 +50,8 @@ def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
 
 
 def _head(imports: list[str], constants: set[str]) -> list[Line]:
-    imports = ["from typing import TypeVar"] * any("TypeVar(" in line for line in constants) + imports
+    if any("TypeVar(" in line for line in constants):
+        imports = ["from typing import TypeVar", *imports]
     return [Line(0, line) for line in (*(f"# {statement}" for statement in imports), "", *sorted(constants))]
 
 
@@ -77,7 +80,7 @@ def _function(
         page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, tried, used_handles)
     sizes.update(tried.maps[0])
     lines = page.finished()
-    lines[page.declarations_at : page.declarations_at] = [Line(1, _declaration(page, var), var) for var in page.free]
+    lines[page.declarations_at : page.declarations_at] = [Line(1, _free_variable(page, var), var) for var in page.free]
     return lines
 
 
@@ -95,51 +98,70 @@ def _write(func: n.PrimFunc, page: Page, options: list[str], sizes: SizeNames, u
     page.launches = Counter(stmt.var for stmt in stmts if isinstance(stmt, n.LaunchThread))
     if not page.callee_prefix:
         page.unused(func.name)
-    page.write(
-        _decorator("T.prim_func", ["private=True"] * (func.symbol is None) + [*options, *dialect.decorator_arguments])
-    )
+    privacy = ["private=True"] if func.symbol is None else []
+    page.write(_decorator("T.prim_func", [*privacy, *options, *dialect.decorator_arguments]))
     page.write("", func)
     header = page.lines[-1]
     with page.suite():
-        params, matched, variables = [], [], {param.var for param in func.params}
-        for param in func.params:
-            is_plain = _fits_signature(param, variables, dialect) and param.var not in used_handles
-            if param.buffer and is_plain and param.buffer.data not in page.names:
-                shape = [signature_size(page, size, sizes) for size in param.buffer.shape]
-                arguments, implicit = buffer_arguments(page, param.buffer, owns_data=True, with_dtype=True, shape=shape)
-                params.append(f"{bind_buffer(page, param.buffer, implicit)}: T.Buffer({arguments})")
-            else:
-                params.append(f"{page.bind(param.var)}: {variable_type(page, param.var)}")
-                matched += [(param, param.buffer)] if param.buffer else []
+        params, matched = _parameters(page, func, sizes, used_handles)
         result = "" if func.result is VOID else f" -> {annotation(func.result, dialect)}"
         header.text = f"def {func.name}({', '.join(params)}){result}:"
-        attrs = func.attrs if func.symbol in (None, func.name) else func.attrs.updated({"global_symbol": func.symbol})
-        attrs_lead = not any(isinstance(node, n.Var) for node in walk(attrs))
-        if attrs and attrs_lead:
-            page.write(attributes(page, "T.func_attr", attrs), func.attrs)
-        page.declarations_at = len(page.lines)
-        for param, buffer in matched:
-            page.start_statement()
-            arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
-            target = bind_buffer(page, buffer, implicit)
-            page.write(f"{target} = T.match_buffer({page.names[param.var]}, {arguments})", param)
-        if not attrs_lead:
-            page.start_statement()
-            page.write(attributes(page, "T.func_attr", attrs), func.attrs)
+        _prologue(page, func, matched)
         if any(isinstance(stmt, n.Block | n.AllocBuffer) for stmt in stmts) and not _is_root(func.body):
             page.write(f'# with {dialect.spell("block")}("root"):')
         run(write_body(page, func.body))
     return page
 
 
+def _parameters(
+    page: Page, func: n.PrimFunc, sizes: SizeNames, used_handles: frozenset[n.Var]
+) -> tuple[list[str], dict[n.Param, n.Buffer]]:
+    """The text of each parameter, and the buffers that are left for T.match_buffer."""
+    texts, matched = [], {}
+    variables = {param.var for param in func.params}
+    for param in func.params:
+        buffer = param.buffer
+        is_plain = _fits_signature(param, variables, page.dialect) and param.var not in used_handles
+        if buffer and is_plain and buffer.data not in page.names:
+            shape = [signature_size(page, size, sizes) for size in buffer.shape]
+            arguments, members = buffer_arguments(page, buffer, owns_data=True, with_dtype=True, shape=shape)
+            texts.append(f"{page.bind_with_members(buffer, members)}: T.Buffer({arguments})")
+        else:
+            texts.append(f"{page.bind(param.var)}: {variable_type(param.var, page.dialect)}")
+            if buffer:
+                matched[param] = buffer
+    return texts, matched
+
+
+def _prologue(page: Page, func: n.PrimFunc, matched: dict[n.Param, n.Buffer]) -> None:
+    """The attributes come before the matched buffers, unless they use variables."""
+    attrs = func.attrs if func.symbol in (None, func.name) else func.attrs.updated({"global_symbol": func.symbol})
+    attrs_lead = not any(isinstance(node, n.Var) for node in walk(attrs))
+    if attrs and attrs_lead:
+        page.write(attributes(page, "T.func_attr", attrs), func.attrs)
+    page.declarations_at = len(page.lines)
+    for param, buffer in matched.items():
+        page.start_statement()
+        arguments, members = buffer_arguments(page, buffer, owns_data=True)
+        target = page.bind_with_members(buffer, members)
+        page.write(f"{target} = T.match_buffer({page.names[param.var]}, {arguments})", param)
+    if not attrs_lead:
+        page.start_statement()
+        page.write(attributes(page, "T.func_attr", attrs), func.attrs)
+
+
 def _is_root(body: n.Body) -> bool:
     return len(body) == 1 and isinstance(body[0], n.Block) and not body[0].axes
 
 
-def _declaration(page: Page, var: n.Var) -> str:
+def _free_variable(page: Page, var: n.Var) -> str:
+    """The line that declares a variable which no statement defines."""
     if var in page.threads:
         dtype = "" if var.dtype is INT32 else f', "{var.dtype}"'
         return f"{page.names[var]} = T.env_thread({quoted(page.threads[var])}{dtype})"
-    spelled = variable_type(page, var)
-    call = f"T.var({spelled})" if var.dtype.members else spelled if spelled.endswith(")") else f"{spelled}()"
-    return f"{page.names[var]} = {call}"
+    spelled = variable_type(var, page.dialect)
+    if var.dtype.members:
+        spelled = f"T.var({spelled})"
+    elif not spelled.endswith(")"):
+        spelled += "()"
+    return f"{page.names[var]} = {spelled}"

@@ -6,13 +6,13 @@ import math
 
 from tscript.dialects import Dialect
 from tscript.dtypes import DType
-
-_ESCAPES = {'"': '\\"', "\\": "\\\\"}
+from tscript.nodes import Var
 
 
 def quoted(text: str) -> str:
-    if not text.isprintable() or '"' in text or "\\" in text:
-        text = "".join(_ESCAPES.get(c) or (c if c.isprintable() else repr(c)[1:-1]) for c in text)
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
     return f'"{text}"'
 
 
@@ -34,6 +34,13 @@ def annotation(dtype: DType, dialect: Dialect) -> str:
     return text
 
 
+def variable_type(var: Var, dialect: Dialect) -> str:
+    if not var.is_size:
+        return annotation(var.dtype, dialect)
+    dialect.require("is_size_var")
+    return f"{annotation(var.dtype, dialect)}(is_size_var=True)"
+
+
 def type_argument(dtype: DType, dialect: Dialect) -> str:
     """A type where a call takes one."""
     if dtype.pointee is not None:
@@ -42,6 +49,6 @@ def type_argument(dtype: DType, dialect: Dialect) -> str:
 
 
 def lanes(dtype: DType) -> str:
-    if dtype.scalable:
-        return "T.vscale()" + f" * {dtype.lanes}" * (dtype.lanes > 1)
-    return str(dtype.lanes)
+    if not dtype.scalable:
+        return str(dtype.lanes)
+    return f"T.vscale() * {dtype.lanes}" if dtype.lanes > 1 else "T.vscale()"

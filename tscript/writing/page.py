@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ from tscript.nodes import Buffer, For, Node, Var
 from tscript.syntax.lexer import MAX_DEPTH
 
 RESERVED = frozenset({*keyword.kwlist, "T", "I", "R", "Module", "range", "float", "metadata"})
+_SUFFIX = re.compile(r"_\d+$")
 
 
 def identifier(hint: str) -> str:
@@ -76,13 +77,14 @@ class Page:
     def suite(self) -> Iterator[None]:
         if len(self._suites) > MAX_DEPTH:
             raise ScriptError(f"this program nests more than {MAX_DEPTH} levels deep, so it has no text")
-        self._suites.append(suite := _Suite(len(self._suites), len(self.lines)))
+        suite = _Suite(len(self._suites), len(self.lines))
+        self._suites.append(suite)
         yield
         self._suites.pop()
         for node, earlier in reversed(suite.bound):
             name = self.names.pop(node)
             self._live.discard(name)
-            self._suffixes.pop(re.sub(r"_\d+$", "", name), None)
+            self._suffixes.pop(_SUFFIX.sub("", name), None)
             if earlier is not None:
                 self.names[node] = earlier
 
@@ -103,6 +105,13 @@ class Page:
         name = self.names[node] = spelling or self.unused(node.name)
         return name
 
+    def bind_with_members(self, node: Var | Buffer, members: Mapping[str, Var]) -> str:
+        """`bind`, after which each of the variables is spelled as a member, such as `A.data`."""
+        name = self.bind(node)
+        for member, var in members.items():
+            self.bind(var, f"{name}.{member}")
+        return name
+
     def variable(self, var: Var) -> str:
         name = self.names.get(var)
         if name is None:
@@ -113,12 +122,16 @@ class Page:
     @contextmanager
     def declaring(self, buffer: Buffer) -> Iterator[_View]:
         self.names[buffer] = self.unused(buffer.name, anywhere=True)
-        self._declaring.append(view := _View([(suite, suite.statement_start) for suite in self._suites]))
+        view = _View([(suite, suite.statement_start) for suite in self._suites])
+        self._declaring.append(view)
         yield view
         self._views[buffer] = self._declaring.pop()
 
     def note_use(self, buffer: Buffer) -> None:
-        pending = [self._views[buffer]] if buffer in self._views else []
+        """Move the line of a view, and of those that it needs, out to a suite that holds this place too."""
+        if buffer not in self._views:
+            return
+        pending = [self._views[buffer]]
         if self._declaring:
             self._declaring[-1].needs += pending
         while pending:
@@ -128,6 +141,9 @@ class Page:
             pending += view.needs
 
     def finished(self) -> list[Line]:
+        """The lines, with those of the views in their places."""
+        if not self._views:
+            return list(self.lines)
         before: dict[int, list[Line]] = {}
         for buffer, view in self._views.items():
             suite, position = view.places[-1]

@@ -50,5 +50,6 @@ def signature_size(page: Page, size: n.Expr, names: SizeNames) -> str:
             name = page.unused(var.name, anywhere=True)
             if names.setdefault(name, var.dtype) is var.dtype:
                 page.names[var] = name
-                page.free += [var] * (var.dtype is INT32)  # for TVM, the body must declare a string's names
+                if var.dtype is INT32:  # for TVM, the body must declare a string's names
+                    page.free.append(var)
     return quoted(text(page, size)) if variables and size.dtype is INT32 else text(page, size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from tscript import nodes as n
 from tscript.dialects import Binding
@@ -13,28 +13,19 @@ from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
 from tscript.trampoline import Task
+from tscript.writing.declarations import FORM_NAMES, assertion, declaration
 from tscript.writing.expressions import (
     Piece,
     attributes,
     buffer_arguments,
-    buffer_name,
     element,
     explicit,
     listing,
     masked,
     text,
 )
-from tscript.writing.literals import annotation, plain, quoted, type_argument
+from tscript.writing.literals import quoted, variable_type
 from tscript.writing.page import Page
-
-
-class _Declaration(NamedTuple):
-    """A statement that can stand flat or under `with`. `bind` names what it declares, once its scope is open."""
-
-    form: str
-    arguments: str
-    bind: Callable[[], str] | None = None
-    length: int = 1  # how many statements it stands for
 
 
 def write_statements(page: Page, body: n.Body, position: int = 0) -> Task[None]:
@@ -46,10 +37,9 @@ def write_statements(page: Page, body: n.Body, position: int = 0) -> Task[None]:
         elif isinstance(stmt, n.Scope):
             yield _scope(page, stmt, is_last=position + 1 == len(body))
         else:
-            declaration = _declaration(page, body, position)
-            target = f"{declaration.bind()} = " if declaration.bind else ""
-            page.write(f"{target}{page.dialect.spell(declaration.form)}({declaration.arguments})", stmt)
-            position += declaration.length - 1
+            call, target, members, length = declaration(page, body, position)
+            page.write(call if target is None else f"{page.bind_with_members(target, members)} = {call}", stmt)
+            position += length - 1
         position += 1
 
 
@@ -65,103 +55,18 @@ def _suite(page: Page, header: str, node: n.Node, body: n.Body) -> Task[None]:
         yield write_body(page, body)
 
 
-def bind_buffer(page: Page, buffer: n.Buffer, implicit: dict[str, n.Var]) -> str:
-    name = page.bind(buffer)
-    for member, var in implicit.items():
-        page.bind(var, f"{name}.{member}")
-    return name
-
-
-def variable_type(page: Page, var: n.Var) -> str:
-    if var.is_size:
-        page.dialect.require("is_size_var")
-    return annotation(var.dtype, page.dialect) + "(is_size_var=True)" * var.is_size
-
-
 def _scope(page: Page, scope: n.Scope, *, is_last: bool) -> Task[None]:
     first = scope.body[0] if scope.body else None
     # In last place `with` reads as the flat form, which has no Scope.
-    if is_last or _FORMS.get(type(first)) not in page.dialect.scoped_forms:
+    if is_last or FORM_NAMES.get(type(first)) not in page.dialect.scoped_forms:
         yield _suite(page, "with T.scope():", scope, scope.body)
         return
-    declaration = _declaration(page, scope.body, 0)
-    page.write(f"with {page.dialect.spell(declaration.form)}({declaration.arguments})", first)
+    call, target, members, length = declaration(page, scope.body, 0)
+    page.write(f"with {call}", first)
     header = page.lines[-1]
     with page.suite():
-        header.text += f" as {declaration.bind()}:" if declaration.bind else ":"
-        yield write_body(page, scope.body, declaration.length)
-
-
-_FORMS: dict[type, str] = {
-    n.Let: "LetStmt",
-    n.Assert: "Assert",
-    n.Attr: "attr",
-    n.LaunchThread: "launch_thread",
-    n.Allocate: "allocate",
-    n.AllocateConst: "allocate_const",
-    n.DeclBuffer: "decl_buffer",
-    n.Realize: "realize",
-}
-
-
-def _declaration(page: Page, body: n.Body, position: int) -> _Declaration:
-    stmt: Any = body[position]
-    form, dialect = _FORMS[type(stmt)], page.dialect
-
-    def declared(*arguments: Piece | list[Piece], var: n.Var | None = None, **options: n.Node | None) -> _Declaration:
-        keywords: list[list[Piece]] = [[f"{key}=", value] for key, value in options.items() if value is not None]
-        rendered = text(page, *listing([*arguments, *keywords]))
-        return _Declaration(form, rendered, None if var is None else lambda: page.bind(var))
-
-    if isinstance(stmt, n.Let):
-        needs_type = stmt.var.dtype is not stmt.value.dtype
-        return declared(stmt.value, *[annotation(stmt.var.dtype, dialect)] * needs_type, var=stmt.var)
-    if isinstance(stmt, n.Assert):
-        return declared(*_assertion(stmt))
-    if isinstance(stmt, n.Attr):
-        subject = stmt.subject
-        label = buffer_name(page, subject, is_label=True) if isinstance(subject, n.Buffer) else explicit(subject)
-        return declared(label, quoted(stmt.key), stmt.value)
-    if isinstance(stmt, n.LaunchThread):
-        if page.launches.get(stmt.var, 1) == 1 and stmt.var not in page.names and stmt.var.dtype is stmt.extent.dtype:
-            return declared(quoted(stmt.thread), stmt.extent, var=stmt.var)
-        page.threads[stmt.var] = stmt.thread
-        return declared(stmt.var, stmt.extent)
-    if isinstance(stmt, n.DeclBuffer):
-        arguments, _ = buffer_arguments(page, stmt.buffer, owns_data=False)
-        return _Declaration(form, arguments, lambda: page.bind(stmt.buffer))
-    if isinstance(stmt, n.Realize):
-        return declared(stmt.region, quoted(stmt.scope), condition=stmt.condition)
-    extents: list[Piece] = ["[", *listing(stmt.extents), "]"]
-    dtype, annotations = type_argument(stmt.dtype, dialect), stmt.annotations or None
-    if isinstance(stmt, n.AllocateConst):
-        values = f"[{', '.join(map(plain, stmt.values))}]"
-        return declared(values, dtype, extents, var=stmt.var, annotations=annotations)
-    return _allocation_with_view(page, stmt, body[position + 1 : position + 2]) or declared(
-        extents, dtype, quoted(stmt.var.dtype.scope), var=stmt.var, condition=stmt.condition, annotations=annotations
-    )
-
-
-def _allocation_with_view(page: Page, stmt: n.Allocate, following: n.Body) -> _Declaration | None:
-    """Memory and the buffer that covers it are one line."""
-    in_place = page.dialect.spellings.get("alloc_in_place")
-    if not following or not isinstance(following[0], n.DeclBuffer) or stmt.condition is not None:
-        return None
-    buffer = following[0].buffer
-    if buffer.data is not stmt.var or buffer.dtype is not stmt.dtype or (stmt.annotations and not in_place):
-        return None
-    if text(page, *listing(stmt.extents)) != text(page, *listing(buffer.shape)):
-        return None
-    arguments, implicit = buffer_arguments(page, buffer, owns_data=True)
-    arguments += text(page, ", annotations=", stmt.annotations) if stmt.annotations else ""
-    form = "alloc_in_place" if in_place else "decl_buffer"
-    return _Declaration(form, arguments, lambda: bind_buffer(page, buffer, implicit), length=2)
-
-
-def _assertion(stmt: n.Assert) -> list[Piece | list[Piece]]:
-    if stmt.kind is None:
-        return [stmt.condition, *stmt.message]
-    return [stmt.condition, [f"({quoted(stmt.kind)}, [", *listing(stmt.message), "])"]]
+        header.text += ":" if target is None else f" as {page.bind_with_members(target, members)}:"
+        yield write_body(page, scope.body, length)
 
 
 def _evaluate(page: Page, stmt: n.Evaluate) -> None:
@@ -194,9 +99,11 @@ def _binding(page: Page, stmt: n.Let | n.Local) -> None:
         return
     if isinstance(stmt, n.Let):
         template = page.dialect.let
+    elif stmt.var.dtype.kind == "handle":  # a plain annotation leaves a handle immutable in every dialect
+        template = "T.local[{}]"
     else:
-        template = "T.local[{}]" if stmt.var.dtype.kind == "handle" else page.dialect.local
-    page.write(f"{page.bind(stmt.var)}: {template.format(variable_type(page, stmt.var))}{value}", stmt)
+        template = page.dialect.local
+    page.write(f"{page.bind(stmt.var)}: {template.format(variable_type(stmt.var, page.dialect))}{value}", stmt)
 
 
 def _return(page: Page, stmt: n.Return) -> None:
@@ -209,8 +116,8 @@ def _buffer_statement(page: Page, stmt: n.AllocBuffer | n.MatchBuffer) -> None:
         call = text(page, "T.match_buffer(", stmt.source, ", ")
     else:
         call = f"{page.dialect.spell('alloc_buffer')}("
-    arguments, implicit = buffer_arguments(page, stmt.buffer, owns_data=True)
-    page.write(f"{bind_buffer(page, stmt.buffer, implicit)} = {call}{arguments})", stmt)
+    arguments, members = buffer_arguments(page, stmt.buffer, owns_data=True)
+    page.write(f"{page.bind_with_members(stmt.buffer, members)} = {call}{arguments})", stmt)
 
 
 def _if(page: Page, stmt: n.If) -> Task[None]:
@@ -237,23 +144,27 @@ def _grid(loop: n.For) -> list[n.For]:
     return nest
 
 
+def _counter(page: Page, loop: n.For) -> str:
+    """What one loop counts over."""
+    is_range = loop.kind is n.LoopKind.SERIAL and not loop.annotations
+    arguments: list[Piece | list[Piece]] = [loop.start, loop.stop]
+    if loop.step is not None:
+        arguments.append(loop.step if is_range else ["step=", loop.step])
+    elif is_constant(loop.start, 0):
+        del arguments[0]
+    if loop.thread is not None:
+        arguments.append(f"thread={quoted(loop.thread)}")
+    if loop.annotations:
+        arguments.append(["annotations=", loop.annotations])
+    return text(page, "range(" if is_range else f"T.{loop.kind.value}(", *listing(arguments), ")")
+
+
 def _for(page: Page, loop: n.For) -> Task[None]:
     nest = _grid(loop)
     if len(nest) > 1:
         counter = text(page, "T.grid(", *listing(each.stop for each in nest), ")")
     else:
-        nest = [loop]
-        is_range = loop.kind is n.LoopKind.SERIAL and not loop.annotations
-        arguments: list[Piece | list[Piece]] = (
-            [loop.stop] if is_constant(loop.start, 0) and loop.step is None else [loop.start, loop.stop]
-        )
-        if loop.step is not None:
-            arguments.append(loop.step if is_range else ["step=", loop.step])
-        if loop.thread is not None:
-            arguments.append(f"thread={quoted(loop.thread)}")
-        if loop.annotations:
-            arguments.append(["annotations=", loop.annotations])
-        counter = text(page, "range(" if is_range else f"T.{loop.kind.value}(", *listing(arguments), ")")
+        nest, counter = [loop], _counter(page, loop)
     page.write("", loop)
     header = page.lines[-1]
     with page.suite():
@@ -287,6 +198,8 @@ def _buffers_before_regions(page: Page, block: n.Block) -> int:
     """The regions come first, as TVM has them, unless they need the block's own buffers."""
     count = n.leading_buffers(block.body)
     own = [stmt.buffer for stmt in block.body[:count] if isinstance(stmt, n.AllocBuffer | n.MatchBuffer)]
+    if not own:
+        return 0
     declared = {node for node in walk(own) if isinstance(node, n.Var) and node not in page.names}
     regions = (*(block.reads or ()), *(block.writes or ()))
     return count if declared and not declared.isdisjoint(walk(regions)) else 0
@@ -309,7 +222,7 @@ def _block(page: Page, block: n.Block) -> Task[None]:
         if block.attrs:
             page.start_statement()
             page.write(attributes(page, page.dialect.spell("block_attr"), block.attrs), block.attrs)
-        yield write_body(page, block.body, own) if not own else write_statements(page, block.body, own)
+        yield write_statements(page, block.body, own) if own else write_body(page, block.body)
 
 
 _HANDLERS: dict[type, Callable[[Page, Any], Any]] = {
@@ -321,7 +234,7 @@ _HANDLERS: dict[type, Callable[[Page, Any], Any]] = {
     n.Return: _return,
     n.Break: lambda page, stmt: page.write("break", stmt),
     n.Continue: lambda page, stmt: page.write("continue", stmt),
-    n.Assert: lambda page, stmt: page.write(text(page, "assert ", *listing(_assertion(stmt))), stmt),
+    n.Assert: lambda page, stmt: page.write(text(page, "assert ", *listing(assertion(stmt))), stmt),
     n.AllocBuffer: _buffer_statement,
     n.MatchBuffer: _buffer_statement,
     n.If: _if,

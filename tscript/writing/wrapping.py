@@ -86,7 +86,7 @@ class _Statement:
         start = int(first in ("if", "elif", "while", "for", "return", "assert"))
         separator = {"for": "in", "assert": ","}.get(first, "=")
         cuts = [at for at in outermost(self.closers, start, end) if self.texts[at] == separator]
-        slots = [_Inside(a + 1, b, is_added=True) for a, b in pairwise([start - 1, *cuts, end]) if a + 1 < b]
+        slots = [_Inside(cut + 1, stop, True) for cut, stop in pairwise([start - 1, *cuts, end]) if cut + 1 < stop]
         # A lone target, or a call that is the whole statement, gains nothing from them.
         is_lone = separator == "in" or not start
         is_declaration = self.texts[1:2] == [":"]
@@ -127,7 +127,8 @@ class _Statement:
         ]
         if self.texts[0] == "def" and not part.is_enclosed:
             return written
-        slots = [] if part.is_enclosed else [s for s in self.slots if part.start <= s.start and s.stop <= part.stop]
+        slots = [] if part.is_enclosed else self.slots
+        slots = [slot for slot in slots if part.start <= slot.start and slot.stop <= part.stop]
         for slot in slots:
             if self._delimiters(slot.start, slot.stop):
                 written = [each for each in written if not slot.start < each.start < slot.stop]
@@ -151,13 +152,13 @@ class _Statement:
         ]
 
     def _filled(self, part: _Part) -> Iterator[str]:
-        further = min(part.indent + _STEP * (not part.is_enclosed), self.deepest)
+        further = min(part.indent if part.is_enclosed else part.indent + _STEP, self.deepest)
         joint = "" if part.is_enclosed else " \\"
         first, *others = self._pieces(part, self.width - further)
         is_pinned = part.start == 0 and not part.is_enclosed  # only the first line's indentation means something
         line = " " * (part.indent if is_pinned else self._margin(first, part.indent)) + first
         for number, piece in enumerate(others, 1):
-            end = joint * (number < len(others))
+            end = joint if number < len(others) else ""
             if len(line + piece + end) <= self.width:
                 line += piece
             else:
@@ -174,7 +175,7 @@ class _Statement:
         pieces = [part.before] if part.before else []
         for at in range(part.start, part.stop):
             word = self.words[at]
-            gap = " " * (at > part.start and self.words[at - 1].end < word.start)
+            gap = " " if at > part.start and self.words[at - 1].end < word.start else ""
             can_split = word.kind == "string" and part.is_enclosed
             first, *others = _literals(word.text, room - len(",")) if can_split else [word.text]
             if at > part.start and not gap and (first in _CLINGING or self.texts[at - 1] in (".", "-", "~", "@")):
