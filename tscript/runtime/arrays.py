@@ -41,8 +41,9 @@ def needs_conversion(value: Any) -> bool:
     return False
 
 
-def as_tensor(array: Any, written: bool, place: str) -> Any:
-    is_bfloat16 = str(getattr(array, "dtype", "")) == "bfloat16"
+def as_tensor(array: Any, written: bool, place: str, *, is_bfloat16: bool = False) -> Any:
+    """With `is_bfloat16`, an array of any 16-bit type holds the bits."""
+    is_bfloat16 |= str(getattr(array, "dtype", "")) == "bfloat16"
     try:
         capsule = (array.view("uint16") if is_bfloat16 else array).__dlpack__(max_version=(1, 0))
     except BufferError as error:
