@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING, Any
 from tscript.analysis.effects import reachable
 from tscript.analysis.signatures import Signature, signature_of
 from tscript.backend_c.cache import write_whole
-from tscript.backend_c.code import identifier
 from tscript.backend_c.emitter import CFiles, emit
-from tscript.backend_c.entries import called_as
-from tscript.backend_c.externs import check_externs, without_const_arguments
+from tscript.backend_c.externs.checks import check_externs, without_const_arguments
 from tscript.backend_c.linking import Linker
+from tscript.backend_c.names import identifier
 from tscript.backend_c.toolchain import find_compiler
 from tscript.diagnostics import BuildError, ScriptError, listed
 from tscript.lowering.context import Note
@@ -105,14 +104,18 @@ def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: A
         raise ValueError(f"the output must end in {listed(OUTPUT_SUFFIXES, 'or')}, and {output} does not")
     files, _, resolved = generate(node, options, _prefix(output))
     header = output.with_suffix(".h")
-    included = [Path(folder, name) for folder in (".", *resolved.include_dirs) for name in resolved.headers]
-    for file in (*included, *map(Path, resolved.sources + resolved.libraries)):
-        if file.exists() and file.resolve() in (output.resolve(), header.resolve()):
-            raise BuildError(f"the output would replace {file}, which the build reads: give it another name")
+    _check_not_an_input([output, header], resolved)
     link = _LINKED.get(output.suffix)
     write_whole(output, link(Linker(resolved), files.source).read_bytes() if link else os.fsencode(files.source))
     write_whole(header, files.header.encode())
     return header
+
+
+def _check_not_an_input(outputs: Sequence[Path], options: Options) -> None:
+    included = [Path(folder, name) for folder in (".", *options.include_dirs) for name in options.headers]
+    for file in (*included, *map(Path, options.sources + options.libraries)):
+        if file.exists() and file.resolve() in [output.resolve() for output in outputs]:
+            raise BuildError(f"the output would replace {file}, which the build reads: give it another name")
 
 
 def load(path: str | os.PathLike[str]) -> Module:
@@ -145,15 +148,19 @@ def generate(
     options = resolve_options(module, given)
     prototypes = check_externs(functions, options)
     lowered = run_pipeline(module, options)
-    finished, writers = lowered.prim_funcs, without_const_arguments(functions, prototypes)
-    signatures: dict[str, Signature] = {
-        func.symbol: signature_of(func, writers, finished[name].result)
-        for name, func in writers.items()
-        if func.symbol and not func.is_packed
-    }
-    entries = [called_as(func) for func in finished.values() if func.symbol and func.is_packed]
+    signatures = _signatures(without_const_arguments(functions, prototypes), lowered)
+    entries = [func.entry_name for func in lowered.prim_funcs.values() if func.symbol and func.is_packed]
     manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
     return emit(lowered, prefix, manifest.to_json(), signatures, options, prototypes), manifest, options
+
+
+def _signatures(functions: Mapping[str, PrimFunc], lowered: IRModule) -> dict[str, Signature]:
+    """By symbol, those of the public functions as they were written, with the results that lowering found."""
+    return {
+        func.symbol: signature_of(func, functions, lowered[name].result)
+        for name, func in functions.items()
+        if func.symbol and not func.is_packed
+    }
 
 
 def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:

@@ -58,20 +58,22 @@ class Options:
                 if not re.fullmatch(form, text):
                     raise ValueError(f"`{name}` takes {wanted}, not {text!r}")
         if options.vector_bits not in VECTOR_WIDTHS:
-            raise ValueError(
-                f"`vector_bits` must be {listed(map(str, VECTOR_WIDTHS), 'or')}, not {options.vector_bits}"
-            )
+            widths = listed(map(str, VECTOR_WIDTHS), "or")
+            raise ValueError(f"`vector_bits` must be {widths}, not {options.vector_bits}")
         return options
 
 
 def _texts(name: str, value: Any) -> tuple[str, ...]:
     """From one string or path, from several, or for `defines` from a dict."""
     if name == "defines" and isinstance(value, Mapping):
-        value = [
-            key if text is None or text is True else f"{key}={0 if text is False else text}"
-            for key, text in value.items()
-        ]
+        value = [_define(macro, text) for macro, text in value.items()]
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise TypeError(f"the option `{name}` must be a list of strings or paths, not {value!r}")
     return tuple(map(os.fspath, items))
+
+
+def _define(macro: str, value: object) -> str:
+    if value is None or value is True:
+        return macro
+    return f"{macro}={0 if value is False else value}"

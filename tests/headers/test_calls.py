@@ -5,7 +5,7 @@ import pytest
 
 import tscript
 from tscript import ScriptError
-from tscript.backend_c.externs import check_externs
+from tscript.backend_c.externs.checks import check_externs
 from tscript.options import Options
 
 HEADER = """

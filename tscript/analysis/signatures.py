@@ -28,15 +28,16 @@ class ValueType:
     scope: str = "global"
 
     def __str__(self) -> str:
-        def listed(sizes: tuple[int | str, ...]) -> str:
-            return f"({', '.join(map(str, sizes))}{',' * (len(sizes) == 1)})"
-
         if self.kind == "tensor":
-            strides = f", strides={listed(self.strides)}" * bool(self.strides)
-            return f"Tensor({listed(self.shape)}, {self.dtype}{strides})"
+            strides = f", strides={_as_tuple(self.strides)}" if self.strides else ""
+            return f"Tensor({_as_tuple(self.shape)}, {self.dtype}{strides})"
         if self.kind == "pointer":
-            return f"Pointer({self.dtype}{f', {self.scope}' * (self.scope != 'global')})"
+            return f"Pointer({self.dtype})" if self.scope == "global" else f"Pointer({self.dtype}, {self.scope})"
         return {"object": "Object", "none": "None"}.get(self.kind) or self.dtype.replace("void", "None")
+
+
+def _as_tuple(sizes: tuple[int | str, ...]) -> str:
+    return f"({sizes[0]},)" if len(sizes) == 1 else f"({', '.join(map(str, sizes))})"
 
 
 @dataclass(frozen=True)
@@ -94,19 +95,23 @@ def signature_of(
     """`functions` are those that it may call. `result` is the type that lowering found for it, if it has run."""
     functions = functions or {func.name: func}
     written = written_memory(func, functions)
-    params = [
-        Parameter(p.name, type_of(p.buffer or p.var.dtype), (p.buffer.data if p.buffer else p.var) in written)
-        for p in func.params
-    ]
+    params = []
+    for param in func.params:
+        pointer = param.buffer.data if param.buffer else param.var
+        params.append(Parameter(param.name, type_of(param.buffer or param.var.dtype), pointer in written))
     return Signature(tuple(params), _result(func, result), is_pure(func, functions))
 
 
 def _result(func: PrimFunc, known: DType | None) -> ValueType:
     values = [stmt.value for stmt in statements(func.body) if isinstance(stmt, Return) and stmt.value is not None]
-    found = {type_of(v.args[0] if isinstance(v, Call) and v.op is ops.TENSOR else v.dtype) for v in values}
+    found = {_type_returned(value) for value in values}
     if len(found) == 1 and next(iter(found)).kind == "tensor":
         return found.pop()
     return type_of(result_of(func) if known is None else known)
+
+
+def _type_returned(value: Expr) -> ValueType:
+    return type_of(value.args[0] if isinstance(value, Call) and value.op is ops.TENSOR else value.dtype)
 
 
 class Size(NamedTuple):
@@ -123,9 +128,11 @@ def sizes_of(func: PrimFunc) -> tuple[Size, ...]:
     known = {param.var for param in func.params}
     sizes = []
     for position, param in enumerate(func.params):
-        for is_stride, extents in enumerate((param.buffer.shape, param.buffer.strides) if param.buffer else ()):
+        if param.buffer is None:
+            continue
+        for is_stride, extents in ((False, param.buffer.shape), (True, param.buffer.strides)):
             for axis, extent in enumerate(extents):
                 if isinstance(extent, Var) and extent not in known:
                     known.add(extent)
-                    sizes.append(Size(extent, position, bool(is_stride), axis))
+                    sizes.append(Size(extent, position, is_stride, axis))
     return tuple(sizes)

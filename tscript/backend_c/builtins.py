@@ -6,29 +6,29 @@ An operand that only names something (a dtype, a C function, the place of a chec
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from tscript import ops
 from tscript.backend_c import operators, tagged
-from tscript.backend_c.code import Code, Level, array_of, called, compound, infix, literal, prefixed, quoted
-from tscript.backend_c.externs import c_function
-from tscript.backend_c.types import declaration, dlpack_fields, scalar_type, stored_type
-from tscript.backend_c.unit import Unit
-from tscript.backend_c.writer import Writer, lane_of
+from tscript.backend_c.code import NOTHING, Code, Level, array_of, called, compound, infix, literal, prefixed, quoted
+from tscript.backend_c.externs.calls import call_extern
+from tscript.backend_c.function_writer import Writer, lane_of
+from tscript.backend_c.types import dlpack_fields, scalar_type, stored_type
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT32, INT64, STRING, UINT64, VOID, DType
-from tscript.nodes import Call, IntImm, StringImm
+from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT32, INT64, UINT64, DType
+from tscript.nodes import Call, Expr, IntImm, StringImm
 from tscript.ops.records import Op
 
 Handler = Callable[[Writer, Call, list[Any]], Code]
 HANDLERS: dict[Op, Handler] = {}
-NAMING_PARAMS = frozenset(("ptype", "func_name", "place", "spec"))
-NOTHING = Code("0", VOID, number=0)
+_NAMING_PARAMS = frozenset(("ptype", "func_name", "place", "spec"))
 
-# How many fixed parameters libc's variadic functions have. Some ABIs pass the rest in another way.
-_VARIADIC = {"printf": 1, "scanf": 1, "snprintf": 3} | dict.fromkeys(
-    ("fprintf", "sprintf", "dprintf", "asprintf", "fscanf", "sscanf", "open", "fcntl", "ioctl", "syslog"), 2
-)
+
+def computed_arguments(call: Call) -> list[Expr]:
+    """Those that a handler gets as C."""
+    naming = [position for position, param in enumerate(call.op.signature.params) if param in _NAMING_PARAMS]
+    return [arg for position, arg in enumerate(call.args) if position not in naming]
 
 
 def _handles(*handled: Op) -> Callable[[Handler], Handler]:
@@ -46,154 +46,121 @@ def _text(call: Call, position: int) -> str:
     return arg.value
 
 
-def _offset(w: Writer, start: Code, size: Code) -> Code:
+def _offset(writer: Writer, start: Code, size: Code) -> Code:
     """Computed on integers, since the address may be null or outside any object."""
-    address = prefixed("(uintptr_t)", tagged.convert(w, start, HANDLE), UINT64)
+    address = prefixed("(uintptr_t)", tagged.convert(writer, start, HANDLE), UINT64)
     return prefixed("(void *)", infix(address, "+", prefixed("(uintptr_t)", size, UINT64), UINT64), HANDLE)
 
 
-def _statement(w: Writer, text: str) -> Code:
-    w.line(text)
+def _statement(writer: Writer, text: str) -> Code:
+    writer.line(text)
     return NOTHING
 
 
 _PLAIN: dict[Op, Handler] = {
-    ops.BROADCAST: lambda w, call, args: operators.broadcast(w, args[0], call.dtype),
-    ops.RAMP: lambda w, call, args: operators.ramp(w, args[0], args[1], call.dtype),
-    ops.REINTERPRET: lambda w, call, args: operators.reinterpret(w, args[0], call.dtype),
-    ops.CAST: lambda w, call, args: tagged.convert(w, args[0], call.dtype),
-    ops.TYPE_ANNOTATION: lambda w, call, args: w.zeroed(call.dtype),
-    ops.BYTE_OFFSET: lambda w, call, args: _offset(w, *args),
-    ops.PRINT: lambda w, call, args: _statement(w, f"ts_print({args[0]});"),
-    ops.STRING_JOIN: lambda w, call, args: w.attempt(
-        "ts_join", [array_of("tscript_value", args), len(args)], call.dtype
-    ),
-    ops.STRING_EQUAL: lambda w, call, args: called("ts_string_equal", BOOL, *args),
-    ops.STRING_LENGTH: lambda w, call, args: called("ts_string_length", INT64, *args),
-    ops.FORMAT: lambda w, call, args: tagged.formatted(w, args[0], _text(call, 1)),
-    ops.ADOPT_STRING: lambda w, call, args: w.attempt("ts_adopt", [tagged.convert(w, args[0], HANDLE)], call.dtype),
-    ops.BOX: lambda w, call, args: tagged.box(w, args[0], call.dtype),
-    ops.UNBOX: lambda w, call, args: tagged.convert(w, args[0], call.dtype),
-    ops.CHECKED_UNBOX: lambda w, call, args: tagged.checked_unbox(w, args[0], call.dtype, quoted(_text(call, 1))),
-    ops.RETAIN: lambda w, call, args: w.copy(called("tscript_retain", call.dtype, *args)),
-    ops.RELEASE: lambda w, call, args: _statement(w, f"tscript_release({args[0]});"),
-    ops.RELEASE_ON_EXIT: lambda w, call, args: _statement(w, f"TS_RELEASE_ON_EXIT({args[0]});"),
-    ops.TEMPORARY: lambda w, call, args: w.kept(args[0], "TS_OWNED"),
+    ops.SELECT: lambda writer, call, args: operators.select_lanes(writer, *args),
+    ops.IF_THEN_ELSE: lambda writer, call, args: operators.select_lanes(writer, *args),
+    ops.BROADCAST: lambda writer, call, args: operators.broadcast(writer, args[0], call.dtype),
+    ops.RAMP: lambda writer, call, args: operators.ramp(writer, args[0], args[1], call.dtype),
+    ops.REINTERPRET: lambda writer, call, args: operators.reinterpret(writer, args[0], call.dtype),
+    ops.CAST: lambda writer, call, args: tagged.convert(writer, args[0], call.dtype),
+    ops.TYPE_ANNOTATION: lambda writer, call, args: writer.zeroed(call.dtype),
+    ops.BYTE_OFFSET: lambda writer, call, args: _offset(writer, *args),
+    ops.PRINT: lambda writer, call, args: _statement(writer, f"ts_print({args[0]});"),
+    ops.STRING_EQUAL: lambda writer, call, args: called("ts_string_equal", BOOL, *args),
+    ops.STRING_LENGTH: lambda writer, call, args: called("ts_string_length", INT64, *args),
+    ops.FORMAT: lambda writer, call, args: tagged.formatted(writer, args[0], _text(call, 1)),
+    ops.BOX: lambda writer, call, args: tagged.box(writer, args[0], call.dtype),
+    ops.UNBOX: lambda writer, call, args: tagged.convert(writer, args[0], call.dtype),
+    ops.RETAIN: lambda writer, call, args: writer.copy(called("tscript_retain", call.dtype, *args)),
+    ops.RELEASE: lambda writer, call, args: _statement(writer, f"tscript_release({args[0]});"),
+    ops.RELEASE_ON_EXIT: lambda writer, call, args: _statement(writer, f"TS_RELEASE_ON_EXIT({args[0]});"),
+    ops.ALLOC_WORKSPACE: lambda writer, call, args: writer.copy(called("ts_allocate", HANDLE, args[2])),
+    ops.TEMPORARY: lambda writer, call, args: writer.kept(args[0], "TS_OWNED"),
 }
 HANDLERS.update(_PLAIN)
+HANDLERS[ops.CALL_EXTERN] = HANDLERS[ops.CALL_PURE_EXTERN] = call_extern
 
 
 @_handles(ops.ISNULLPTR)
-def _is_null(w: Writer, call: Call, args: list[Code]) -> Code:
+def _is_null(writer: Writer, call: Call, args: list[Code]) -> Code:
     if args[0].dtype.is_tagged:
         return called("ts_is_null", BOOL, *args)
-    return called(w.unit.helper("ts_is_null_pointer", "bool", ["const void *"], lambda: "!a"), BOOL, *args)
+    return called(writer.unit.helper("ts_is_null_pointer", "bool", ["const void *"], lambda: "!a"), BOOL, *args)
 
 
 @_handles(ops.ACCESS_PTR)
-def _access_ptr(w: Writer, call: Call, args: list[Code]) -> Code:
+def _access_ptr(writer: Writer, call: Call, args: list[Code]) -> Code:
     data, offset = args[:2]
-    count = operators.cast(w, offset, UINT64)
-    return _offset(w, data, infix(count, "*", literal(call.args[0].dtype.bytes, UINT64), UINT64))
-
-
-@_handles(ops.CALL_EXTERN, ops.CALL_PURE_EXTERN)
-def _call_extern(w: Writer, call: Call, args: list[Any]) -> Code:
-    symbol = c_function(call)
-    assert symbol is not None
-    if call.dtype.is_tagged and call.dtype is not STRING:
-        raise ScriptError(f"a C function cannot return {call.dtype}")
-    values = [arg.data if isinstance(arg, tagged.View) else arg for arg in args]
-    values = [value if value.dtype.is_number else tagged.convert(w, value, HANDLE) for value in values]
-    result = HANDLE if call.dtype is STRING else call.dtype
-    declare = _adapter if symbol in w.unit.prototypes else _unchecked
-    value = called(declare(w.unit, symbol, result, [value.dtype for value in values]), result, *map(w.mask, values))
-    if call.dtype is STRING:
-        return w.attempt("ts_copy_text", [value, quoted(f"{w.interface.func.name}: `{symbol}`")], STRING, "text")
-    return _statement(w, f"{value};") if result is VOID else w.copy(value)
-
-
-def _unchecked(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
-    """Declared under a name of its own, it cannot clash with a header's prototype or a compiler's builtin."""
-    params = [unit.c_type(dtype) for dtype in args]
-    if symbol in _VARIADIC:
-        params[_VARIADIC[symbol] :] = ["..."]
-    declared = ", ".join(params) or "void"
-    return unit.numbered(
-        f"c_{symbol}",
-        (result, declared),
-        lambda name: f'{declaration(unit.c_type(result), name)}({declared}) TS_SYMBOL("{symbol}");',
-    )
-
-
-def _adapter(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
-    """A function that makes the call once the headers are included, so that their macros meet none of our names."""
-    prototype = unit.prototypes[symbol]
-    names = [f"ts_{position}" for position in range(len(args))]
-    nulls = [name for name, arg, c in zip(names, args, prototype.params, strict=False) if c.pointee and arg.is_number]
-    call = f"({symbol})({', '.join('0' if name in nulls else name for name in names)})"
-    body = "".join(f"(void){name}; " for name in nulls)
-    if result is VOID or prototype.result.kind == "void":
-        body += f"(void){call};" + " return 0;" * (result is not VOID)
-    else:
-        body += f"return ({unit.c_type(result)}){call};"
-
-    def text(name: str) -> str:
-        params = ", ".join(map(declaration, map(unit.c_type, args), names)) or "void"
-        head = f"static inline {declaration(unit.c_type(result), name)}({params})"
-        unit.adapters[name] = f"{head} {{ {body} }}"
-        return f"{head};"
-
-    return unit.numbered(f"c_{symbol}", (result, *args), text)
+    count = operators.cast(writer, offset, UINT64)
+    return _offset(writer, data, infix(count, "*", literal(call.args[0].dtype.bytes, UINT64), UINT64))
 
 
 @_handles(ops.CALL_PACKED)
-def _call_packed(w: Writer, call: Call, args: list[Code]) -> Code:
-    return w.attempt("ts_call_packed", [args[0], array_of("tscript_value", args[1:]), len(args) - 1], ANY, "answer")
+def _call_packed(writer: Writer, call: Call, args: list[Code]) -> Code:
+    return writer.attempt(
+        "ts_call_packed", [args[0], array_of("tscript_value", args[1:]), len(args) - 1], ANY, "answer"
+    )
+
+
+@_handles(ops.STRING_JOIN)
+def _join(writer: Writer, call: Call, args: list[Code]) -> Code:
+    return writer.attempt("ts_join", [array_of("tscript_value", args), len(args)], call.dtype)
+
+
+@_handles(ops.ADOPT_STRING)
+def _adopt(writer: Writer, call: Call, args: list[Code]) -> Code:
+    return writer.attempt("ts_adopt", [tagged.convert(writer, args[0], HANDLE)], call.dtype)
+
+
+@_handles(ops.CHECKED_UNBOX)
+def _checked_unbox(writer: Writer, call: Call, args: list[Code]) -> Code:
+    return tagged.checked_unbox(writer, args[0], call.dtype, quoted(_text(call, 1)))
 
 
 @_handles(ops.HOLDS)
-def _holds(w: Writer, call: Call, args: list[Code]) -> Code:
-    kind = called("ts_kind", INT32, tagged.convert(w, args[0], ANY))
+def _holds(writer: Writer, call: Call, args: list[Code]) -> Code:
+    kind = called("ts_kind", INT32, tagged.convert(writer, args[0], ANY))
     return compound(f"({kind} & ({tagged.kinds_of(call.args[1].dtype)})) != 0", BOOL, Level.COMPARE, kind)
 
 
 @_handles(ops.NEW_TENSOR)
-def _new_tensor(w: Writer, call: Call, shape: list[Code]) -> Code:
+def _new_tensor(writer: Writer, call: Call, shape: list[Code]) -> Code:
     layout = tagged.tensor_fields("NULL", call.args[0].dtype, shape, array_of("int64_t", shape), "NULL")
-    return w.attempt("ts_new_tensor", [layout, quoted(w.interface.func.name)], ANY, "tensor")
+    return writer.attempt("ts_new_tensor", [layout, quoted(writer.func.name)], ANY, "tensor")
 
 
 @_handles(ops.CHECKED_TENSOR)
-def _checked_tensor(w: Writer, call: Call, args: list[Code]) -> Code:
-    value = w.named(args[0], "given")
-    w.attempt("ts_check_tensor", [value, dlpack_fields(call.args[1].dtype), args[1], quoted(_text(call, 3))])
+def _checked_tensor(writer: Writer, call: Call, args: list[Code]) -> Code:
+    value = writer.named(args[0], "given")
+    writer.attempt("ts_check_tensor", [value, dlpack_fields(call.args[1].dtype), args[1], quoted(_text(call, 3))])
     return called("tscript_as_tensor", HANDLE, value)
 
 
-def _check_lanes(w: Writer, value: Code, check: Callable[[], None]) -> Code:
-    if value.dtype.is_vector:
-        w.each_lane(value.dtype.lanes, check)
-    else:
-        check()
-    return value
+def _fail_for_any_lane(writer: Writer, value: Code, condition: str, kind: str, template: str, *args: str) -> None:
+    with writer.each_lane(value.dtype.lanes) if value.dtype.is_vector else nullcontext():
+        writer.fail(condition, kind, template, *args)
 
 
 @_handles(ops.CHECKED_DIVISOR)
-def _checked_divisor(w: Writer, call: Call, args: list[Code]) -> Code:
-    divisor, place = w.named(args[0], "divisor"), quoted(_text(call, 1))
+def _checked_divisor(writer: Writer, call: Call, args: list[Code]) -> Code:
+    divisor, place = writer.named(args[0], "divisor"), quoted(_text(call, 1))
     message = "%s: integer division or modulo by zero"
-    return _check_lanes(w, divisor, lambda: w.fail(f"{lane_of(divisor)} == 0", "ZeroDivisionError", message, place))
+    _fail_for_any_lane(writer, divisor, f"{lane_of(divisor)} == 0", "ZeroDivisionError", message, place)
+    return divisor
 
 
 @_handles(ops.CHECKED_INDEX)
-def _checked_index(w: Writer, call: Call, args: list[Code]) -> Code:
-    indices, place = w.named(args[0], "index"), quoted(_text(call, 2))
-    index, size = lane_of(indices), lane_of(w.named(args[1], "size"))
-    outside = f"(uint64_t){index} >= (uint64_t){size}" + f" || {size} < 0" * (size.number is None or size.number < 0)
+def _checked_index(writer: Writer, call: Call, args: list[Code]) -> Code:
+    indices, place = writer.named(args[0], "index"), quoted(_text(call, 2))
+    index, size = lane_of(indices), lane_of(writer.named(args[1], "size"))
+    outside = f"(uint64_t){index} >= (uint64_t){size}"
+    if size.number is None or size.number < 0:
+        outside += f" || {size} < 0"
     conversion, shown = printed_integer(index)
     message = f"%s: index {conversion} is out of range for size %lld"
-    return _check_lanes(w, indices, lambda: w.fail(outside, "IndexError", message, place, shown, f"(long long){size}"))
+    _fail_for_any_lane(writer, indices, outside, "IndexError", message, place, shown, f"(long long){size}")
+    return indices
 
 
 def printed_integer(value: Code) -> tuple[str, str]:
@@ -202,64 +169,56 @@ def printed_integer(value: Code) -> tuple[str, str]:
     return conversion, prefixed(f"({c_type})", value, value.dtype).text
 
 
-_TENSOR_FIELDS = (
-    "data",
-    "shape",
-    "strides",
-    "ndim",
-    "code",
-    "bits",
-    "lanes",
-    "byte_offset",
-    "device_id",
-    "device_type",
-)
+# By TVM's numbers.
+_TENSOR_FIELDS = dict(enumerate(("data", "shape", "strides", "ndim", "code", "bits", "lanes", "byte_offset"), 1))
+_TENSOR_FIELDS |= {9: "device_id", 10: "device_type"}
+_VALUE_FIELDS = {13: "tag", 14: "short_size"}
+_TENSOR_ADDRESS, _PAYLOAD, _ARRAY_ITEMS = 0, 15, (12, 17)
+_PAYLOAD_MEMBERS = {HANDLE: "pointer", FLOAT64: "real", INT64: "integer"}
 
 
-def _field(w: Writer, call: Call, args: list[Code], dtype: DType) -> str:
-    """The field of TVM's numbering that holds a value of `dtype`. Field 15 of a tagged dtype is the whole value."""
+def _field(writer: Writer, call: Call, args: list[Code], dtype: DType) -> str:
+    """The field that holds a value of `dtype`. The payload of a tagged dtype is the whole value."""
     number = call.args[2].value if isinstance(call.args[2], IntImm) else None
-    start = tagged.convert(w, args[0], HANDLE).at(Level.UNARY)
+    start = tagged.convert(writer, args[0], HANDLE).at(Level.UNARY)
+    payload = {"handle": HANDLE, "float": FLOAT64}.get(dtype.kind, INT64)
 
     def item(c_type: str) -> str:
         return f"(({c_type} *){start})[{args[1]}]"
 
-    payload = HANDLE if dtype.kind == "handle" else FLOAT64 if dtype.kind == "float" else INT64
-    member = {HANDLE: ".as.pointer", FLOAT64: ".as.real", INT64: ".as.integer"}[payload] * (not dtype.is_tagged)
-    match number:
-        case 0:
-            return f"(&{item('tscript_tensor')})"
-        case int() if 1 <= number <= len(_TENSOR_FIELDS):
-            return f"{item('tscript_tensor')}.{_TENSOR_FIELDS[number - 1]}"
-        case 13 | 14 | 15:
-            return item("tscript_value") + {13: ".tag", 14: ".short_size", 15: member}[number]
-        case 12 | 17:
-            return item(stored_type(payload))
+    if number == _TENSOR_ADDRESS:
+        return f"(&{item('tscript_tensor')})"
+    if number in _TENSOR_FIELDS:
+        return f"{item('tscript_tensor')}.{_TENSOR_FIELDS[number]}"
+    if number in _VALUE_FIELDS:
+        return f"{item('tscript_value')}.{_VALUE_FIELDS[number]}"
+    if number == _PAYLOAD:
+        return item("tscript_value") if dtype.is_tagged else f"{item('tscript_value')}.as.{_PAYLOAD_MEMBERS[payload]}"
+    if number in _ARRAY_ITEMS:
+        return item(stored_type(payload))
     raise ScriptError(f"{call.op!r} has no field {call.args[2]}")
 
 
 @_handles(ops.STRUCT_GET)
-def _struct_get(w: Writer, call: Call, args: list[Code]) -> Code:
-    field = compound(_field(w, call, args, call.dtype), call.dtype, Level.POSTFIX, *args)
+def _struct_get(writer: Writer, call: Call, args: list[Code]) -> Code:
+    field = compound(_field(writer, call, args, call.dtype), call.dtype, Level.POSTFIX, *args)
     is_whole = call.dtype.is_tagged or field.text.startswith(f"(({scalar_type(call.dtype)} *)")
     return field if is_whole else prefixed(f"({scalar_type(call.dtype)})", field, call.dtype)
 
 
 @_handles(ops.STRUCT_SET)
-def _struct_set(w: Writer, call: Call, args: list[Code]) -> Code:
-    w.line(f"{_field(w, call, args, args[3].dtype)} = {args[3]};")
+def _struct_set(writer: Writer, call: Call, args: list[Code]) -> Code:
+    writer.line(f"{_field(writer, call, args, args[3].dtype)} = {args[3]};")
     return literal(0, INT32)
 
 
-@_handles(ops.ALLOC_WORKSPACE, ops.FREE_WORKSPACE)
-def _workspace(w: Writer, call: Call, args: list[Code]) -> Code:
-    if call.op is ops.ALLOC_WORKSPACE:
-        return w.copy(called("ts_allocate", HANDLE, args[2]))
-    w.line(f"ts_free({args[2]});")
+@_handles(ops.FREE_WORKSPACE)
+def _free_workspace(writer: Writer, call: Call, args: list[Code]) -> Code:
+    writer.line(f"ts_free({args[2]});")
     return literal(0, INT32)
 
 
 @_handles(ops.THROW_LAST_ERROR)
-def _throw(w: Writer, call: Call, args: list[Code]) -> Code:
-    w.fail(None, "MemoryError", "%s: a workspace does not fit in memory", quoted(w.interface.func.name))
+def _throw(writer: Writer, call: Call, args: list[Code]) -> Code:
+    writer.fail(None, "MemoryError", "%s: a workspace does not fit in memory", quoted(writer.func.name))
     return Code("NULL", HANDLE, number=0)

@@ -147,7 +147,10 @@ class Cache:
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
-        with _writing(self.folder), tempfile.TemporaryDirectory("", ".", self.folder, True) as name:
+        with (
+            _writing(self.folder),
+            tempfile.TemporaryDirectory(prefix=".", dir=self.folder, ignore_cleanup_errors=True) as name,
+        ):
             yield Path(name)
 
     def entries(self) -> list[tuple[Path, os.stat_result]]:
@@ -163,7 +166,10 @@ class Cache:
         for path, status in self.entries():
             room -= status.st_size
             age = now - status.st_mtime
-            if age > _ABANDONED_SECONDS if path.name.startswith(".") else room < 0 and age > _IN_USE_SECONDS:
+            if path.name.startswith("."):
+                if age > _ABANDONED_SECONDS:
+                    _remove(path)
+            elif room < 0 and age > _IN_USE_SECONDS:
                 _remove(path)
 
     def clear(self) -> None:

@@ -1,15 +1,13 @@
-"""Pieces of C text: expressions with their precedence, literals, names and nested lines."""
+"""C expressions, with their precedence, and literals."""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tscript import ops
-from tscript.dtypes import FLOAT32, FLOAT64, DType
+from tscript.dtypes import FLOAT32, FLOAT64, VOID, DType
 from tscript.ops.scalars import Number, round_to
 
 MASK_BITS = 32
@@ -42,9 +40,12 @@ class Code(NamedTuple):
     def __str__(self) -> str:
         return self.text
 
-    def at(self, level: int) -> str:
+    def at(self, level: Level) -> str:
         """The text, for a place that needs it to bind at least this tightly."""
         return self.text if self.level >= level else f"({self.text})"
+
+
+NOTHING = Code("0", VOID, number=0)
 
 
 def compound(text: str, dtype: DType, level: Level, *parts: Code) -> Code:
@@ -61,7 +62,8 @@ def array_of(c_type: str, items: Sequence[Code]) -> str:
 
 def prefixed(prefix: str, operand: Code, dtype: DType) -> Code:
     """A unary operator or a cast."""
-    return compound(prefix + operand.at(Level.UNARY + (prefix == operand.text[0])), dtype, Level.UNARY, operand)
+    needed = Level.POSTFIX if prefix == operand.text[0] else Level.UNARY  # `--a` would be another operator
+    return compound(prefix + operand.at(needed), dtype, Level.UNARY, operand)
 
 
 # The level of each operator, and those that its left and right operands need.
@@ -76,14 +78,19 @@ _INFIX = {
 
 def infix(left: Code, symbol: str, right: Code, dtype: DType) -> Code:
     level, left_level, right_level = _INFIX[symbol]
-    texts = [
-        left.at(Level.POSTFIX if left.text[0] == "!" and level > Level.LOGIC else left_level),
-        right.at(right_level),
-    ]
-    if (left.number is None) != (right.number is None) and left.dtype is right.dtype:
-        side = int(left.number is None)
-        texts[side] = texts[side].removesuffix("LL") if left.dtype.kind == "int" else texts[side]
-    return compound(f"{texts[0]} {symbol} {texts[1]}", dtype, level, left, right)
+    if left.text[0] == "!" and level > Level.LOGIC:  # compilers warn of `!a == b`
+        left_level = Level.POSTFIX
+    left_text, right_text = left.at(left_level), right.at(right_level)
+    # A literal needs no suffix where the other operand gives the type.
+    if left.dtype is right.dtype and left.dtype.kind == "int":
+        if left.number is None and right.number is not None:
+            right_text = right_text.removesuffix("LL")
+        elif right.number is None and left.number is not None:
+            left_text = left_text.removesuffix("LL")
+    return compound(f"{left_text} {symbol} {right_text}", dtype, level, left, right)
+
+
+_SUFFIXES = {"uint32": "U", "int64": "LL", "uint64": "ULL"}
 
 
 def literal(value: Number, dtype: DType) -> Code:
@@ -94,14 +101,16 @@ def literal(value: Number, dtype: DType) -> Code:
     elif dtype.kind == "int" and dtype.bits >= 32 and value == dtype.limits[0]:
         text = f"INT{dtype.bits}_MIN"
     else:
-        text = f"{value}{'U' * (dtype.kind == 'uint' and dtype.bits >= 32)}{'LL' * (dtype.bits == 64)}"
+        text = f"{value}{_SUFFIXES.get(dtype.name, '')}"
     return Code(text, dtype, Level.UNARY if text[0] == "-" else Level.ATOM, number=value)
 
 
 def _float_text(value: float, dtype: DType) -> str:
     suffix = "" if dtype is FLOAT64 else "f"
-    if not math.isfinite(value):
-        return f'__builtin_nan{suffix}("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inf{suffix}()"
+    if math.isnan(value):
+        return f'__builtin_nan{suffix}("")'
+    if math.isinf(value):
+        return f"-__builtin_inf{suffix}()" if value < 0 else f"__builtin_inf{suffix}()"
     if dtype is not FLOAT64:
         short = float(f"{value:.6g}")
         value = short if round_to(short, FLOAT32) == value else float(f"{value:.9g}")
@@ -119,76 +128,3 @@ def utf8(text: str) -> bytes:
 
 def quoted(text: str) -> str:
     return f'"{utf8(text).decode("latin-1").translate(_ESCAPES)}"'
-
-
-def commented(text: str) -> str:
-    """Text that cannot end, continue or nest the comment that it is put in."""
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", re.sub(r"[^ -\[\]-~]", "_", text))
-
-
-def identifier(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", lambda match: "_" if match[0].isascii() else f"u{ord(match[0]):04x}", name)
-
-
-LIBM_CALL = re.compile(r"\b([a-z]\w*)\$f\(([^()]*)\)")
-_KEYWORDS = """
-    alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const const_cast
-    consteval constexpr constinit continue co_await co_return co_yield decltype default delete do double dynamic_cast
-    else enum explicit export extern false float for friend goto if inline int long mutable namespace new noexcept not
-    not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return short
-    signed sizeof static static_assert static_cast struct switch template this thread_local throw true try typedef
-    typeid typename typeof typeof_unqual union unsigned using virtual void volatile while xor xor_eq
-    NULL offsetof unreachable linux unix i386 errno error result lane
-"""
-_RESERVED = frozenset(_KEYWORDS.split()) | {
-    name + suffix
-    for op in ops.OPS.values()
-    for name, _ in LIBM_CALL.findall(op.c.scalar.get("float", "") if op.c else "")
-    for suffix in ("", "f")
-}
-_RESERVED_FORM = re.compile(
-    r"$|\d|_[_A-Z]|(?:ts|TS|tscript|TSCRIPT)(?:_|$)|(?:u?int|size|ptrdiff|wchar|max_align)\w*_t$"
-    r"|(?:U?INT|SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|WINT)\w*_(?:MIN|MAX|WIDTH|C)$"
-)
-
-
-class Names:
-    """Hands out C names that are close to the script's, and clash with nothing."""
-
-    def __init__(self, outer: Names | None = None) -> None:
-        self._outer = outer._taken if outer else set[str]()
-        self._taken: set[str] = set()
-        self._counts: dict[str, int] = {}
-
-    def fresh(self, hint: str) -> str:
-        base = identifier(hint)
-        name = base = "v" + base if _RESERVED_FORM.match(base) else base
-        while name in self._taken or name in self._outer or name in _RESERVED:
-            self._counts[base] = self._counts.get(base, 0) + 1
-            name = f"{base.rstrip('_') or 'v'}_{self._counts[base]}"
-        self._taken.add(name)
-        return name
-
-
-Lines = list[Any]  # of strings, of Indented lines, and of plain lists that are filled in later
-
-
-class Indented(list[Any]):
-    pass
-
-
-def braced(head: str, body: Lines) -> Lines:
-    return [f"{head} {{".lstrip(), Indented(body), "}"]
-
-
-def flattened(lines: Iterable[Any]) -> Iterator[str]:
-    stack = [(iter(lines), "")]
-    while stack:
-        items, indent = stack[-1]
-        item = next(items, None)
-        if item is None:
-            stack.pop()
-        elif isinstance(item, str):
-            yield indent + item
-        else:
-            stack.append((iter(item), indent + "    " * isinstance(item, Indented)))

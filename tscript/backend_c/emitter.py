@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from tscript.analysis.signatures import Signature
 from tscript.backend_c import statements
-from tscript.backend_c.c_header import header_text
-from tscript.backend_c.code import Names
-from tscript.backend_c.entries import MANIFEST_ENTRY, packed_entries, plain_entry
-from tscript.backend_c.externs import Prototypes
-from tscript.backend_c.headers import definitions, inclusions
-from tscript.backend_c.interface import interfaces_of
-from tscript.backend_c.unit import Unit, string_object, support_for, support_text
-from tscript.backend_c.writer import Writer
+from tscript.backend_c.exports import MANIFEST_ENTRY, packed_entries, plain_entry
+from tscript.backend_c.externs.prototypes import Prototypes, inclusions, macro_definitions
+from tscript.backend_c.function_writer import Writer
+from tscript.backend_c.functions import c_functions_of
+from tscript.backend_c.names import Names
+from tscript.backend_c.public_header import header_text
+from tscript.backend_c.support import support_for, support_text
+from tscript.backend_c.unit import Unit, string_object
 from tscript.nodes import IRModule
 from tscript.options import Options
 
@@ -40,29 +40,30 @@ def emit(
 ) -> CFiles:
     """`prefix` starts the name of each plain C function. `signatures` document them, by symbol."""
     unit, names = Unit(options.exact, prototypes), Names()
-    interfaces = interfaces_of(module.prim_funcs, prefix, names, prototypes)
-    public = [interface for interface in interfaces.values() if interface.exported_name]
-    functions = [statements.function(Writer(unit, each, interfaces, Names(names))) for each in interfaces.values()]
+    c_functions = c_functions_of(module.prim_funcs, prefix, names, prototypes)
+    public = [each for each in c_functions.values() if each.exported_name]
+    bodies = [statements.definition(Writer(unit, each, c_functions, Names(names))) for each in c_functions.values()]
     generated = [
         "\n".join(unit.definitions.values()),
-        "\n".join(f"TS_SUPPORT {each.prototype(unit, Names(names))[0]};" for each in interfaces.values()),
-        *functions,
-        *(plain_entry(interface, unit, Names(names)) for interface in public),
-        *packed_entries(interfaces.values()),
+        "\n".join(f"TS_SUPPORT {each.prototype(unit, Names(names))[0]};" for each in c_functions.values()),
+        *bodies,
+        *(plain_entry(each, unit, Names(names)) for each in public),
+        *packed_entries(c_functions.values()),
     ]
     before, after = support_for("\n".join([*generated, MANIFEST_ENTRY]))
     parts = [
         _PREAMBLE,
-        "#define TSCRIPT_NO_THREADS" * (not options.threads),
+        "" if options.threads else "#define TSCRIPT_NO_THREADS",
         # libc reads its feature macros once, at the first of its headers.
-        *definitions([define for define in options.defines if re.match("_[A-Z]", define)]),
+        *macro_definitions([define for define in options.defines if re.match("_[A-Z]", define)]),
         support_text("abi").strip(),
         *before,
         *generated,
         string_object("ts_manifest", manifest),
         MANIFEST_ENTRY,
         *after,
-        *(["\n".join(inclusions(options)), _ADAPTER_PRAGMAS, *unit.adapters.values()] if options.headers else []),
     ]
+    if options.headers:
+        parts += ["\n".join(inclusions(options)), _ADAPTER_PRAGMAS, *unit.adapters.values()]
     header = header_text(prefix, public, signatures, unit, names)
     return CFiles("\n\n".join(filter(None, parts)) + "\n", header)

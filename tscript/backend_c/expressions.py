@@ -6,20 +6,21 @@ and stay inside the conditional arm that they came from.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from tscript import ops
 from tscript.analysis.layouts import strides_of
 from tscript.backend_c import memory, operators, tagged
-from tscript.backend_c.builtins import HANDLERS, NAMING_PARAMS
-from tscript.backend_c.code import Code, Level, Lines, braced, compound, infix, literal, prefixed
-from tscript.backend_c.interface import Interface
+from tscript.backend_c.builtins import HANDLERS, computed_arguments
+from tscript.backend_c.code import Code, Level, compound, infix, literal, prefixed
+from tscript.backend_c.function_writer import MAX_NESTED_CHOICES, Branch, Writer
+from tscript.backend_c.functions import CFunction
+from tscript.backend_c.lines import Lines, braced
 from tscript.backend_c.ramps import as_ramp
 from tscript.backend_c.types import check_buildable, scalar_type
-from tscript.backend_c.writer import Writer
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, INT64, VOID, DType
+from tscript.dtypes import BOOL, INT64, SCALARS, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
 from tscript.nodes.expressions import access_type
 from tscript.nodes.folding import is_constant
@@ -27,25 +28,30 @@ from tscript.ops.records import Effect, Rule
 from tscript.trampoline import Task
 
 MAX_DEPTH = 32
-MAX_NESTED_CHOICES = 8
 _RING = (ops.ADD, ops.SUB, ops.MUL)
 _TAKE_BUFFERS = (ops.BOX, ops.CALL_EXTERN, ops.CALL_PURE_EXTERN)
 
 
-def expression(w: Writer, expr: Expr | Buffer, in_address: bool = False) -> Any:
+def expression(writer: Writer, expr: Expr | Buffer, in_address: bool = False) -> Code | Task[Code] | Task[tagged.View]:
     """The Code of an expression or the View of a buffer, or a task that gives it.
 
     The sums and products of an address cannot overflow, since it lies in memory.
     """
     if type(expr) is Var:
-        value = w.read(expr)
-        return prefixed(f"({scalar_type(expr.dtype)})", value, expr.dtype) if expr in w.interface.read_only else value
+        value = writer.read(expr)
+        return (
+            prefixed(f"({scalar_type(expr.dtype)})", value, expr.dtype)
+            if expr in writer.c_function.read_only
+            else value
+        )
+    if type(expr) is IntImm and expr.dtype in SCALARS:
+        return literal(expr.value, expr.dtype)
     if type(expr) is StringImm:
-        return w.unit.string(expr.value)
-    return _view(w, expr) if isinstance(expr, Buffer) else _compound(w, expr, in_address)
+        return writer.unit.string(expr.value)
+    return _view(writer, expr) if isinstance(expr, Buffer) else _compound(writer, expr, in_address)
 
 
-def _compound(w: Writer, expr: Expr, in_address: bool) -> Task[Code]:
+def _compound(writer: Writer, expr: Expr, in_address: bool) -> Task[Code]:
     value: Code
     try:
         check_buildable(expr.dtype)
@@ -53,191 +59,195 @@ def _compound(w: Writer, expr: Expr, in_address: bool) -> Task[Code]:
             case IntImm() | FloatImm():
                 return literal(expr.value, expr.dtype)
             case Call():
-                value = yield _call(w, expr, in_address)
+                value = yield _call(writer, expr, in_address)
             case Load():
-                place, _ = yield access(w, expr.buffer, expr.indices, expr.predicate)
-                value = memory.load(w, place)
+                place, _ = yield access(writer, expr.buffer, expr.indices, expr.predicate)
+                value = memory.load(writer, place)
             case FuncCall():
-                callee = w.interfaces[expr.callee]
-                args = yield arguments(w, expr, callee)
-                w.writes += 1
-                value = w.attempt(callee.name, args, None if callee.func.result is VOID else callee.func.result)
+                callee = writer.c_functions[expr.callee]
+                args = yield arguments(writer, expr, callee)
+                writer.writes += 1
+                value = writer.attempt(callee.name, args, callee.func.result)
             case Shuffle():
-                value = operators.shuffle(w, (yield operands(w, expr.vectors)), expr.picks, expr.dtype)
+                value = operators.shuffle(writer, (yield operands(writer, expr.vectors)), expr.picks, expr.dtype)
             case LetExpr():
-                yield bind(w, expr.var, expr.value)
-                value = yield expression(w, expr.body)
+                yield bind(writer, expr.var, expr.value)
+                value = yield expression(writer, expr.body)
             case _:
                 raise ScriptError(f"{expr} stands for something that TVM left out, so it cannot be built")
     except ScriptError as error:
         raise error.at(expr.span) from None
-    return w.copy(value) if value.depth > MAX_DEPTH else value
+    return writer.copy(value) if value.depth > MAX_DEPTH else value
 
 
-def bind(w: Writer, var: Var, expr: Expr) -> Task[None]:
-    value = yield expression(w, expr)
+def bind(writer: Writer, var: Var, expr: Expr) -> Task[None]:
+    value = yield expression(writer, expr)
     if var.mutable or value.dtype is not var.dtype:
-        value = tagged.convert(w, value, var.dtype)
+        value = tagged.convert(writer, value, var.dtype)
     if not var.mutable:
-        w.facts.bind(var, expr)
-    w.bind(var, w.copy(value, var.name).text, value.mask_bits)
+        writer.facts.bind(var, expr)
+    writer.bind(var, writer.copy(value, var.name).text, value.mask_bits)
 
 
-def operands(w: Writer, exprs: Sequence[Expr | Buffer], addresses: range = range(0)) -> Task[list[Any]]:
-    """Evaluate in order: an operand gets a variable if a later one may change the memory that it reads."""
-    values, marks = [], []
+def operands(writer: Writer, exprs: Sequence[Expr | Buffer], addresses: Container[int] = ()) -> Task[list[Any]]:
+    """Evaluate in order: an operand gets a variable if a later one may change the memory that it reads.
+
+    `addresses` are the positions of those that are part of an address.
+    """
+    values, marks, writes_before = [], [], writer.writes
     for position, expr in enumerate(exprs):
-        values.append((yield expression(w, expr, position in addresses)))
-        marks.append((len(w.lines), w.writes))
+        values.append((yield expression(writer, expr, position in addresses)))
+        marks.append((len(writer.lines), writer.writes))
+    if writer.writes == writes_before:
+        return values
     for position, (line, writes) in reversed(list(enumerate(marks))):
         value = values[position]
-        if writes != w.writes and isinstance(value, Code) and value.depth and value.dtype is not VOID:
-            text, values[position] = w.declared(value, "t")
-            w.lines.insert(line, text)
+        if writes != writer.writes and isinstance(value, Code) and value.depth and value.dtype is not VOID:
+            text, values[position] = writer.declared(value, "t")
+            writer.lines.insert(line, text)
     return values
 
 
 def access(
-    w: Writer, buffer: Buffer, indices: tuple[Expr, ...], predicate: Expr | None, *before: Expr
+    writer: Writer, buffer: Buffer, indices: tuple[Expr, ...], predicate: Expr | None, *before: Expr
 ) -> Task[tuple[memory.Access, list[Code]]]:
     """A flat access, and the values that are evaluated before it."""
-    index = as_ramp(indices[0], predicate, w.facts)
-    parts = list(index.args) if isinstance(index, Call) and index.op is ops.RAMP else [index]
-    addresses = range(len(before), len(before) + len(parts) * (predicate is None))
-    values = yield operands(w, [*before, *parts, *([] if predicate is None else [predicate])], addresses)
-    start, *rest = values[len(before) :]
-    stride = rest.pop(0) if len(parts) == 2 else None
-    return memory.Access(buffer, access_type(buffer, indices), start, stride, *rest or [None]), values[: len(before)]
+    index = as_ramp(indices[0], predicate, writer.facts)
+    parts = index.args if isinstance(index, Call) and index.op is ops.RAMP else (index,)
+    exprs = [*before, *parts]
+    if predicate is None:
+        values, mask = (yield operands(writer, exprs, range(len(before), len(exprs)))), None
+    else:  # lanes that are off need not lie in memory
+        *values, mask = yield operands(writer, [*exprs, predicate])
+    start, stride = values[len(before)], values[-1] if len(parts) == 2 else None
+    return memory.Access(buffer, access_type(buffer, indices), start, stride, mask), values[: len(before)]
 
 
-def _view(w: Writer, buffer: Buffer) -> Task[tagged.View]:
-    strides = buffer.strides or strides_of(buffer)
-    offset, *sizes = yield operands(w, [buffer.elem_offset, *buffer.shape, *strides])
+def _view(writer: Writer, buffer: Buffer) -> Task[tagged.View]:
+    strides = buffer.strides or strides_of(buffer)  # C widens the declared ones itself
+    offset, *sizes = yield operands(writer, [buffer.elem_offset, *buffer.shape, *strides])
     rank = len(buffer.shape)
-    return tagged.View(buffer, memory.element_address(w, buffer, offset), sizes[:rank], sizes[rank:])
+    return tagged.View(buffer, memory.element_address(writer, buffer, offset), sizes[:rank], sizes[rank:])
 
 
-def arguments(w: Writer, call: FuncCall, callee: Interface) -> Task[list[Code]]:
+def arguments(writer: Writer, call: FuncCall, callee: CFunction) -> Task[list[Code]]:
     """The value of each of the callee's `variables`."""
-    given = yield operands(w, call.args)
+    given = yield operands(writer, call.args)
     values = [arg.data if isinstance(arg, tagged.View) else arg for arg in given]
     for size in callee.sizes:
         view = given[size.param]
         if not isinstance(view, tagged.View):
             raise ScriptError(f"`{call.callee}` takes `{size.var.name}` from a buffer, but is given only a pointer")
         values.append((view.strides if size.is_stride else view.shape)[size.axis])
-    values = [tagged.convert(w, value, var.dtype) for value, var in zip(values, callee.variables, strict=True)]
+    values = [tagged.convert(writer, value, var.dtype) for value, var in zip(values, callee.variables, strict=True)]
     known: dict[Expr, Code] = dict(zip(callee.variables, values, strict=True))
-    for position, buffer in enumerate(param.buffer for param in callee.func.params):
-        # The callee adds its offset to the pointer that it is given. A variable that nothing else defines is 0.
-        if buffer is None or is_constant(offset := buffer.elem_offset, 0):
-            continue
-        if not isinstance(offset, IntImm | Var):
-            raise ScriptError(f"the elem_offset of the parameter `{buffer.name}` must be a constant or a variable")
-        if count := literal(offset.value, INT64) if isinstance(offset, IntImm) else known.get(offset):
-            start = f"(uintptr_t){values[position].at(Level.UNARY)} - (uintptr_t){count.at(Level.UNARY)}"
-            values[position] = Code(f"(void *)({start} * {buffer.dtype.bytes})", buffer.data.dtype, Level.UNARY)
+    for position, param in enumerate(callee.func.params):
+        if param.buffer:
+            values[position] = _before_offset(values[position], param.buffer, known)
     return values
 
 
-def _call(w: Writer, call: Call, in_address: bool) -> Task[Code]:
+def _before_offset(pointer: Code, param: Buffer, known: dict[Expr, Code]) -> Code:
+    """The callee adds its offset to the pointer that it is given. A variable that nothing else defines is 0."""
+    offset = param.elem_offset
+    if not isinstance(offset, IntImm | Var):
+        raise ScriptError(f"the elem_offset of the parameter `{param.name}` must be a constant or a variable")
+    count = literal(offset.value, INT64) if isinstance(offset, IntImm) else known.get(offset)
+    if count is None or is_constant(offset, 0):
+        return pointer
+    start = f"(uintptr_t){pointer.at(Level.UNARY)} - (uintptr_t){count.at(Level.UNARY)}"
+    return Code(f"(void *)({start} * {param.dtype.bytes})", param.data.dtype, Level.UNARY)
+
+
+def _call(writer: Writer, call: Call, in_address: bool) -> Code | Task[Code]:
     op = call.op
     if op.lazy and not call.args[0].dtype.is_vector:
-        return (yield _choice(w, call) if op.signature.rule is Rule.CHOICE else _short_circuit(w, call))  # type: ignore[no-any-return]
+        return _choice(writer, call) if op.signature.rule is Rule.CHOICE else _short_circuit(writer, call)
     if op is ops.ASSUME:
         return literal(1, BOOL)
     if op is ops.ADDRESS_OF:
-        return (yield _address_of(w, call.args[0]))  # type: ignore[no-any-return]
-    if op.c is None and op not in HANDLERS and op.signature.rule is not Rule.CHOICE:
-        named = op in (ops.NAMED_INTRINSIC, ops.INSTRUCTION) and isinstance(call.args[0], StringImm)
-        raise ScriptError(f"{call.args[0].value if named else repr(op)} cannot be built for a CPU")
-    params = op.signature.params
-    exprs = [arg for n, arg in enumerate(call.args) if n >= len(params) or params[n] not in NAMING_PARAMS]
-    if op not in _TAKE_BUFFERS and any(isinstance(arg, Buffer) for arg in exprs):
+        return _address_of(writer, call.args[0])
+    if op not in _TAKE_BUFFERS and (op.c or op in HANDLERS) and Buffer in map(type, call.args):
         raise ScriptError(f"{op!r} cannot be built on a buffer")
+    if op.c:
+        return _from_template(writer, call, in_address)
+    if op in HANDLERS:
+        return _from_handler(writer, call)
+    is_named = op in (ops.NAMED_INTRINSIC, ops.INSTRUCTION) and isinstance(call.args[0], StringImm)
+    raise ScriptError(f"{call.args[0].value if is_named else repr(op)} cannot be built for a CPU")
+
+
+def _from_template(writer: Writer, call: Call, in_address: bool) -> Task[Code]:
+    op = call.op
+    assert op.c is not None
     in_address = in_address and op in _RING and call.dtype is INT64
-    args = yield operands(w, exprs, range(2 * in_address))
-    if op.signature.rule is Rule.CHOICE:
-        return operators.select_lanes(w, *args)
-    if op.c is None:
-        w.writes += op.effect is Effect.WRITES
-        return HANDLERS[op](w, call, args)
-    in_range = op.c.in_range is not None and call.dtype.is_integer and (in_address or w.facts.is_plain(call))
-    return operators.apply(w, op, args, call.dtype, in_range)
+    args = yield operands(writer, call.args, (0, 1) if in_address else ())
+    in_range = op.c.in_range is not None and call.dtype.is_integer and (in_address or writer.facts.is_plain(call))
+    return operators.apply(writer, op, args, call.dtype, in_range)
 
 
-def _address_of(w: Writer, target: Expr | Buffer) -> Task[Code]:
+def _from_handler(writer: Writer, call: Call) -> Task[Code]:
+    args = yield operands(writer, computed_arguments(call))
+    if call.op.effect is Effect.WRITES:
+        writer.writes += 1
+    return HANDLERS[call.op](writer, call, args)
+
+
+def _address_of(writer: Writer, target: Expr | Buffer) -> Task[Code]:
     if isinstance(target, Buffer):
-        view: tagged.View = yield _view(w, target)
+        view: tagged.View = yield _view(writer, target)
         return view.data
     if not isinstance(target, Load):
         raise ScriptError("T.address_of takes an element of a buffer")
-    place, _ = yield access(w, target.buffer, target.indices, None)
+    place, _ = yield access(writer, target.buffer, target.indices, None)
     first = place.index
     if first.dtype.is_vector:
-        first = Code(f"{w.named(first)}[0]", INT64, Level.POSTFIX)
-    return memory.element_address(w, target.buffer, first)
+        first = Code(f"{writer.named(first)}[0]", INT64, Level.POSTFIX)
+    return memory.element_address(writer, target.buffer, first)
 
 
-def _guarded(w: Writer, expr: Expr, dtype: DType) -> Task[tuple[Lines, Code]]:
+def _guarded(writer: Writer, expr: Expr, dtype: DType) -> Task[tuple[Lines, Code]]:
     """A value, with the statements that it needs kept apart."""
-    with w.aside() as lines:
-        value = tagged.convert(w, (yield expression(w, expr)), dtype)
+    with writer.aside() as lines:
+        value = tagged.convert(writer, (yield expression(writer, expr)), dtype)
     return lines, value
 
 
-def _short_circuit(w: Writer, call: Call) -> Task[Code]:
-    first = yield expression(w, call.args[0])
-    lines, second = yield _guarded(w, call.args[1], BOOL)
+def _short_circuit(writer: Writer, call: Call) -> Task[Code]:
+    first = yield expression(writer, call.args[0])
+    lines, second = yield _guarded(writer, call.args[1], BOOL)
     if not lines:
         return infix(first, "&&" if call.op is ops.AND else "||", second, BOOL)
-    holds = w.copy(first, "holds")
-    w.lines += braced(f"if ({'!' * (call.op is ops.OR)}{holds})", [*lines, f"{holds} = {second};"])
+    holds = writer.copy(first, "holds")
+    undecided = f"if ({holds})" if call.op is ops.AND else f"if (!{holds})"
+    writer.lines += braced(undecided, [*lines, f"{holds} = {second};"])
     return holds
 
 
-def _choice(w: Writer, call: Call) -> Task[Code]:
+def _choice(writer: Writer, call: Call) -> Task[Code]:
     """A whole chain of conditionals, each in the last arm of the one before."""
     dtype = call.dtype
-    clauses: list[tuple[Lines, Code, Lines, Code]] = []
+    arms: list[tuple[Branch, Code]] = []
     rest: Expr = call
     while isinstance(rest, Call) and rest.op.signature.rule is Rule.CHOICE and rest.args[0].dtype is BOOL:
-        if clauses:
-            before, condition = yield _guarded(w, rest.args[0], BOOL)
+        if arms:
+            before, condition = yield _guarded(writer, rest.args[0], BOOL)
         else:
-            before, condition = [], (yield expression(w, rest.args[0]))
-        clauses.append((before, condition, *(yield _guarded(w, rest.args[1], dtype))))
+            before, condition = [], (yield expression(writer, rest.args[0]))
+        lines, value = yield _guarded(writer, rest.args[1], dtype)
+        arms.append((Branch(before, condition, lines), value))
         rest = rest.args[2]
-    last_lines: Lines
     last: Code
-    last_lines, last = yield _guarded(w, rest, dtype)
+    last_lines, last = yield _guarded(writer, rest, dtype)
+    has_statements = last_lines or any(branch.before or branch.body for branch, _ in arms)
     # gcc refuses `?:` between a vector and a load through its unaligned type.
-    is_simple = not (dtype.is_vector or last_lines or any(c[0] or c[2] for c in clauses))
-    if len(clauses) <= MAX_NESTED_CHOICES and is_simple:
-        for _, condition, _, value in reversed(clauses):
-            text = f"{condition.at(Level.COMPARE)} ? {value.at(Level.LOGIC)} : {last}"
-            last = compound(text, dtype, Level.CONDITIONAL, condition, value, last)
-        return last
-    chosen = w.zeroed(dtype, "chosen")
-    branches = [(before, test, [*lines, f"{chosen} = {value};"]) for before, test, lines, value in clauses]
-    write_branches(w, branches, [*last_lines, f"{chosen} = {last};"])
-    return chosen
-
-
-def write_branches(w: Writer, branches: Sequence[tuple[Lines, Code, Lines]], otherwise: Lines) -> None:
-    """Run the body of the first branch whose condition holds. Each has the lines that its condition needs.
-
-    Compilers are slow on a long chain of `else if`, so that becomes a row of `if`s which jump to its end.
-    """
-    if len(branches) <= MAX_NESTED_CHOICES and not any(before for before, _, _ in branches):
-        heads = [f"{'} else ' * (n > 0)}if ({condition})" for n, (_, condition, _) in enumerate(branches)]
-        bodies = [body for _, _, body in branches] + [otherwise] * bool(otherwise)
-        for head, body in zip([*heads, "} else"], bodies, strict=False):
-            w.lines += braced(head, body)[:-1]
-        w.line("}")
-        return
-    end = w.names.fresh("done")
-    for before, condition, body in branches:
-        branch = braced(f"if ({condition})", [*body, f"goto {end};"])
-        w.lines += braced("", before + branch) if before else branch
-    w.lines += [*(braced("", otherwise) if otherwise else []), f"{end}:;"]
+    if has_statements or dtype.is_vector or len(arms) > MAX_NESTED_CHOICES:
+        chosen = writer.zeroed(dtype, "chosen")
+        for branch, value in arms:
+            branch.body.append(f"{chosen} = {value};")
+        writer.branches([branch for branch, _ in arms], [*last_lines, f"{chosen} = {last};"])
+        return chosen
+    for branch, value in reversed(arms):
+        text = f"{branch.condition.at(Level.COMPARE)} ? {value.at(Level.LOGIC)} : {last}"
+        last = compound(text, dtype, Level.CONDITIONAL, branch.condition, value, last)
+    return last

@@ -36,7 +36,7 @@ class Linker:
 
     def library(self, source: str) -> Path:
         style = _ELF_LINKING if self.compiler.defines("__ELF__") else _OTHER_LINKING
-        system = ["-lm", *["-ldl", "-pthread"] * self.options.threads]
+        system = ["-lm", "-ldl", "-pthread"] if self.options.threads else ["-lm"]
         words = [*self._generated(source), *self._extra_objects(), "-shared", style, "-Wl,-t"]
         return self._made([*words, *self._libraries(), *system], ".so")
 
@@ -49,7 +49,8 @@ class Linker:
     def archive(self, source: str) -> Path:
         members = [str(self._made(["-c", *self._generated(source)], ".o")), *self._extra_objects()]
         with self.cache.workspace() as folder:
-            run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output := folder / "output.a"), *members])
+            output = folder / "output.a"
+            run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output), *members])
             return self.cache.store(output.read_bytes(), ".a")
 
     def _generated(self, source: str) -> list[str]:
@@ -63,10 +64,11 @@ class Linker:
     def _libraries(self) -> Iterator[str]:
         """The built library finds a shared one again where the build did."""
         for folder in map(os.path.abspath, self.options.library_dirs):
-            yield from (f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder)
+            yield from (f"-L{folder}", *_run_path(folder))
         for name in self.options.libraries:
             if _LIBRARY_FILE.search(name):
-                yield from (file := _existing(name), "-Xlinker", "-rpath", "-Xlinker", os.path.dirname(file))
+                file = _existing(name)
+                yield from (file, *_run_path(os.path.dirname(file)))
             else:
                 yield f"-l{name}"
 
@@ -78,9 +80,8 @@ class Linker:
         with self.cache.workspace() as folder:
             output, rule, started = folder / f"output{suffix}", folder / "inputs.d", time.time_ns()
             rule.touch()
-            report = run(
-                [*self.command, *words, "-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)], self.meanwhile
-            )
+            outputs = ["-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)]
+            report = run([*self.command, *words, *outputs], self.meanwhile)
             if not output.exists():
                 raise BuildError(f"the C compiler `{self.command[0]}` wrote nothing")
             made = self.cache.store(output.read_bytes(), suffix)
@@ -92,10 +93,15 @@ class Linker:
         """Files that would be read in place of these, if they appeared."""
         options = self.options
         names = {*options.headers, *(os.path.basename(file) for file in inputs if file.endswith(".h"))}
-        for folder in (".", *options.include_dirs) if options.headers or options.sources else ():
-            yield from (os.path.abspath(os.path.join(folder, name)) for name in names)
+        if options.headers or options.sources:
+            for folder in (".", *options.include_dirs):
+                yield from (os.path.abspath(os.path.join(folder, name)) for name in names)
         for folder in map(os.path.abspath, options.library_dirs):
             yield from (f"{folder}/lib{name}{suffix}" for name in options.libraries for suffix in (".so", ".a"))
+
+
+def _run_path(folder: str) -> list[str]:
+    return ["-Xlinker", "-rpath", "-Xlinker", folder]  # -Wl would split the name at its commas
 
 
 def _existing(file: str) -> str:

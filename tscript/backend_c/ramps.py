@@ -52,11 +52,13 @@ def _consecutive(first: Expr, like: Expr) -> Expr:
 def _first_lane_of(call: Call, facts: Arithmetic) -> Expr | None:
     """The first lane of an operation on a Ramp, if its lanes are consecutive too."""
     match call.op, call.args:
-        case ops.CAST, _ if (first := _first_lane(_unwidened(call))) is not None:
-            wraps = facts.interval(first)[1] + call.dtype.lanes - 1 > INT32.limits[1]
-            return None if wraps else build.cast(first, INT64)
-        case ops.ADD, (Call(op=ops.BROADCAST, args=(offset,)), moving) if (first := _first_lane(moving)) is not None:
-            return build.call(ops.ADD, offset, first)
+        case ops.CAST, _:
+            first = _first_lane(_unwidened(call))
+            if first is not None and facts.interval(first)[1] + call.dtype.lanes - 1 <= INT32.limits[1]:
+                return build.cast(first, INT64)
+        case ops.ADD, (Call(op=ops.BROADCAST, args=(offset,)), moving):
+            first = _first_lane(moving)
+            return None if first is None else build.call(ops.ADD, offset, first)
         case ops.ADD | ops.SUB, (moving, Call(op=ops.BROADCAST, args=(offset,))):
             first = _first_lane(moving)
             return None if first is None else build.call(call.op, first, offset)

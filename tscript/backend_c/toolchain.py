@@ -28,16 +28,22 @@ class Compiler:
 
     @property
     def vector_bits(self) -> int:
-        return 512 if self.defines("__AVX512F__") else 256 if self.defines("__AVX2__") else 128
+        if self.defines("__AVX512F__"):
+            return 512
+        return 256 if self.defines("__AVX2__") else 128
 
     def flags(self, options: Options) -> list[str]:
-        rounding = ["-ffp-contract=off"] if options.exact else ["-ffp-contract=fast"]
-        # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.
-        tuning = ["-mtune=generic", f"-mprefer-vector-width={self.vector_bits}"] * self.defines("__x86_64__")
-        binding = ["-fno-semantic-interposition"] * self.defines("__ELF__")
-        # gcc 12 drops some of the masked AVX-512 stores that it makes of a loop with a condition.
-        repairs = ["-fno-tree-loop-if-convert"] * (not self.defines("__clang__"))
-        return [*_COMPILING, *rounding, *["-fno-builtin"] * options.exact, *tuning, *binding, *repairs, "-pipe"]
+        flags = list(_COMPILING)
+        flags += ["-ffp-contract=off", "-fno-builtin"] if options.exact else ["-ffp-contract=fast"]
+        if self.defines("__x86_64__"):
+            # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.
+            flags += ["-mtune=generic", f"-mprefer-vector-width={self.vector_bits}"]
+        if self.defines("__ELF__"):
+            flags.append("-fno-semantic-interposition")
+        if not self.defines("__clang__"):
+            # gcc 12 drops some of the masked AVX-512 stores that it makes of a loop with a condition.
+            flags.append("-fno-tree-loop-if-convert")
+        return [*flags, "-pipe"]
 
     def ask(self, *question: str) -> str:
         return run([*self.command, *question]).strip()
@@ -54,6 +60,7 @@ def find_compiler(named: str = "", cpu: str = NATIVE) -> Compiler:
 
 @cache
 def _probe(setting: str, cpu: str, search_path: str | None) -> Compiler:
+    """`search_path` is only part of the key, since another PATH may lead to another compiler."""
     try:
         words = shlex.split(setting)
     except ValueError as error:
@@ -98,9 +105,10 @@ def _finished(command: Sequence[str], meanwhile: Callable[[], object] = lambda: 
 
 
 def _failure(tool: str, report: str) -> BuildError:
-    if missing := sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", report))):
+    missing = sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", report)))
+    if missing:
         advice = "name the library or the C source that does"
         return BuildError(f"the script calls C functions that no library defines: {', '.join(missing)}; {advice}")
     lines = [line for line in report.strip().splitlines() if not os.path.isfile(line)]  # the linker lists its inputs
     shown = "".join(f"\n  {line}" for line in lines[:_SHOWN_LINES])
-    return BuildError(f"the C compiler `{tool}` failed{':' * bool(shown)}{shown}")
+    return BuildError(f"the C compiler `{tool}` failed:{shown}" if shown else f"the C compiler `{tool}` failed")

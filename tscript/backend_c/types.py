@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from tscript.diagnostics import ScriptError, listed
 from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
 
 HALVES = (FLOAT16, BFLOAT16)
+_DLPACK_CODES = {"int": 0, "uint": 1, "float": 2, "bool": 6}
+_DLPACK_HANDLE, _DLPACK_BFLOAT = 3, 4
 
 
+@cache
 def check_buildable(dtype: DType) -> None:
     if dtype.scalable:
         raise ScriptError(f"the scalable vector type {dtype} cannot be built")
@@ -15,12 +20,16 @@ def check_buildable(dtype: DType) -> None:
         raise ScriptError(f"the type {dtype} cannot be built", hint=f"these can: {listed(map(str, SCALARS))}")
 
 
+@cache
 def short_name(dtype: DType) -> str:
     """As in `f32` or `u8x16`."""
     if not dtype.is_number:
         return dtype.kind
-    element = "bool" if dtype.kind == "bool" else f"{'bf' if dtype.element is BFLOAT16 else dtype.kind[0]}{dtype.bits}"
-    return f"{element}x{dtype.lanes}" if dtype.is_vector else element
+    if dtype.is_vector:
+        return f"{short_name(dtype.element)}x{dtype.lanes}"
+    if dtype.kind == "bool":
+        return "bool"
+    return "bf16" if dtype is BFLOAT16 else f"{dtype.kind[0]}{dtype.bits}"
 
 
 def computed_as(dtype: DType) -> DType:
@@ -28,7 +37,13 @@ def computed_as(dtype: DType) -> DType:
 
 
 def stored_as(dtype: DType) -> DType:
-    return UINT16.like(dtype) if dtype.element in HALVES else UINT8.like(dtype) if dtype.kind == "bool" else dtype
+    if dtype.element in HALVES:
+        return UINT16.like(dtype)
+    return UINT8.like(dtype) if dtype.kind == "bool" else dtype
+
+
+def libm_suffix(dtype: DType) -> str:
+    return "f" if dtype.element is FLOAT32 else ""
 
 
 def padded(lanes: int) -> int:
@@ -41,19 +56,22 @@ def is_stored_as_computed(dtype: DType) -> bool:
     return stored_as(dtype) is dtype and padded(dtype.lanes) == dtype.lanes
 
 
+@cache
 def scalar_type(dtype: DType) -> str:
     check_buildable(dtype)
     if dtype.is_tagged:
         return "tscript_value"
     if dtype.kind == "handle":
         pointee = dtype.pointee
-        known = pointee is not None and (pointee.element in SCALARS or pointee.kind == "handle")
-        return pointer_to(stored_type(pointee) if pointee and known else "void")
+        if pointee and (pointee.element in SCALARS or pointee.kind == "handle"):
+            return pointer_to(stored_type(pointee))
+        return "void *"
     if dtype.kind == "float":
         return "double" if dtype is FLOAT64 else "float"
     return f"{dtype}_t" if dtype.is_integer else dtype.name
 
 
+@cache
 def stored_type(dtype: DType) -> str:
     """The type of one lane in memory."""
     check_buildable(dtype)
@@ -73,5 +91,5 @@ def declaration(c_type: str, name: str) -> str:
 def dlpack_fields(dtype: DType) -> str:
     """DLPack's code, bits and lanes."""
     check_buildable(dtype)
-    code = 4 if dtype.element is BFLOAT16 else {"int": 0, "uint": 1, "float": 2, "bool": 6}.get(dtype.kind, 3)
+    code = _DLPACK_BFLOAT if dtype.element is BFLOAT16 else _DLPACK_CODES.get(dtype.kind, _DLPACK_HANDLE)
     return f"{code}, {dtype.bits}, {dtype.lanes}"

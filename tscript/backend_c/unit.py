@@ -1,56 +1,15 @@
-"""What the functions of one C file share: types, helpers and constants made on demand, and the support code.
-
-A file in support/ is included when the text uses a name that it declares. Its second half needs system headers, and
-goes after the generated functions so that no macro of theirs can meet a script's name.
-"""
+"""A translation unit: the types, helpers and constants that the functions of one C file share, made on demand."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
 from tscript import dtypes
 from tscript.backend_c.code import MASK_BITS, Code, Level, quoted, utf8
-from tscript.backend_c.externs import Prototypes
+from tscript.backend_c.externs.prototypes import Prototypes
 from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
 from tscript.dtypes import STRING, DType
-
-_SUPPORT = (
-    "errors",
-    "cpu",
-    "numbers",
-    "control",
-    "recursion",
-    "values",
-    "memory",
-    "strings",
-    "format",
-    "callbacks",
-    "pool",
-)
-_DIVIDER = "/* After the generated functions. */\n"
-_SUPPORT_NAME = re.compile(r"\b(?:ts|TS)_\w+")
-
-
-@cache
-def support_text(name: str) -> str:
-    return (Path(__file__).parent / "support" / f"{name}.h").read_text(encoding="utf-8")
-
-
-def support_for(text: str) -> tuple[list[str], list[str]]:
-    """The support code that goes before `text`, and that which goes after. A file uses only those listed before it."""
-    owners: dict[str, str] = {}
-    for file in _SUPPORT:
-        for name in _SUPPORT_NAME.findall(support_text(file)):
-            owners.setdefault(name, file)
-    needed = {_SUPPORT[0]} | {owners.get(name) for name in _SUPPORT_NAME.findall(text)}
-    for file in reversed(_SUPPORT):
-        if file in needed:
-            needed |= {owners[name] for name in _SUPPORT_NAME.findall(support_text(file))}
-    halves = [support_text(file).partition(_DIVIDER) for file in _SUPPORT if file in needed]
-    return [before.strip() for before, _, _ in halves], [after.strip() for _, _, after in halves if after]
 
 
 def string_object(name: str, text: str) -> str:
@@ -69,6 +28,7 @@ class Unit:
         self._numbered: dict[tuple[str, object], str] = {}
 
     def define(self, name: str, text: Callable[[], str]) -> str:
+        """Gives `name`, and makes its definition if there is none yet."""
         if name not in self.definitions:
             self.definitions[name] = text()
         return name
@@ -80,14 +40,12 @@ class Unit:
 
     def helper(self, name: str, result: str, params: list[str], body: Callable[[], str]) -> str:
         """A function of a, b, c and so on that returns the expression `body`."""
-        declared = ", ".join(map(declaration, params, "abcdefgh"))
 
         def text() -> str:
-            value = body()
-            unused = [
-                f"(void){param}; " for param in "abcdefgh"[: len(params)] if not re.search(rf"\b{param}\b", value)
-            ]
-            return f"TS_SUPPORT inline {declaration(result, name)}({declared}) {{ {''.join(unused)}return {value}; }}"
+            names, value = "abcdefgh"[: len(params)], body()
+            head = f"TS_SUPPORT inline {declaration(result, name)}({', '.join(map(declaration, params, names))})"
+            excuses = "".join(f"(void){param}; " for param in names if not re.search(rf"\b{param}\b", value))
+            return f"{head} {{ {excuses}return {value}; }}"
 
         return self.define(name, text)
 

@@ -18,9 +18,10 @@ import re
 from functools import cache
 
 from tscript import dtypes
-from tscript.backend_c.types import computed_as, padded, scalar_type, short_name
-from tscript.backend_c.unit import Unit, support_text
-from tscript.dtypes import FLOAT32, DType
+from tscript.backend_c.support import support_text
+from tscript.backend_c.types import computed_as, libm_suffix, padded, scalar_type, short_name
+from tscript.backend_c.unit import Unit
+from tscript.dtypes import DType
 
 _FILES = ("vector_basics", "vector_halves", "vector_math")
 _COMMENT = re.compile(r" ?/\*.*?\*/", re.S)
@@ -46,20 +47,22 @@ def _polynomial(match: re.Match[str]) -> str:
 def vector_function(unit: Unit, name: str, dtype: DType) -> str:
     """The C name of a template's instance, which the unit then defines after those that it calls."""
     dtype = computed_as(dtype).with_lanes(padded(dtype.lanes))
+    c_name = f"ts_{name}_{short_name(dtype)}"
+    return unit.define(c_name, lambda: _instance(unit, name, c_name, dtype))
+
+
+def _instance(unit: Unit, name: str, c_name: str, dtype: DType) -> str:
     elements = {"T": dtype.element.name, "I": f"int{dtype.bits}", "U": f"uint{dtype.bits}", "W": "float64"}
     elements |= {"H": "uint16", "J": "int16"}
     texts = {"S": scalar_type(dtype.element), "N": str(dtype.lanes), "bits": str(dtype.bits)}
-    texts |= dict.fromkeys((name, f"{name}{dtype.bits}"), f"ts_{name}_{short_name(dtype)}")
-    texts["f"] = "f" * (dtype.element is FLOAT32)
+    texts |= dict.fromkeys((name, f"{name}{dtype.bits}"), c_name)
+    texts["f"] = libm_suffix(dtype)
 
     def filled(match: re.Match[str]) -> str:
         if match[1] in elements:
             return unit.c_type(dtypes.dtype(elements[match[1]]).like(dtype))
         return texts[match[1]] if match[1] in texts else vector_function(unit, match[1], dtype)
 
-    def definition() -> str:
-        template = _templates().get(f"{name}{dtype.bits}") or _templates()[name]
-        template = _BY_WIDTH.sub(lambda match: match[1 + (dtype.bits == 64)].strip(), template)
-        return _PLACEHOLDER.sub(filled, _POLYNOMIAL.sub(_polynomial, template))
-
-    return unit.define(texts[name], definition)
+    template = _templates().get(f"{name}{dtype.bits}") or _templates()[name]
+    template = _BY_WIDTH.sub(lambda match: match[2 if dtype.bits == 64 else 1].strip(), template)
+    return _PLACEHOLDER.sub(filled, _POLYNOMIAL.sub(_polynomial, template))

@@ -21,7 +21,7 @@ from tscript.tools.arguments import typed_argument
 from tscript.tools.bench import builds_to_compare, candidate_arguments, first_accepted, measure, symbolic_sizes
 from tscript.tools.durations import duration
 from tscript.tools.errors import KernelRaised, Misuse
-from tscript.tools.run import called_as, chosen_function
+from tscript.tools.run import chosen_function
 
 
 @click.command("bench")
@@ -55,7 +55,7 @@ def command(
         raise click.UsageError(f"`{extra[0]}` is not a function; give values as --size NAME=N or --arg NAME=VALUE")
     candidates = candidate_arguments(func, _sizes(func, sizes), _values(func, values))
     builds = builds_to_compare(program, options)
-    functions = {title: build(program, **chosen)[called_as(func)] for title, chosen in builds.items()}
+    functions = {title: build(program, **chosen)[func.entry_name] for title, chosen in builds.items()}
     try:
         args = first_accepted(next(iter(functions.values())), candidates)
         click.echo(f"{func.name}({describe(args)})")

@@ -12,7 +12,7 @@ from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import TakesNumbers, takes_build_options
 from tscript.diagnostics import listed
 from tscript.driver import build, interpret
-from tscript.tools.run import call, called_as, chosen_function
+from tscript.tools.run import call, chosen_function
 
 _WIDTH, _MOST_SHOWN = 120, 1000
 
@@ -44,7 +44,7 @@ def command(
     source, args = inputs.with_function(words)
     program, func = chosen_function(source, args)
     module = interpret(program) if interpreted else build(program, **options)
-    value, arrays = call(module[called_as(func)], func, args)
+    value, arrays = call(module[func.entry_name], func, args)
     if value is not None:
         click.echo(str(value), color=True)  # a string keeps its escape sequences
     if save is not None:

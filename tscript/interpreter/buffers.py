@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import DType
 from tscript.interpreter.builtins import allocate
 from tscript.interpreter.code import FIRST_ARGUMENT, Code
 from tscript.interpreter.expressions import expression, operands, settled, view
@@ -19,22 +18,30 @@ from tscript.ops.scalars import fit, to_bytes, wrap
 from tscript.trampoline import Task
 
 
-def _unbound(c: Code, exprs: Iterable[Expr]) -> Iterable[tuple[int, Var]]:
+def _is_unbound(expr: Expr, code: Code) -> TypeGuard[Var]:
+    return isinstance(expr, Var) and expr not in code.names
+
+
+def _unbound(code: Code, exprs: Iterable[Expr]) -> Iterable[tuple[int, Var]]:
     """The variables that a layout defines, with their positions."""
-    return ((n, var) for n, var in enumerate(exprs) if isinstance(var, Var) and var not in c.names)
+    return ((position, var) for position, var in enumerate(exprs) if _is_unbound(var, code))
 
 
-def declare(c: Code, buffer: Buffer, *, owns: bool) -> Task[None]:
+def _default_offset(code: Code, buffer: Buffer) -> None:
+    if _is_unbound(buffer.elem_offset, code):
+        code.names[buffer.elem_offset] = code.register(0)
+
+
+def declare(code: Code, buffer: Buffer, *, owns: bool) -> Task[None]:
     """With `owns`, the buffer gets memory unless it has some. A new offset is 0, and new strides are compact."""
-    for _, var in _unbound(c, [buffer.elem_offset]):
-        c.names[var] = c.register(0)
-    for axis, var in _unbound(c, buffer.strides):
-        shape = c.pack((yield operands(c, buffer.shape)))
-        c.names[var] = c.apply(lambda shape, axis=axis: compact_strides(shape)[axis], shape)
-    for _, var in _unbound(c, [buffer.data] * owns):
-        sizes = yield operands(c, (buffer.elem_offset, *buffer.shape, *buffer.strides))
-        c.names[var] = c.apply(partial(_own_memory, buffer, c.is_source), *sizes)
-    yield view(c, buffer)
+    _default_offset(code, buffer)
+    for axis, var in _unbound(code, buffer.strides):
+        shape = code.pack((yield operands(code, buffer.shape)))
+        code.names[var] = code.apply(lambda shape, axis=axis: compact_strides(shape)[axis], shape)
+    if owns and _is_unbound(buffer.data, code):
+        sizes = yield operands(code, (buffer.elem_offset, *buffer.shape, *buffer.strides))
+        code.names[buffer.data] = code.apply(partial(_own_memory, buffer, code.is_source), *sizes)
+    yield view(code, buffer)
 
 
 def _own_memory(buffer: Buffer, tracked: bool, offset: int, *sizes: int) -> Pointer:
@@ -45,64 +52,61 @@ def _own_memory(buffer: Buffer, tracked: bool, offset: int, *sizes: int) -> Poin
     return pointer
 
 
-def allocation(c: Code, stmt: Allocate) -> Task[None]:
-    extents = yield operands(c, stmt.extents)
-    c.names[stmt.var] = c.apply(partial(allocate, stmt.var.name, stmt.dtype.bytes, c.is_source), *extents)
+def allocation(code: Code, stmt: Allocate) -> Task[None]:
+    extents = yield operands(code, stmt.extents)
+    code.names[stmt.var] = code.apply(partial(allocate, stmt.var.name, stmt.dtype.bytes, code.is_source), *extents)
 
 
-def constants(c: Code, stmt: AllocateConst) -> None:
+def constants(code: Code, stmt: AllocateConst) -> None:
     dtype = stmt.dtype.element
     content = b"".join(to_bytes(fit(value, dtype), dtype) for value in stmt.values)
-    c.names[stmt.var] = c.register(Pointer(Memory.holding(content, is_raw=False)))
+    code.names[stmt.var] = code.register(Pointer(Memory.holding(content, is_raw=False)))
 
 
-def match(c: Code, stmt: MatchBuffer) -> Task[None]:
+def match(code: Code, stmt: MatchBuffer) -> Task[None]:
     buffer, ranges = stmt.buffer, stmt.source.ranges
     if buffer.dtype is not stmt.source.buffer.dtype:
-        raise ScriptError(f"a view of {stmt.source.buffer.dtype} elements cannot hold {buffer.dtype}", c.span)
-    source, starts = (yield view(c, stmt.source.buffer)), (yield operands(c, [each.start for each in ranges]))
-    for axis, var in _unbound(c, buffer.shape):
-        stop = ranges[at := axis - len(buffer.shape)].stop
-        size = c.register(1) if stop is None else c.apply(int.__sub__, (yield expression(c, stop)), starts[at])
-        c.names[var] = c.apply(partial(_as, var.dtype), size)
-    shape = c.pack((yield operands(c, buffer.shape)))
-    part = c.apply(View.region, source, c.register(buffer), c.pack(starts), shape)
-    for axis, var in _unbound(c, (buffer.data, buffer.elem_offset, *buffer.strides)):
-        c.names[var] = c.apply(lambda part, axis=axis: (part.data, part.offset, *part.strides)[axis], part)
-    c.names[buffer] = part
+        raise ScriptError(f"a view of {stmt.source.buffer.dtype} elements cannot hold {buffer.dtype}", code.span)
+    source, starts = (yield view(code, stmt.source.buffer)), (yield operands(code, [each.start for each in ranges]))
+    for axis, var in _unbound(code, buffer.shape):
+        at = axis - len(buffer.shape)  # from the end, since a view may drop leading axes
+        stop = ranges[at].stop
+        size = code.register(1) if stop is None else code.apply(int.__sub__, (yield expression(code, stop)), starts[at])
+        code.names[var] = code.apply(wrap, size, code.register(var.dtype))
+    shape = code.pack((yield operands(code, buffer.shape)))
+    part = code.apply(View.region, source, code.register(buffer), code.pack(starts), shape)
+    for axis, var in _unbound(code, (buffer.data, buffer.elem_offset, *buffer.strides)):
+        code.names[var] = code.apply(lambda part, axis=axis: (part.data, part.offset, *part.strides)[axis], part)
+    code.names[buffer] = part
 
 
-def _as(dtype: DType, value: int) -> int:
-    return wrap(value, dtype)
-
-
-def parameters(c: Code) -> Task[None]:
+def parameters(code: Code) -> Task[None]:
     """Binds the arguments. That for a buffer is a Tensor, or from another function a pointer that is taken on trust."""
-    for register, param in enumerate(c.func.params, FIRST_ARGUMENT):
-        c.names[param.var] = register
+    for register, param in enumerate(code.func.params, FIRST_ARGUMENT):
+        code.names[param.var] = register
     matched = [
-        (param.buffer, c.names[param.var], f"{c.func.symbol or c.func.name}(): argument `{param.name}`")
-        for param in c.func.params
+        (param.buffer, code.names[param.var], f"{code.func.symbol or code.func.name}(): argument `{param.name}`")
+        for param in code.func.params
         if param.buffer
     ]
     for buffer, given, place in matched:
-        for axis, var in _unbound(c, (*buffer.shape, *buffer.strides)):
-            c.names[var] = c.apply(partial(_size, var, axis, place), given)
-        for _, var in _unbound(c, [buffer.elem_offset]):
-            c.names[var] = c.register(0)
+        for axis, var in _unbound(code, (*buffer.shape, *buffer.strides)):
+            code.names[var] = code.apply(partial(_size, var, axis, place), given)
+        _default_offset(code, buffer)
     for buffer, given, place in matched:
-        offset = yield settled(c, buffer.elem_offset, buffer.elem_offset.dtype)
-        sizes = yield operands(c, (*buffer.shape, *buffer.strides))
-        data = c.apply(partial(_checked_data, buffer, place), given, offset, *sizes)
-        for _, var in _unbound(c, [buffer.data]):
-            c.names[var] = data
-        yield view(c, buffer)
+        offset = yield settled(code, buffer.elem_offset, buffer.elem_offset.dtype)
+        sizes = yield operands(code, (*buffer.shape, *buffer.strides))
+        data = code.apply(partial(_checked_data, buffer, place), given, offset, *sizes)
+        if _is_unbound(buffer.data, code):
+            code.names[buffer.data] = data
+        yield view(code, buffer)
 
 
 def _size(var: Var, position: int, place: str, given: Any) -> int:
     if not isinstance(given, Tensor):
         raise ScriptError(f"{place} defines `{var.name}`, but is given only a pointer")
-    found, (is_stride, axis) = (*given.shape, *given.strides)[position], divmod(position, len(given.shape))
+    found = (*given.shape, *given.strides)[position]
+    is_stride, axis = divmod(position, len(given.shape))
     least = max(var.dtype.limits[0], -var.dtype.largest_size) if is_stride and not var.is_size else 0
     greatest = var.dtype.largest_size
     if not least <= found <= greatest:

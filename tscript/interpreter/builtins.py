@@ -16,22 +16,23 @@ from tscript.interpreter.faults import CannotInterpret, Failure
 from tscript.interpreter.lanes import Function
 from tscript.interpreter.memory import NULL, Memory, Pointer
 from tscript.interpreter.values import Tensor, untyped_pointer
-from tscript.nodes import Buffer, Call, StringImm
+from tscript.nodes import Buffer, Call, Expr, StringImm
 from tscript.ops.records import OPS, Op, Rule
 
 Handler = Callable[[Code, Call], Function]
 
 
 def allocate(name: str, size: int, tracked: bool, *extents: int) -> Pointer:
-    if negative := [extent for extent in extents if extent < 0]:
-        raise Failure(ValueError, f"`{name}` cannot have the size {negative[0]}")
+    for extent in extents:
+        if extent < 0:
+            raise Failure(ValueError, f"`{name}` cannot have the size {extent}")
     try:
         return Pointer(Memory.allocate(size * math.prod(extents), tracked=tracked))
     except MemoryError:
         raise Failure(MemoryError, f"`{name}` does not fit in memory") from None
 
 
-def _type_of(arg: Any) -> DType:
+def _type_of(arg: Expr | Buffer) -> DType:
     return HANDLE if isinstance(arg, Buffer) else arg.dtype
 
 
@@ -39,19 +40,35 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _converting(c: Code, call: Call) -> Function:
+def _converting(code: Code, call: Call) -> Function:
     return lanes.cast(_type_of(call.args[0]), call.dtype) or _same
 
 
-def _unbox(c: Code, call: Call) -> Function:
-    return untyped_pointer if call.dtype is HANDLE else _converting(c, call)
+def _unbox(code: Code, call: Call) -> Function:
+    return untyped_pointer if call.dtype is HANDLE else _converting(code, call)
 
 
-def _new_tensor(c: Code, call: Call) -> Function:
+def _new_tensor(code: Code, call: Call) -> Function:
     dtype = call.args[0].dtype
-    return lambda _, *shape: Tensor(
-        allocate("the result", dtype.bytes, False, *shape), dtype.name, shape, values.compact_strides(shape)
-    )
+
+    def make(_: object, *shape: int) -> Tensor:
+        data = allocate("the result", dtype.bytes, False, *shape)
+        return Tensor(data, dtype.name, shape, values.compact_strides(shape))
+
+    return make
+
+
+def _access_ptr(code: Code, call: Call) -> Function:
+    size = call.args[0].dtype.bytes
+    return lambda _type, data, offset, *_: untyped_pointer(data).moved(offset * size)
+
+
+def _format(code: Code, call: Call) -> Function:
+    return (lambda value, spec: format(bool(value), spec)) if call.args[0].dtype is BOOL else format
+
+
+def _checked_tensor(code: Code, call: Call) -> Function:
+    return lambda value, _type, rank, place: values.checked_tensor(value, call.args[1].dtype, rank, place).fields
 
 
 def _workspace(_type: int, _device: int, size: int, *_: int) -> Pointer:
@@ -78,8 +95,9 @@ def _checked_index(indices: Any, sizes: Any, place: str) -> Any:
     return indices
 
 
-def _call_extern(c: Code, call: Call) -> Function:
-    buffers, types = [isinstance(arg, Buffer) for arg in call.args[1:]], [_type_of(arg) for arg in call.args[1:]]
+def _call_extern(code: Code, call: Call) -> Function:
+    buffers = [isinstance(arg, Buffer) for arg in call.args[1:]]
+    types = [_type_of(arg) for arg in call.args[1:]]
 
     def run(name: str, *args: Any) -> Any:
         passed = [arg.data if is_buffer else arg for arg, is_buffer in zip(args, buffers, strict=True)]
@@ -88,19 +106,19 @@ def _call_extern(c: Code, call: Call) -> Function:
     return run
 
 
-def _call_packed(c: Code, call: Call) -> Function:
+def _call_packed(code: Code, call: Call) -> Function:
     boxes = [lanes.cast(_type_of(arg), ANY) or _same for arg in call.args]
     callee = f"`{call.args[0].value}`" if isinstance(call.args[0], StringImm) else "a packed call"
     result = ANY if call.dtype is HANDLE else call.dtype
 
     def run(*args: Any) -> Any:
         answer = externs.call_packed(*[box(arg) for box, arg in zip(boxes, args, strict=True)])
-        return values.checked_unbox(answer, result, f"{c.func.name}: the result of {callee}")
+        return values.checked_unbox(answer, result, f"{code.func.name}: the result of {callee}")
 
     return run
 
 
-def _llvm_intrinsic(c: Code, call: Call) -> Function:
+def _llvm_intrinsic(code: Code, call: Call) -> Function:
     """TVM's last passes spell math this way. The count of the operands may come before them."""
     name = call.args[0].value if isinstance(call.args[0], StringImm) else ""
     op = OPS.get(name.removeprefix("llvm.").replace("fmuladd", "fma"))
@@ -113,7 +131,7 @@ def _llvm_intrinsic(c: Code, call: Call) -> Function:
 def unsupported(call: Call) -> Function:
     """Fails only if it is reached, so that the rest of the script can run."""
     is_named = call.args and isinstance(call.args[0], StringImm)
-    name = f"{call.op!r}" + (f" of `{call.args[0].value}`" if is_named else "")
+    name = f"{call.op!r} of `{call.args[0].value}`" if is_named else repr(call.op)
 
     def fail(*_: Any) -> None:
         raise CannotInterpret(f"the interpreter cannot run {name}")
@@ -139,24 +157,20 @@ _FIXED: dict[Op, Function] = {
     ops.THROW_LAST_ERROR: _throw,
 }
 _BY_CALL: dict[Op, Handler] = {
-    ops.BROADCAST: lambda c, call: lambda value: (value,) * call.dtype.lanes,
-    ops.RAMP: lambda c, call: lanes.ramp(call.dtype),
-    ops.REINTERPRET: lambda c, call: partial(lanes.reinterpret, call.args[0].dtype, call.dtype),
-    ops.TYPE_ANNOTATION: lambda c, call: lambda: lanes.zero(call.dtype),
-    ops.ACCESS_PTR: lambda c, call: (
-        lambda _, data, offset, *__: untyped_pointer(data).moved(offset * call.args[0].dtype.bytes)
-    ),
-    ops.FORMAT: lambda c, call: lambda value, spec: format(bool(value) if call.args[0].dtype is BOOL else value, spec),
+    ops.BROADCAST: lambda code, call: lambda value: (value,) * call.dtype.lanes,
+    ops.RAMP: lambda code, call: lanes.ramp(call.dtype),
+    ops.REINTERPRET: lambda code, call: partial(lanes.reinterpret, call.args[0].dtype, call.dtype),
+    ops.TYPE_ANNOTATION: lambda code, call: lambda: lanes.zero(call.dtype),
+    ops.ACCESS_PTR: _access_ptr,
+    ops.FORMAT: _format,
     ops.BOX: _converting,
     ops.UNBOX: _unbox,
-    ops.HOLDS: lambda c, call: lambda value, _: type(value) in values.kinds_of(call.args[1].dtype),
+    ops.HOLDS: lambda code, call: lambda value, _: type(value) in values.kinds_of(call.args[1].dtype),
     ops.NEW_TENSOR: _new_tensor,
-    ops.CHECKED_UNBOX: lambda c, call: lambda value, place: values.checked_unbox(value, call.dtype, place),
-    ops.CHECKED_TENSOR: lambda c, call: (
-        lambda value, _, rank, place: values.checked_tensor(value, call.args[1].dtype, rank, place).fields
-    ),
-    ops.STRUCT_GET: lambda c, call: partial(structs.get_field, call.dtype),
-    ops.STRUCT_SET: lambda c, call: partial(structs.set_field, call.args[3].dtype),
+    ops.CHECKED_UNBOX: lambda code, call: lambda value, place: values.checked_unbox(value, call.dtype, place),
+    ops.CHECKED_TENSOR: _checked_tensor,
+    ops.STRUCT_GET: lambda code, call: partial(structs.get_field, call.dtype),
+    ops.STRUCT_SET: lambda code, call: partial(structs.set_field, call.args[3].dtype),
     ops.CALL_EXTERN: _call_extern,
     ops.CALL_PURE_EXTERN: _call_extern,
     ops.CALL_PACKED: _call_packed,
@@ -165,8 +179,8 @@ _BY_CALL: dict[Op, Handler] = {
 }
 
 
-def function_of(c: Code, call: Call) -> Function | None:
+def function_of(code: Code, call: Call) -> Function | None:
     """What a call computes from its operands, if the interpreter can run it."""
     if call.op.evaluate is not None:
         return lanes.elementwise(call.op, call.args[0].dtype, call.dtype)
-    return _BY_CALL[call.op](c, call) if call.op in _BY_CALL else _FIXED.get(call.op)
+    return _BY_CALL[call.op](code, call) if call.op in _BY_CALL else _FIXED.get(call.op)

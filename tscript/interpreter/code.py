@@ -1,4 +1,4 @@
-"""A function as blocks of steps over numbered registers, and the writer that makes them."""
+"""A function as blocks of steps over numbered registers."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from tscript.analysis.results import result_of
 from tscript.diagnostics import ScriptError, Span
 from tscript.nodes import Node, PrimFunc, Var
 
-Registers = list[Any]
-Step = Callable[[Registers], None]
+Frame = list[Any]  # the registers of one call
+Step = Callable[[Frame], None]
 # The first registers. The arguments follow.
 ALWAYS, RESULT, RACES, FIRST_ARGUMENT = range(4)
 
@@ -42,7 +42,7 @@ class Code:
         self.result = result_of(func)
         # Lowering may read what was never written, where that cannot change a result.
         self.is_source = "tscript.lowered" not in func.attrs.keys
-        self.registers: Registers = [True, None, None] + [None] * len(func.params)  # as a call starts with them
+        self.registers: Frame = [True, None, None] + [None] * len(func.params)  # as a call starts with them
         self.entry = self.block = Block()
         self.spans: dict[Step, Span | None] = {}
         self.span = func.span  # of what is being translated
@@ -73,21 +73,21 @@ class Code:
         """The register of `function(*operands)`."""
         out = self.register()
         if len(operands) == 2:
-            a, b = operands
+            first, second = operands
 
-            def step(r: Registers) -> None:
-                r[out] = function(r[a], r[b])
+            def step(frame: Frame) -> None:
+                frame[out] = function(frame[first], frame[second])
 
         elif len(operands) == 1:
-            (a,) = operands
+            (only,) = operands
 
-            def step(r: Registers) -> None:
-                r[out] = function(r[a])
+            def step(frame: Frame) -> None:
+                frame[out] = function(frame[only])
 
         else:
 
-            def step(r: Registers) -> None:
-                r[out] = function(*[r[operand] for operand in operands])
+            def step(frame: Frame) -> None:
+                frame[out] = function(*[frame[operand] for operand in operands])
 
         self.add(step)
         return out
@@ -99,8 +99,8 @@ class Code:
     def copy(self, source: int, target: int | None = None) -> int:
         out = self.register() if target is None else target
 
-        def step(r: Registers) -> None:
-            r[out] = r[source]
+        def step(frame: Frame) -> None:
+            frame[out] = frame[source]
 
         self.add(step)
         return out
@@ -110,13 +110,19 @@ class Code:
         self.block.if_true = target
         self.block = then or Block()
 
+    def start(self, block: Block) -> Block:
+        """End the block with a jump to this one, and go on writing there."""
+        self.jump(block, block)
+        return block
+
     def branch(self, condition: int, otherwise: Block | None = None) -> Block:
         """Go on writing what runs if the condition holds. Gives the block that runs if it does not."""
-        self.block.condition, self.block.if_false = condition, (otherwise := otherwise or Block())
-        self.jump(holds := Block(), holds)
+        otherwise = otherwise or Block()
+        self.block.condition, self.block.if_false = condition, otherwise
+        self.start(Block())
         return otherwise
 
     def call(self, callee: str, arguments: list[int]) -> int:
         self.block.call = call = Invocation(callee, arguments, self.register())
-        self.jump(following := Block(), following)
+        self.start(Block())
         return call.result

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from operator import not_
 
 from tscript import ops
 from tscript.diagnostics import ScriptError
@@ -21,139 +22,148 @@ from tscript.ops.records import Rule
 from tscript.trampoline import Task
 
 
-def expression(c: Code, expr: Expr | Buffer) -> Task[int] | int:
+def expression(code: Code, expr: Expr | Buffer) -> Task[int] | int:
     """A buffer's value is a Tensor."""
     if type(expr) is Var:
-        return c.variable(expr)
+        return code.variable(expr)
     if type(expr) is IntImm or type(expr) is StringImm:
-        return c.register(expr.value)
-    return _compound(c, expr)
+        return code.register(expr.value)
+    return _compound(code, expr)
 
 
-def operands(c: Code, exprs: Iterable[Expr | Buffer]) -> Task[list[int]]:
+def operands(code: Code, exprs: Iterable[Expr | Buffer]) -> Task[list[int]]:
     registers = []
     for expr in exprs:
-        value = expression(c, expr)
+        value = expression(code, expr)
         registers.append(value if isinstance(value, int) else (yield value))
     return registers
 
 
-def converted(c: Code, expr: Expr, dtype: DType) -> Task[int]:
-    value: int = yield expression(c, expr)
+def converted(code: Code, expr: Expr, dtype: DType) -> Task[int]:
+    value: int = yield expression(code, expr)
     cast = None if expr.dtype is dtype else lanes.cast(expr.dtype, dtype)
-    return value if cast is None else c.apply(cast, value)
+    return value if cast is None else code.apply(cast, value)
 
 
-def settled(c: Code, expr: Expr, dtype: DType) -> Task[int]:
+def settled(code: Code, expr: Expr, dtype: DType) -> Task[int]:
     """A register that keeps the value, whatever is assigned later."""
-    value: int = yield converted(c, expr, dtype)
-    return c.copy(value) if value in c.mutable else value
+    value: int = yield converted(code, expr, dtype)
+    return code.copy(value) if value in code.mutable else value
 
 
-def view(c: Code, buffer: Buffer) -> Task[int]:
+def view(code: Code, buffer: Buffer) -> Task[int]:
     """A buffer that no statement declares gets its layout where a body first uses it."""
-    if buffer not in c.names:
-        data = yield converted(c, buffer.data, VOID_POINTER)
-        sizes = yield operands(c, (buffer.elem_offset, *buffer.shape, *buffer.strides))
-        c.names[buffer] = add_view(c, buffer, [data, *sizes])
-    return c.names[buffer]
+    if buffer not in code.names:
+        data = yield converted(code, buffer.data, VOID_POINTER)
+        sizes = yield operands(code, (buffer.elem_offset, *buffer.shape, *buffer.strides))
+        code.names[buffer] = add_view(code, buffer, [data, *sizes])
+    return code.names[buffer]
 
 
-def access(c: Code, buffer: Buffer, indices: tuple[Expr, ...], mask: Expr | None) -> Task[tuple[int, list[int], int]]:
-    source = c.names.get(buffer) or (yield view(c, buffer))
-    return source, (yield operands(c, indices)), ALWAYS if mask is None else (yield expression(c, mask))
+def access(
+    code: Code, buffer: Buffer, indices: tuple[Expr, ...], mask: Expr | None
+) -> Task[tuple[int, list[int], int]]:
+    source = code.names.get(buffer) or (yield view(code, buffer))
+    return source, (yield operands(code, indices)), ALWAYS if mask is None else (yield expression(code, mask))
 
 
-def _compound(c: Code, expr: Expr | Buffer) -> Task[int]:
-    outer, c.span = c.span, expr.span or c.span
+def _compound(code: Code, expr: Expr | Buffer) -> Task[int]:
+    outer, code.span = code.span, expr.span or code.span
     value: int
     if isinstance(expr, Expr) and expr.dtype.is_number and (expr.dtype.scalable or expr.dtype.element not in SCALARS):
-        raise CannotInterpret(f"the interpreter cannot compute in {expr.dtype}", c.span)
+        raise CannotInterpret(f"the interpreter cannot compute in {expr.dtype}", code.span)
     match expr:
-        case Call(op=op, args=args):
-            if op in _SPECIAL or (op.lazy and not args[0].dtype.is_vector):
-                value = yield _SPECIAL.get(op, _choice if op.signature.rule is Rule.CHOICE else _logic)(c, expr)
-            elif function := function_of(c, expr):
-                value = c.apply(function, *(yield operands(c, args)))
-            else:
-                value = c.apply(unsupported(expr))
+        case Call():
+            value = yield _call(code, expr)
         case Load():
-            source, indices, mask = yield access(c, expr.buffer, expr.indices, expr.predicate)
-            value = add_load(c, source, indices, mask, expr.dtype)
+            source, indices, mask = yield access(code, expr.buffer, expr.indices, expr.predicate)
+            value = add_load(code, source, indices, mask, expr.dtype)
         case FloatImm():
-            value = c.register(value_of(expr))
+            value = code.register(value_of(expr))
         case Buffer():
-            value = c.apply(View.tensor, (yield view(c, expr)))
+            value = code.apply(View.tensor, (yield view(code, expr)))
         case FuncCall():
-            value = yield _sibling_call(c, expr)
-        case Shuffle(picks=picks):
-            joined = c.apply(lambda *parts: sum(map(lanes.as_lanes, parts), ()), *(yield operands(c, expr.vectors)))
-            value = c.apply(lambda pool: lanes.from_lanes([pool[pick] for pick in picks]), joined)
+            value = yield _sibling_call(code, expr)
+        case Shuffle():
+            value = yield _applied(code, partial(lanes.shuffle, expr.picks), expr.vectors)
         case LetExpr():
-            with c.scope():
-                c.names[expr.var] = yield converted(c, expr.value, expr.var.dtype)
-                value = yield expression(c, expr.body)
-        case _ if expr.dtype.kind == "string":
-            value = c.register(" ... ")
+            with code.scope():
+                code.names[expr.var] = yield converted(code, expr.value, expr.var.dtype)
+                value = yield expression(code, expr.body)
+        case _ if expr.dtype.kind == "string":  # the text of a message that TVM left out
+            value = code.register(" ... ")
         case _:
-            raise CannotInterpret(f"{expr} stands for something that TVM left out, so it cannot run", c.span)
-    c.span = outer
+            raise CannotInterpret(f"{expr} stands for something that TVM left out, so it cannot run", code.span)
+    code.span = outer
     return value
 
 
-def _choice(c: Code, call: Call) -> Task[int]:
-    chosen, end = c.register(), Block()
-    otherwise = c.branch((yield expression(c, call.args[0])))
+def _call(code: Code, call: Call) -> Task[int] | int:
+    if call.op in _SPECIAL:
+        return _SPECIAL[call.op](code, call)
+    if call.op.lazy and not call.args[0].dtype.is_vector:
+        return _choice(code, call) if call.op.signature.rule is Rule.CHOICE else _logic(code, call)
+    function = function_of(code, call)
+    return _applied(code, function, call.args) if function else code.apply(unsupported(call))
+
+
+def _applied(code: Code, function: lanes.Function, args: Iterable[Expr]) -> Task[int]:
+    return code.apply(function, *(yield operands(code, args)))
+
+
+def _choice(code: Code, call: Call) -> Task[int]:
+    chosen, end = code.register(), Block()
+    otherwise = code.branch((yield expression(code, call.args[0])))
     for arm, following in zip(call.args[1:], (otherwise, end), strict=True):
-        with c.scope():
-            c.copy((yield converted(c, arm, call.dtype)), chosen)
-        c.jump(end, following)
+        with code.scope():
+            code.copy((yield converted(code, arm, call.dtype)), chosen)
+        code.jump(end, following)
     return chosen
 
 
-def _logic(c: Code, call: Call) -> Task[int]:
-    holds = c.copy((yield expression(c, call.args[0])))
-    end = c.branch(holds if call.op is ops.AND else c.apply(lambda first: not first, holds))
-    with c.scope():
-        c.copy((yield expression(c, call.args[1])), holds)
-    c.jump(end, end)
+def _logic(code: Code, call: Call) -> Task[int]:
+    holds = code.copy((yield expression(code, call.args[0])))
+    end = code.branch(holds if call.op is ops.AND else code.apply(not_, holds))
+    with code.scope():
+        code.copy((yield expression(code, call.args[1])), holds)
+    code.start(end)
     return holds
 
 
-def _address_of(c: Code, call: Call) -> Task[int]:
+def _address_of(code: Code, call: Call) -> Task[int]:
     (target,) = call.args
     if not isinstance(target, Buffer | Load):
-        raise ScriptError("T.address_of takes an element of a buffer", c.span)
+        raise ScriptError("T.address_of takes an element of a buffer", code.span)
     buffer, indices = (target, ()) if isinstance(target, Buffer) else (target.buffer, target.indices)
-    source, at, _ = yield access(c, buffer, indices, None)
-    return c.apply(lambda view, *at: view.address(*[lanes.as_lanes(index)[0] for index in at]), source, *at)
+    source, at, _ = yield access(code, buffer, indices, None)
+    return code.apply(lambda view, *at: view.address(*[lanes.as_lanes(index)[0] for index in at]), source, *at)
 
 
-_SPECIAL: dict[ops.Op, Any] = {
+_SPECIAL: dict[ops.Op, Callable[[Code, Call], Task[int] | int]] = {
     ops.ADDRESS_OF: _address_of,
-    ops.ASSUME: lambda c, call: ALWAYS,
-    ops.CAST: lambda c, call: converted(c, call.args[0], call.dtype),
+    ops.ASSUME: lambda code, call: ALWAYS,
+    ops.CAST: lambda code, call: converted(code, call.args[0], call.dtype),
 }
 
 
-def _sibling_call(c: Code, call: FuncCall) -> Task[int]:
-    callee = c.functions.get(call.callee)
+def _sibling_call(code: Code, call: FuncCall) -> Task[int]:
+    callee = code.functions.get(call.callee)
     if callee is None:
-        raise CannotInterpret(f"`{call.callee}` is not a tensor function of this module", c.span)
+        raise CannotInterpret(f"`{call.callee}` is not a tensor function of this module", code.span)
     arguments = []
     for arg, param in zip(call.args, callee.params, strict=True):
         if param.buffer is not None:
-            arguments.append((yield expression(c, _buffer_behind(c, arg, len(param.buffer.shape)))))
+            arguments.append((yield expression(code, _buffer_behind(code, arg, len(param.buffer.shape)))))
         elif isinstance(arg, Buffer):
-            arguments.append(c.apply(View.address, (yield view(c, arg))))
+            arguments.append(code.apply(View.address, (yield view(code, arg))))
         else:
-            arguments.append((yield converted(c, arg, param.var.dtype)))
-    return c.call(call.callee, arguments)
+            arguments.append((yield converted(code, arg, param.var.dtype)))
+    return code.call(call.callee, arguments)
 
 
-def _buffer_behind(c: Code, arg: Expr | Buffer, rank: int) -> Expr | Buffer:
+def _buffer_behind(code: Code, arg: Expr | Buffer, rank: int) -> Expr | Buffer:
     """TVM passes `A.data` for the buffer `A`."""
     if not isinstance(arg, Var):
         return arg
-    known = next((node for node in walk(c.func) if isinstance(node, Buffer) and node.data is arg), None)
+    known = next((node for node in walk(code.func) if isinstance(node, Buffer) and node.data is arg), None)
     return known if known is not None and len(known.shape) == rank else arg

@@ -12,7 +12,7 @@ import tvm_ffi
 
 from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, VOID, DType
 from tscript.interpreter.faults import CannotInterpret
-from tscript.interpreter.memory import foreign
+from tscript.interpreter.memory import Pointer, foreign
 from tscript.interpreter.values import Opaque, from_host, to_host, untyped_pointer, wrong_kind
 
 
@@ -24,7 +24,9 @@ def _process() -> ctypes.CDLL:
 def _c_type(dtype: DType, name: str) -> Any:
     if dtype.is_vector or dtype in (FLOAT16, BFLOAT16):
         raise CannotInterpret(f"the interpreter cannot pass a {dtype} to or from the C function `{name}`")
-    return np.ctypeslib.as_ctypes_type(dtype.name) if dtype.is_number else None if dtype is VOID else ctypes.c_void_p
+    if dtype.is_number:
+        return np.ctypeslib.as_ctypes_type(dtype.name)
+    return None if dtype is VOID else ctypes.c_void_p
 
 
 def call_c(name: str, types: Sequence[DType], result: DType, *values: Any) -> Any:
@@ -35,14 +37,15 @@ def call_c(name: str, types: Sequence[DType], result: DType, *values: Any) -> An
     if name.endswith("printf"):
         types = [FLOAT64 if dtype is FLOAT32 else dtype for dtype in types]  # as C promotes what follows a `...`
     function.restype, function.argtypes = _c_type(result, name), [_c_type(dtype, name) for dtype in types]
-    pointers = {n: untyped_pointer(values[n]) for n, dtype in enumerate(types) if not dtype.is_number}
-    for pointer in pointers.values():
+    passed = [value if dtype.is_number else untyped_pointer(value) for value, dtype in zip(values, types, strict=True)]
+    pointers = [value for value in passed if isinstance(value, Pointer)]
+    for pointer in pointers:
         pointer.memory.escape()
-    answer = function(*[pointers[n].address if n in pointers else value for n, value in enumerate(values)])
+    answer = function(*[value.address if isinstance(value, Pointer) else value for value in passed])
     if result.kind != "handle":
         return answer
     # A result that points into an argument must keep its memory alive.
-    for pointer in pointers.values():
+    for pointer in pointers:
         if 0 <= (answer or 0) - pointer.memory.address < len(pointer.memory.raw):
             return pointer.moved(answer - pointer.address)
     return foreign(answer or 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+
 from tscript.diagnostics import ScriptError
 
 
@@ -29,3 +31,15 @@ class StrayAccess(Failure):
 
     def __init__(self, message: str) -> None:
         super().__init__(IndexError, message)
+
+
+def exception_named(kind: str) -> type[Exception] | None:
+    """The built-in class that an error's kind names, if a message is enough to make one."""
+    named = getattr(builtins, kind, None)
+    if (
+        isinstance(named, type)
+        and issubclass(named, Exception)
+        and not issubclass(named, UnicodeError | ExceptionGroup)
+    ):
+        return named
+    return None

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from operator import add, eq, ge, gt, le, lt, mul, ne, sub
 from typing import Any
 
 from tscript import ops
 from tscript.dtypes import FLOAT32, FLOAT64, UINT64, DType
 from tscript.interpreter.faults import Failure
-from tscript.interpreter.memory import foreign
+from tscript.interpreter.memory import NULL, foreign
 from tscript.interpreter.values import conversion, untyped_pointer
 from tscript.nodes.folding import compute
 from tscript.ops.records import Op
@@ -19,8 +19,8 @@ from tscript.ops.scalars import from_bytes, to_bytes, wrap
 
 Function = Callable[..., Any]
 # Most of a run is these, so they skip the general way through the table.
-_RING = {ops.ADD: operator.add, ops.SUB: operator.sub, ops.MUL: operator.mul}
-_TESTS = {op: getattr(operator, op.constructor.lower()) for op in (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)}  # type: ignore[union-attr]
+_RING = {ops.ADD: add, ops.SUB: sub, ops.MUL: mul}
+_TESTS = {ops.LT: lt, ops.LE: le, ops.GT: gt, ops.GE: ge, ops.EQ: eq, ops.NE: ne}
 
 
 def _mapped(function: Function, dtype: DType) -> Function:
@@ -52,7 +52,12 @@ def _ring(exact: Function, dtype: DType) -> Function:
     if dtype.kind == "float":
         return exact if dtype is FLOAT64 else lambda a, b: ctypes.c_float(exact(a, b)).value
     least, greatest = dtype.limits
-    return lambda a, b: value if least <= (value := exact(a, b)) <= greatest else wrap(value, dtype)
+
+    def wrapping(a: int, b: int) -> int:
+        value: int = exact(a, b)
+        return value if least <= value <= greatest else wrap(value, dtype)
+
+    return wrapping
 
 
 @cache
@@ -81,6 +86,11 @@ def select(mask: tuple[Any, ...], ifs: tuple[Any, ...], elses: tuple[Any, ...]) 
     return tuple([a if is_on else b for is_on, a, b in zip(mask, ifs, elses, strict=True)])
 
 
+def shuffle(picks: Sequence[int], *vectors: Any) -> Any:
+    joined = [lane for vector in vectors for lane in as_lanes(vector)]
+    return from_lanes([joined[pick] for pick in picks])
+
+
 def as_lanes(value: Any) -> tuple[Any, ...]:
     return value if type(value) is tuple else (value,)
 
@@ -103,4 +113,6 @@ def zero(dtype: DType) -> Any:
     """What a local holds before its first value, and a lane that is turned off."""
     if dtype.is_number:
         return from_lanes([0.0 if dtype.kind == "float" else 0] * dtype.lanes)
-    return "" if dtype.kind == "string" else None if dtype.is_tagged else foreign(0)
+    if dtype.kind == "string":
+        return ""
+    return None if dtype.is_tagged else NULL

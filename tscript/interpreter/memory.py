@@ -14,9 +14,9 @@ from tscript.dtypes import SCALARS, DType
 from tscript.interpreter.faults import CannotInterpret, Failure
 from tscript.ops.scalars import from_bytes, to_bytes
 
-_FORMATS = {"bool": "?", "float32": "f", "float64": "d"} | {
-    f"{kind}{8 << n}": letter for kind, row in (("int", "bhiq"), ("uint", "BHIQ")) for n, letter in enumerate(row)
-}
+# As in the `struct` module.
+_FORMATS = {"bool": "?", "float32": "f", "float64": "d", "int8": "b", "int16": "h", "int32": "i", "int64": "q"}
+_FORMATS |= {"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"}
 _GARBAGE = 0xFF  # NaN in every float type, so that a result which depends on it shows
 _MOST_GARBAGE = 1 << 24  # filling more would touch pages that the script may never use
 _FIRST_ADDRESS = 4096
@@ -101,7 +101,8 @@ class Pointer(NamedTuple):
     def write(self, dtype: DType, value: Any) -> None:
         cells, position = self._cell(dtype)
         cells[position] = value
-        if (marks := self.memory.marks(dtype.bytes, self.offset % dtype.bytes)) is not None:
+        marks = self.memory.marks(dtype.bytes, self.offset % dtype.bytes)
+        if marks is not None:
             marks[position] = -1
 
     def _cell(self, dtype: DType) -> tuple[Any, int]:

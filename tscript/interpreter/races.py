@@ -8,8 +8,8 @@ from collections.abc import Hashable
 class ParallelLoop:
     """One run of a parallel loop."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, counter: str) -> None:
+        self.title = f"the parallel loop over `{counter}`"
         self.iteration = 0
         self._writers: dict[Hashable, int] = {}
         self._readers: dict[Hashable, int] = {}
@@ -23,7 +23,8 @@ class ParallelLoop:
 
     def write(self, cell: Hashable, is_scratch: bool = False) -> str | None:
         """Each iteration may write scratch memory afresh."""
-        if (reader := self._readers.get(cell, self.iteration)) != self.iteration:
+        reader = self._readers.get(cell, self.iteration)
+        if reader != self.iteration:
             return self._race("writes", reader, "reads")
         writer, self._writers[cell] = self._writers.get(cell, self.iteration), self.iteration
         return None if is_scratch or writer == self.iteration else self._race("writes", writer, "writes")
@@ -38,3 +39,12 @@ class Races:
     def __init__(self) -> None:
         self.loops: list[ParallelLoop] = []
         self.found: list[str] = []
+
+    def enter_loop(self, counter: str) -> None:
+        self.loops.append(ParallelLoop(counter))
+
+    def start_iteration(self, iteration: int) -> None:
+        self.loops[-1].iteration = iteration
+
+    def leave_loop(self) -> None:
+        self.loops.pop()

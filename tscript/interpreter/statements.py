@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import builtins
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from operator import eq
+from operator import eq, not_
 from typing import Any, NamedTuple
 
-from tscript import nodes as n
-from tscript import ops
+from tscript import nodes, ops
 from tscript.analysis.returns import check_returns
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import ANY
 from tscript.interpreter import buffers, lanes
 from tscript.interpreter.accesses import add_store
-from tscript.interpreter.code import ALWAYS, RACES, RESULT, Block, Code, Registers
+from tscript.interpreter.code import ALWAYS, RACES, RESULT, Block, Code, Frame
 from tscript.interpreter.expressions import access, converted, expression, settled
-from tscript.interpreter.faults import Failure
-from tscript.interpreter.races import ParallelLoop, Races
+from tscript.interpreter.faults import Failure, exception_named
+from tscript.interpreter.races import Races
 from tscript.nodes.folding import can_drop
 from tscript.trampoline import Task, run
 
@@ -31,186 +29,197 @@ class _Loop(NamedTuple):
     end: Block
 
 
-def translate(func: n.PrimFunc, functions: Mapping[str, n.PrimFunc]) -> Code:
-    c = Code(func, functions)
-    if c.is_source:
-        check_returns(func, c.result)
-    run(buffers.parameters(c))
-    run(_Statements(c).body(func.body))
-    return c
+def translate(func: nodes.PrimFunc, functions: Mapping[str, nodes.PrimFunc]) -> Code:
+    code = Code(func, functions)
+    if code.is_source:
+        check_returns(func, code.result)
+    run(buffers.parameters(code))
+    run(_Statements(code).body(func.body))
+    return code
 
 
 class _Statements:
-    def __init__(self, c: Code) -> None:
-        self.c = c
+    def __init__(self, code: Code) -> None:
+        self.code = code
         self.loops: list[_Loop] = []
         self.parallel_depth = 0
-        self.declared_depth: dict[n.Var, int] = {}  # how many parallel loops are around each local
+        self.declared_depth: dict[nodes.Var, int] = {}  # how many parallel loops are around each local
 
-    def body(self, body: Sequence[n.Stmt], block: n.Block | None = None) -> Task[None]:
-        c = self.c
-        with c.scope():
+    def body(self, body: Sequence[nodes.Stmt], block: nodes.Block | None = None) -> Task[None]:
+        code = self.code
+        with code.scope():
             for position, stmt in enumerate(body):
-                c.span = stmt.span or c.span
+                code.span = stmt.span or code.span
                 if launch := _as_launch(stmt):
-                    start, rest = n.IntImm(0, launch.var.dtype), tuple(body[position + 1 :])
-                    yield self.loop(n.For(start, launch.extent, None, launch.var, rest))
+                    start, rest = nodes.IntImm(0, launch.var.dtype), tuple(body[position + 1 :])
+                    yield self.loop(nodes.For(start, launch.extent, None, launch.var, rest))
                     return
-                yield self.init(stmt, block) if isinstance(stmt, n.Init) else self.statement(stmt)
+                yield self.init(stmt, block) if isinstance(stmt, nodes.Init) else self.statement(stmt)
 
-    def statement(self, stmt: n.Stmt) -> Task[None]:
-        c = self.c
+    def statement(self, stmt: nodes.Stmt) -> Task[None]:
+        code = self.code
         match stmt:
-            case n.Store():
-                value = yield expression(c, stmt.value)
-                target, indices, mask = yield access(c, stmt.buffer, stmt.indices, stmt.predicate)
-                add_store(c, value, target, indices, mask, stmt.value.dtype)
-            case n.Let():
-                c.names[stmt.var] = yield settled(c, stmt.value, stmt.var.dtype)
-            case n.For():
+            case nodes.Store():
+                value = yield expression(code, stmt.value)
+                target, indices, mask = yield access(code, stmt.buffer, stmt.indices, stmt.predicate)
+                add_store(code, value, target, indices, mask, stmt.value.dtype)
+            case nodes.Let():
+                code.names[stmt.var] = yield settled(code, stmt.value, stmt.var.dtype)
+            case nodes.For():
                 yield self.loop(stmt)
-            case n.DeclBuffer() | n.AllocBuffer():
-                yield buffers.declare(c, stmt.buffer, owns=isinstance(stmt, n.AllocBuffer))
-            case n.If():
-                otherwise, end = c.branch((yield expression(c, stmt.condition))), Block()
+            case nodes.DeclBuffer() | nodes.AllocBuffer():
+                yield buffers.declare(code, stmt.buffer, owns=isinstance(stmt, nodes.AllocBuffer))
+            case nodes.If():
+                otherwise, end = code.branch((yield expression(code, stmt.condition))), Block()
                 yield self.body(stmt.then)
-                c.jump(end, otherwise)
+                code.jump(end, otherwise)
                 yield self.body(stmt.orelse)
-                c.jump(end, end)
-            case n.Local() | n.Assign():
+                code.start(end)
+            case nodes.Local() | nodes.Assign():
                 yield self.assign(stmt)
-            case n.Block():
+            case nodes.Block():
                 yield self.block(stmt)
-            case n.Assert():
+            case nodes.Assert():
                 yield self.check(stmt)
-            case n.Evaluate(value=n.Call(op=ops.CALL_PACKED) as unused):
-                yield expression(c, unused.replace(dtype=ANY))
-            case n.Evaluate():
-                yield expression(c, stmt.value)
-            case n.Attr():
-                yield None if can_drop(stmt.value) else expression(c, stmt.value)
-            case n.Return():
+            case nodes.Evaluate(value=nodes.Call(op=ops.CALL_PACKED) as unused):
+                yield expression(code, unused.replace(dtype=ANY))
+            case nodes.Evaluate():
+                yield expression(code, stmt.value)
+            case nodes.Attr():
+                if not can_drop(stmt.value):
+                    yield expression(code, stmt.value)
+            case nodes.Return():
                 yield self.leave(stmt.value)
-            case n.Break() | n.Continue():
+            case nodes.Break() | nodes.Continue():
                 if not self.loops:
-                    raise ScriptError("there is no loop to leave", c.span)
-                c.jump(self.loops[-1].end if isinstance(stmt, n.Break) else self.loops[-1].head)
-            case n.While():
-                c.jump(head := Block(), head)
-                with c.scope():
-                    yield self.repeat(_Loop(head, c.branch((yield expression(c, stmt.condition)))), stmt.body)
-            case n.Scope():
+                    raise ScriptError("there is no loop to leave", code.span)
+                code.jump(self.loops[-1].end if isinstance(stmt, nodes.Break) else self.loops[-1].head)
+            case nodes.While():
+                head = code.start(Block())
+                with code.scope():
+                    end = code.branch((yield expression(code, stmt.condition)))
+                    yield self.repeat(_Loop(head, end), stmt.body)
+            case nodes.Scope():
                 yield self.body(stmt.body)
-            case n.Allocate():
-                yield buffers.allocation(c, stmt)
-            case n.AllocateConst():
-                buffers.constants(c, stmt)
-            case n.MatchBuffer():
-                yield buffers.match(c, stmt)
-            case n.Realize():
-                yield buffers.declare(c, stmt.region.buffer, owns=True)
+            case nodes.Allocate():
+                yield buffers.allocation(code, stmt)
+            case nodes.AllocateConst():
+                buffers.constants(code, stmt)
+            case nodes.MatchBuffer():
+                yield buffers.match(code, stmt)
+            case nodes.Realize():
+                yield buffers.declare(code, stmt.region.buffer, owns=True)
             case _:
                 raise AssertionError(f"the interpreter lacks {type(stmt).__name__}")
 
-    def assign(self, stmt: n.Local | n.Assign) -> Task[None]:
-        c, var = self.c, stmt.var
-        value = c.register(lanes.zero(var.dtype)) if stmt.value is None else (yield converted(c, stmt.value, var.dtype))
-        if isinstance(stmt, n.Local):
-            c.names[var], self.declared_depth[var] = c.copy(value), self.parallel_depth
-            c.mutable.add(c.names[var])
+    def assign(self, stmt: nodes.Local | nodes.Assign) -> Task[None]:
+        code, var = self.code, stmt.var
+        if stmt.value is None:
+            value = code.register(lanes.zero(var.dtype))
+        else:
+            value = yield converted(code, stmt.value, var.dtype)
+        if isinstance(stmt, nodes.Local):
+            code.names[var], self.declared_depth[var] = code.copy(value), self.parallel_depth
+            code.mutable.add(code.names[var])
             return
-        c.copy(value, c.variable(var))
-        if sharing := self.parallel_depth - self.declared_depth[var]:
-            c.apply(partial(_note_assignment, var, sharing), RACES)
+        code.copy(value, code.variable(var))
+        sharing = self.parallel_depth - self.declared_depth[var]
+        if sharing:
+            code.apply(partial(_note_assignment, var, sharing), RACES)
 
-    def block(self, block: n.Block) -> Task[None]:
-        c = self.c
-        end = c.branch(ALWAYS if block.predicate is None else (yield expression(c, block.predicate)))
-        with c.scope():
+    def block(self, block: nodes.Block) -> Task[None]:
+        code = self.code
+        end = code.branch(ALWAYS if block.predicate is None else (yield expression(code, block.predicate)))
+        with code.scope():
             for axis in block.axes:
-                c.names[axis.var] = yield settled(c, axis.value, axis.var.dtype)
+                code.names[axis.var] = yield settled(code, axis.value, axis.var.dtype)
             yield self.body(block.body, block)
-        c.jump(end, end)
+        code.start(end)
 
-    def init(self, stmt: n.Init, block: n.Block | None) -> Task[None]:
-        c, end = self.c, Block()
+    def init(self, stmt: nodes.Init, block: nodes.Block | None) -> Task[None]:
+        code, end = self.code, Block()
         for axis in block.axes if block else ():
-            if axis.kind is n.AxisKind.REDUCE:
-                c.branch(c.apply(eq, c.names[axis.var], (yield converted(c, axis.start, axis.var.dtype))), end)
+            if axis.kind is nodes.AxisKind.REDUCE:
+                code.branch(
+                    code.apply(eq, code.names[axis.var], (yield converted(code, axis.start, axis.var.dtype))), end
+                )
         yield self.body(stmt.body)
-        c.jump(end, end)
+        code.start(end)
 
-    def loop(self, loop: n.For) -> Task[None]:
-        c, bounds = self.c, []
-        for bound in (loop.start, loop.stop, n.IntImm(1, loop.var.dtype) if loop.step is None else loop.step):
-            bounds.append((yield converted(c, bound, loop.var.dtype)))
-        counter, current, goes_on = c.apply(_count, *bounds), c.register(), c.register()
+    def loop(self, loop: nodes.For) -> Task[None]:
+        code, bounds = self.code, []
+        for bound in (loop.start, loop.stop, nodes.IntImm(1, loop.var.dtype) if loop.step is None else loop.step):
+            bounds.append((yield converted(code, bound, loop.var.dtype)))
+        counter, current, goes_on = code.apply(_count, *bounds), code.register(), code.register()
 
-        def advance(r: Registers) -> None:
-            r[current] = value = next(r[counter], None)
-            r[goes_on] = value is not None
+        def advance(frame: Frame) -> None:
+            frame[current] = value = next(frame[counter], None)
+            frame[goes_on] = value is not None
 
-        is_parallel = loop.kind is n.LoopKind.PARALLEL
+        is_parallel = loop.kind is nodes.LoopKind.PARALLEL
         if is_parallel:
-            title = f"the parallel loop over `{loop.var.name}`"
-            c.apply(lambda races: races.loops.append(ParallelLoop(title)), RACES)
-        c.jump(head := Block(), head)
-        c.add(advance)
-        end = c.branch(goes_on)
+            code.apply(Races.enter_loop, RACES, code.register(loop.var.name))
+            self.parallel_depth += 1
+        head = code.start(Block())
+        code.add(advance)
+        end = code.branch(goes_on)
         if is_parallel:
-            c.apply(lambda races, value: setattr(races.loops[-1], "iteration", value), RACES, current)
-        self.parallel_depth += is_parallel
-        with c.scope():
-            c.names[loop.var] = current
+            code.apply(Races.start_iteration, RACES, current)
+        with code.scope():
+            code.names[loop.var] = current
             yield self.repeat(_Loop(head, end), loop.body)
-        self.parallel_depth -= is_parallel
         if is_parallel:
-            c.apply(lambda races: races.loops.pop(), RACES)
+            code.apply(Races.leave_loop, RACES)
+            self.parallel_depth -= 1
 
-    def repeat(self, loop: _Loop, body: n.Body) -> Task[None]:
+    def repeat(self, loop: _Loop, body: nodes.Body) -> Task[None]:
         self.loops.append(loop)
         yield self.body(body)
         self.loops.pop()
-        self.c.jump(loop.head, loop.end)
+        self.code.jump(loop.head, loop.end)
 
-    def leave(self, value: n.Expr | None) -> Task[None]:
+    def leave(self, value: nodes.Expr | None) -> Task[None]:
         if value is not None:
-            self.c.copy((yield converted(self.c, value, self.c.result)), RESULT)
-        self.c.jump(None)
+            self.code.copy((yield converted(self.code, value, self.code.result)), RESULT)
+        self.code.jump(None)
 
-    def check(self, stmt: n.Assert) -> Task[None]:
-        c, parts = self.c, []
-        end = c.branch(c.apply(lambda holds: not holds, (yield expression(c, stmt.condition))))
-        with c.scope():
+    def check(self, stmt: nodes.Assert) -> Task[None]:
+        code, parts = self.code, []
+        end = code.branch(code.apply(not_, (yield expression(code, stmt.condition))))
+        with code.scope():
             for part in stmt.message:
-                parts.append((yield converted(c, part, ANY)))
-        has_place = c.func.is_packed or (stmt.kind is not None and not c.is_source)
-        c.apply(partial(_fail, stmt, has_place), *parts)
-        c.jump(None, end)
+                parts.append((yield converted(code, part, ANY)))
+        has_place = code.func.is_packed or (stmt.kind is not None and not code.is_source)
+        code.apply(partial(_fail, stmt, has_place), *parts)
+        code.jump(None, end)
 
 
-def _as_launch(stmt: n.Stmt) -> n.LaunchThread | None:
-    if isinstance(stmt, n.Attr) and isinstance(stmt.subject, n.IterVar):
+def _as_launch(stmt: nodes.Stmt) -> nodes.LaunchThread | None:
+    if isinstance(stmt, nodes.Attr) and isinstance(stmt.subject, nodes.IterVar):
         is_launch = stmt.key in ("thread_extent", "virtual_thread")
-        return n.LaunchThread(stmt.value, stmt.subject.var, stmt.subject.thread) if is_launch else None
-    return stmt if isinstance(stmt, n.LaunchThread) else None
+        return nodes.LaunchThread(stmt.value, stmt.subject.var, stmt.subject.thread) if is_launch else None
+    return stmt if isinstance(stmt, nodes.LaunchThread) else None
 
 
-def _count(start: int, stop: int, step: int) -> Any:
+def _count(start: int, stop: int, step: int) -> Iterator[int]:
     if not step:
         raise Failure(ValueError, "the step of a loop cannot be zero")
     return iter(range(start, stop, step))
 
 
-def _note_assignment(var: n.Var, sharing: int, races: Races) -> None:
-    races.found += [f"a race on `{var.name}`: {race}" for loop in races.loops[-sharing:] if (race := loop.write(var))]
+def _note_assignment(var: nodes.Var, sharing: int, races: Races) -> None:
+    """The innermost `sharing` parallel loops share the local."""
+    for loop in races.loops[-sharing:]:
+        if race := loop.write(var):
+            races.found.append(f"a race on `{var.name}`: {race}")
 
 
-def _fail(stmt: n.Assert, has_place: bool, *parts: Any) -> None:
-    name, text = stmt.kind, "".join(map(str, parts)) if parts else f"assert {stmt.condition.script()[:200]}"
-    if name is None and (named := _NAMED_KIND.match(text)):
+def _fail(stmt: nodes.Assert, has_place: bool, *parts: Any) -> None:
+    text = "".join(map(str, parts)) if parts else f"assert {stmt.condition.script()[:200]}"
+    name, named = stmt.kind, _NAMED_KIND.match(text)
+    if name is None and named:
         name, text = named[1], text[named.end() :]
-    kind = getattr(builtins, name or "AssertionError", None)
-    if not (isinstance(kind, type) and issubclass(kind, Exception)) or issubclass(kind, UnicodeError | ExceptionGroup):
+    kind = exception_named(name or "AssertionError")
+    if kind is None:
         kind, text = RuntimeError, f"{name}: {text}"
     raise kind(text) if has_place else Failure(kind, text)

@@ -11,18 +11,26 @@ from tscript.interpreter.values import Opaque, Tensor, untyped_pointer
 from tscript.ops.scalars import convert
 
 TENSOR_BYTES, VALUE_BYTES = 48, 16
-_ADDRESS, _VALUE = 0, 15
+_ADDRESS = 0  # the field that stands for a tensor's own address
 _NONE, _INT, _BOOL, _FLOAT, _BIG_INT = 0, 1, 2, 3, 78
 _TAGS = {type(None): _NONE, int: _INT, bool: _BOOL, float: _FLOAT, Pointer: 4, Tensor: 7, str: 8, Opaque: 74}
-_IN_TENSOR = [(0, HANDLE), (24, HANDLE), (32, HANDLE), (16, INT32), (20, UINT8), (21, UINT8), (22, UINT16)]
-_IN_TENSOR += [(40, UINT64), (12, INT32), (8, INT32)]
 # The size of the struct, and the field's offset and type. A field with no type holds any 8 bytes.
 _FIELDS: dict[int, tuple[int, int, DType | None]] = {
-    **{number: (TENSOR_BYTES, *field) for number, field in enumerate(_IN_TENSOR, 1)},
-    13: (VALUE_BYTES, 0, INT32),
-    14: (VALUE_BYTES, 4, UINT32),
-    _VALUE: (VALUE_BYTES, 8, None),
-    **dict.fromkeys((12, 17), (8, 0, None)),
+    1: (TENSOR_BYTES, 0, HANDLE),  # data
+    2: (TENSOR_BYTES, 24, HANDLE),  # shape
+    3: (TENSOR_BYTES, 32, HANDLE),  # strides
+    4: (TENSOR_BYTES, 16, INT32),  # rank
+    5: (TENSOR_BYTES, 20, UINT8),  # type code
+    6: (TENSOR_BYTES, 21, UINT8),  # bits
+    7: (TENSOR_BYTES, 22, UINT16),  # lanes
+    8: (TENSOR_BYTES, 40, UINT64),  # byte offset
+    9: (TENSOR_BYTES, 12, INT32),  # device id
+    10: (TENSOR_BYTES, 8, INT32),  # device type
+    12: (8, 0, None),  # an item of an array
+    13: (VALUE_BYTES, 0, INT32),  # tag
+    14: (VALUE_BYTES, 4, UINT32),  # size of a short string
+    15: (VALUE_BYTES, 8, None),  # payload
+    17: (8, 0, None),  # an item of an array
 }
 
 
@@ -34,12 +42,17 @@ class _Inline:
         self.address = self.pointer.address
 
 
+def _payload_type(dtype: DType) -> DType:
+    if dtype.kind == "float":
+        return FLOAT64
+    return INT64 if dtype.is_number else HANDLE
+
+
 def _locate(array: Any, index: int, field: int, dtype: DType) -> tuple[Pointer, DType]:
     if field not in _FIELDS:
         raise CannotInterpret(f"a struct has no field {field}")
     size, offset, stored = _FIELDS[field]
-    payload = FLOAT64 if dtype.kind == "float" else INT64 if dtype.is_number else HANDLE
-    return untyped_pointer(array).moved(index * size + offset), stored or payload
+    return untyped_pointer(array).moved(index * size + offset), stored or _payload_type(dtype)
 
 
 def get_field(dtype: DType, array: Any, index: int, field: int) -> Any:
@@ -51,7 +64,9 @@ def get_field(dtype: DType, array: Any, index: int, field: int) -> Any:
     value = place.read(stored)
     if dtype.is_number:
         return convert(value, dtype)
-    return value.pointer if isinstance(value, _Inline) else untyped_pointer(value) if dtype.pointee else value
+    if isinstance(value, _Inline):
+        return value.pointer
+    return untyped_pointer(value) if dtype.pointee else value
 
 
 def set_field(dtype: DType, array: Any, index: int, field: int, value: Any) -> int:
@@ -68,7 +83,9 @@ def read_value(place: Pointer) -> Any:
     if tag == _NONE:
         return None
     value = place.moved(8).read({_INT: INT64, _BOOL: INT64, _FLOAT: FLOAT64}.get(tag, HANDLE))
-    return bool(value) if tag == _BOOL else value.value if isinstance(value, _Inline) else value
+    if tag == _BOOL:
+        return bool(value)
+    return value.value if isinstance(value, _Inline) else value
 
 
 def write_value(place: Pointer, value: Any) -> None:

@@ -122,7 +122,9 @@ def untyped_pointer(value: Any) -> Pointer:
             return Pointer(Memory.holding(value.encode() + b"\0"))
         case Opaque():
             return Pointer(Memory.at(value.address, 0))
-    return foreign(int.from_bytes(struct.pack("d", value), "little") if isinstance(value, float) else value or 0)
+        case float():
+            return foreign(int.from_bytes(struct.pack("d", value), "little"))
+    return foreign(value or 0)
 
 
 def typed_pointer(value: Any) -> Pointer:
@@ -151,7 +153,9 @@ def conversion(source: DType, target: DType) -> Callable[[Any], Any] | None:
         return None if source.pointee else typed_pointer
     if source is VOID:
         return lambda _: None
-    return bool if source is BOOL else _boxed if source.kind == "handle" and target.is_tagged else None
+    if source is BOOL:
+        return bool
+    return _boxed if source.kind == "handle" and target.is_tagged else None
 
 
 _KINDS = {type(None): "None", bool: "a bool", int: "an int", float: "a float", str: "a string"}
@@ -162,7 +166,8 @@ _HELD_AS = {"void": type(None), "bool": bool, "int": int, "uint": int, "float": 
 def kinds_of(dtype: DType) -> list[type]:
     """The classes of the values that a type may hold."""
     if dtype.kind == "handle":
-        return [type(None), Pointer, Tensor] + [str] * (dtype.pointee is None or dtype.pointee.bits <= 8)
+        takes_text = dtype.pointee is None or dtype.pointee.bits <= 8
+        return [type(None), Pointer, Tensor, str] if takes_text else [type(None), Pointer, Tensor]
     return list(_KINDS) if dtype is ANY else [_HELD_AS[member.kind] for member in dtype.members or (dtype,)]
 
 
@@ -170,18 +175,23 @@ def wrong_kind(value: Any, wanted: str, place: str) -> TypeError:
     return TypeError(f"{place} must be {wanted}, not {_KINDS[type(value)]}")
 
 
-def checked_unbox(value: Any, target: DType, place: str) -> Any:
+def _promoted(value: int, kinds: list[type]) -> int | float:
     """A bool passes as an int, an int as a float, and 0 or 1 as a bool."""
+    if int in kinds:
+        return int(value)
+    if float in kinds:
+        return float(value)
+    return bool(value) if bool in kinds and value in (0, 1) else value
+
+
+def checked_unbox(value: Any, target: DType, place: str) -> Any:
     kinds, members = kinds_of(target), target.members or (target,)
     wanted = "a pointer, an array or None" if target.kind == "handle" else target.name.replace("void", "None")
     if isinstance(value, int) and type(value) not in kinds:
-        if int in kinds or float in kinds:
-            try:
-                value = int(value) if int in kinds else float(value)
-            except OverflowError:
-                raise OverflowError(f"{place} does not fit {wanted}") from None
-        elif bool in kinds and value in (0, 1):
-            value = bool(value)
+        try:
+            value = _promoted(value, kinds)
+        except OverflowError:
+            raise OverflowError(f"{place} does not fit {wanted}") from None
     if type(value) not in kinds:
         raise wrong_kind(value, wanted, place)
     if target.pointee:

@@ -90,4 +90,4 @@ class View:
         lanes = [(element, lane) for element in elements for lane in range(self.lanes)]
         is_on = mask if type(mask) is tuple else (mask,)
         share = len(lanes) // len(is_on)
-        return [each if is_on[n // share] else None for n, each in enumerate(lanes)]
+        return [each if is_on[position // share] else None for position, each in enumerate(lanes)]

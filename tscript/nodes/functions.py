@@ -50,6 +50,12 @@ class PrimFunc(Node):
         return bool(getattr(convention, "value", convention) == PACKED_CONVENTION)
 
     @property
+    def entry_name(self) -> str:
+        """What a host calls it."""
+        symbol = self.symbol or self.name
+        return symbol.removeprefix(PACKED_PREFIX) if self.is_packed else symbol
+
+    @property
     def signature(self) -> Signature:
         from tscript.analysis.signatures import signature_of
 

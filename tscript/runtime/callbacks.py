@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import builtins
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
+
+from tscript.interpreter.faults import exception_named
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,16 +62,10 @@ def original_exception(rebuilt: Exception) -> BaseException:
     with _lock:
         if waiting := _in_flight.pop(error.__chandle__(), None):
             return waiting[1]
-    named = getattr(builtins, error.kind, None)
     if type(rebuilt).__name__ == error.kind:
         return rebuilt
-    if (
-        isinstance(named, type)
-        and issubclass(named, Exception)
-        and not issubclass(named, UnicodeError | ExceptionGroup)
-    ):
-        return named(error.message)
-    return RuntimeError(f"{error.kind}: {error.message}")
+    named = exception_named(error.kind)
+    return named(error.message) if named else RuntimeError(f"{error.kind}: {error.message}")
 
 
 @overload

@@ -10,7 +10,8 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, cast
 
 import tvm_ffi
 
@@ -37,37 +38,46 @@ class Function(Protocol):
 
 
 def wrap(name: str, signature: Signature | None, packed: Callable[..., Any]) -> Function:
-    def recover(error: Exception, args: Sequence[Any]) -> Any:
-        params = signature.params if signature else [_ANYTHING] * len(args)
-        converted = [_converted(name, param, arg) for param, arg in zip(params, args, strict=True)]
-        if any(new is not old for new, old in zip(converted, args, strict=True)):
-            try:
-                return packed(*converted)
-            except Exception as second:
-                error = second
-        original = original_exception(error)
-        raise original from original.__cause__
-
     names = _python_names(signature.params) if signature else ["*args"]
-    prefix = "_" * max([len(name) - len(name.lstrip("_")) + 1 for name in names], default=1)
+    # The wrapper's own names start with more underscores than any parameter's.
+    prefix = "_" * max([len(each) - len(each.lstrip("_")) + 1 for each in names], default=1)
+    recover = partial(_recover, name, signature, packed)
+    helpers = {"call": packed, "recover": recover, "argument": as_argument, "plain": _plain, "Exception": Exception}
+    scope: dict[str, Any] = {prefix + key: value for key, value in helpers.items()} | {"__name__": "tscript"}
+    exec(compile(_wrapper_text(names, signature, prefix), "<tscript call>", "exec"), scope)
+    function = scope["function"]
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{name}{signature or '(*args)'}"
+    if signature:
+        types = {each: str(param.type) for each, param in zip(names, signature.params, strict=True)}
+        function.__annotations__ = types | {"return": str(signature.result)}
+    function.signature, function.packed = signature, packed
+    return cast(Function, function)
+
+
+def _wrapper_text(names: Sequence[str], signature: Signature | None, prefix: str) -> str:
     args = list(names)
     for position, param in enumerate(signature.params if signature else ()):
         if param.type.kind == "object":
             args[position] = f"{prefix}argument({names[position]})"
     may_be_text = not signature or signature.result.kind in ("string", "variant", "object")
     result = f"{prefix}plain({prefix}result)" if may_be_text else f"{prefix}result"
-    text = _WRAPPER.format(params=", ".join(names), args=", ".join(args), prefix=prefix, result=result)
-    helpers = {"call": packed, "recover": recover, "argument": as_argument, "plain": _plain, "Exception": Exception}
-    scope: dict[str, Any] = {prefix + key: value for key, value in helpers.items()} | {"__name__": "tscript"}
-    exec(compile(text, "<tscript call>", "exec"), scope)
-    function = scope["function"]
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"{name}{signature or '(*args)'}"
-    if signature:
-        types = {name: str(param.type) for name, param in zip(names, signature.params, strict=True)}
-        function.__annotations__ = types | {"return": str(signature.result)}
-    function.signature, function.packed = signature, packed
-    return function  # type: ignore[no-any-return]
+    return _WRAPPER.format(params=", ".join(names), args=", ".join(args), prefix=prefix, result=result)
+
+
+def _recover(
+    name: str, signature: Signature | None, packed: Callable[..., Any], error: Exception, args: Sequence[Any]
+) -> Any:
+    """Repeat a call that failed, if any argument can be converted, or else raise what lies behind the error."""
+    params = signature.params if signature else [_ANYTHING] * len(args)
+    converted = [_converted(name, param, arg) for param, arg in zip(params, args, strict=True)]
+    if any(new is not old for new, old in zip(converted, args, strict=True)):
+        try:
+            return packed(*converted)
+        except Exception as second:
+            error = second
+    original = original_exception(error)
+    raise original from original.__cause__
 
 
 def _python_names(params: Sequence[Parameter]) -> list[str]:

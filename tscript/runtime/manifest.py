@@ -34,7 +34,8 @@ class Manifest:
         """Found in a library's bytes, so that none of its code runs. A string of the script's own is shorter."""
         try:
             fields = json.loads(max(_EMBEDDED.findall(content), key=len))
-            if (version := fields["tscript_format"]) <= FORMAT_VERSION:
+            version = fields["tscript_format"]
+            if version <= FORMAT_VERSION:
                 signatures = {name: each and Signature.from_dict(each) for name, each in fields["signatures"].items()}
                 return cls(signatures, fields["source"], fields["options"], version)
         except (ValueError, KeyError, TypeError):

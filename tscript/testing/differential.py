@@ -13,7 +13,7 @@ from tscript.analysis.wellformed import IllFormed, check_well_formed
 from tscript.diagnostics import ScriptError, listed
 from tscript.driver import Passes, lower_in_stages
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps, UndefinedBehaviour
-from tscript.interpreter.machine import Translations, entry_name
+from tscript.interpreter.machine import Translations
 from tscript.lowering.pipeline import PASS_NAMES, PassError, UserPass, is_past, recorded_options
 from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, as_module
 from tscript.nodes.equality import first_difference
@@ -176,7 +176,7 @@ class Comparison:
 
     @property
     def symbol(self) -> str:
-        return entry_name(self.source[self.name])
+        return self.source[self.name].entry_name
 
     def _lasting_race(self) -> Finding | None:
         """A race that a later pass ends, by running the loop in order or by refusing the arguments, does no harm."""
@@ -221,7 +221,7 @@ def public_functions(program: Program) -> list[str]:
     """By the names that they have in the script. A packed entry of tscript's own stands for its function."""
     functions = as_module(program).prim_funcs
     plain = {func.symbol: name for name, func in functions.items() if func.symbol and not func.is_packed}
-    packed = [name for name, f in functions.items() if f.symbol and entry_name(f) not in plain]
+    packed = [name for name, f in functions.items() if f.symbol and f.entry_name not in plain]
     return [*plain.values(), *packed] or list(functions)
 
 

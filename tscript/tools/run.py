@@ -41,11 +41,6 @@ def _only_function(program: Program, words: Sequence[str]) -> str:
     return candidates[0]
 
 
-def called_as(func: PrimFunc) -> str:
-    symbol = func.symbol or func.name
-    return symbol.removeprefix(PACKED_PREFIX) if func.is_packed else symbol
-
-
 def call(function: Function, func: PrimFunc, words: Sequence[str]) -> Results:
     """`function` is `func`, built or interpreted."""
     signature = function.signature

@@ -1,4 +1,4 @@
-"""A function as C sees it: its name, its parameters and its prototype."""
+"""Each function of a module as C sees it: its name, its parameters and its prototype."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from tscript import ops
 from tscript.analysis.effects import written_memory
 from tscript.analysis.signatures import Size, sizes_of
-from tscript.backend_c.code import Names
-from tscript.backend_c.externs import Prototypes, without_const_arguments
+from tscript.backend_c.externs.checks import without_const_arguments
+from tscript.backend_c.externs.prototypes import Prototypes
+from tscript.backend_c.names import Names
 from tscript.backend_c.types import check_buildable, declaration, pointer_to
 from tscript.backend_c.unit import Unit
 from tscript.diagnostics import ScriptError
@@ -19,7 +20,7 @@ from tscript.nodes.traversal import walk
 
 
 @dataclass(frozen=True)
-class Interface:
+class CFunction:
     func: PrimFunc
     name: str
     exported_name: str | None  # of its entry for C hosts
@@ -29,7 +30,8 @@ class Interface:
     is_recursive: bool
 
     def c_type(self, var: Var, unit: Unit) -> str:
-        return "const " * (var in self.read_only) + unit.c_type(var.dtype)
+        c_type = unit.c_type(var.dtype)
+        return f"const {c_type}" if var in self.read_only else c_type
 
     def prototype(self, unit: Unit, names: Names, c_name: str | None = None) -> tuple[str, list[str]]:
         """The prototype, and the names that it gives to `variables`."""
@@ -40,31 +42,34 @@ class Interface:
         return f"int {c_name or self.name}({', '.join([*params, 'tscript_error *error'])})", chosen
 
 
-def interfaces_of(
+def c_functions_of(
     functions: Mapping[str, PrimFunc], prefix: str, names: Names, prototypes: Prototypes
-) -> dict[str, Interface]:
+) -> dict[str, CFunction]:
+    """By their names in the module. `prefix` starts each C name."""
     exported = {
-        name: names.fresh(f"{prefix}_{f.symbol}") for name, f in functions.items() if f.symbol and not f.is_packed
+        name: names.fresh(f"{prefix}_{func.symbol}")
+        for name, func in functions.items()
+        if func.symbol and not func.is_packed
     }
     callees = {name: _callees(func, exported.keys()) for name, func in functions.items()}
-    writers = without_const_arguments(functions, prototypes)
-    interfaces = {}
+    as_effects = without_const_arguments(functions, prototypes)
+    c_functions = {}
     for name, func in functions.items():
         try:
             variables, arrays = _variables(func)
         except ScriptError as error:
             raise error.at(func.span) from None
         sizes = sizes_of(func)
-        interfaces[name] = Interface(
+        c_functions[name] = CFunction(
             func,
-            names.fresh(f"{prefix}_{name}{'_body' * (name in exported)}"),
+            names.fresh(f"{prefix}_{name}_body" if name in exported else f"{prefix}_{name}"),
             exported.get(name),
             (*variables, *[size.var for size in sizes]),
             sizes,
-            frozenset(arrays - written_memory(writers[name], writers) if arrays else ()),
+            frozenset(arrays - written_memory(as_effects[name], as_effects) if arrays else ()),
             _reaches_itself(name, callees),
         )
-    return interfaces
+    return c_functions
 
 
 def _variables(func: PrimFunc) -> tuple[list[Var], set[Var]]:
@@ -82,9 +87,13 @@ def _variables(func: PrimFunc) -> tuple[list[Var], set[Var]]:
 
 def _callees(func: PrimFunc, public: Iterable[str]) -> set[str]:
     """A callback may call any public function in turn."""
-    calls = [node for node in walk(func.body) if type(node) is FuncCall or type(node) is Call]
-    calls_back = any(type(node) is Call and node.op is ops.CALL_PACKED for node in calls)
-    return {node.callee for node in calls if type(node) is FuncCall}.union(public if calls_back else ())
+    callees = set()
+    for node in walk(func.body):
+        if type(node) is FuncCall:
+            callees.add(node.callee)
+        elif type(node) is Call and node.op is ops.CALL_PACKED:
+            callees.update(public)
+    return callees
 
 
 def _reaches_itself(name: str, callees: Mapping[str, set[str]]) -> bool:

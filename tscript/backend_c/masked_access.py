@@ -58,7 +58,7 @@ def masked(unit: Unit, action: str, dtype: DType) -> str:
             lanes=dtype.lanes,
             on=", ".join(["-1"] * dtype.lanes),
             letter=letter,
-            width="256" * (dtype.bytes == 32),
+            width="256" if dtype.bytes == 32 else "",
             mode="di" if is_long else "si",
             bits=f"__builtin_ia32_cvt{letter}2mask512((N)mask)",
         )

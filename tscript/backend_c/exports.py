@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tscript.backend_c.code import Names, identifier
-from tscript.backend_c.interface import Interface
+from tscript.backend_c.functions import CFunction
+from tscript.backend_c.names import Names, identifier
 from tscript.backend_c.unit import Unit
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT32, VOID
-from tscript.nodes import PACKED_PREFIX, PrimFunc
+from tscript.nodes import PACKED_PREFIX
 
 MANIFEST_SYMBOL = PACKED_PREFIX + "__tscript_manifest__"
 
@@ -36,34 +36,28 @@ TS_ANY_CPU TS_SHARED int {MANIFEST_SYMBOL}(void *self, void *args, int32_t count
 }}"""
 
 
-def called_as(entry: PrimFunc) -> str:
-    """The name by which a host calls a packed function."""
-    assert entry.symbol is not None
-    return entry.symbol.removeprefix(PACKED_PREFIX)
-
-
 def packed_symbol(name: str) -> str:
     return PACKED_PREFIX + identifier(name)
 
 
-def plain_entry(interface: Interface, unit: Unit, names: Names) -> str:
-    prototype, args = interface.prototype(unit, names, interface.exported_name)
-    passed = [*args, *["result"] * (interface.func.result is not VOID), "error"]
-    return _PLAIN_ENTRY.format(prototype=prototype, body=interface.name, args=", ".join(passed))
+def plain_entry(c_function: CFunction, unit: Unit, names: Names) -> str:
+    prototype, args = c_function.prototype(unit, names, c_function.exported_name)
+    passed = [*args, "error"] if c_function.func.result is VOID else [*args, "result", "error"]
+    return _PLAIN_ENTRY.format(prototype=prototype, body=c_function.name, args=", ".join(passed))
 
 
-def packed_entries(interfaces: Iterable[Interface]) -> list[str]:
+def packed_entries(c_functions: Iterable[CFunction]) -> list[str]:
     entries: dict[str, str] = {}
-    for interface in interfaces:
-        func = interface.func
+    for c_function in c_functions:
+        func = c_function.func
         if not func.is_packed or func.symbol is None:
             continue
-        kinds = [var.dtype.kind for var in interface.variables]
+        kinds = [var.dtype.kind for var in c_function.variables]
         if kinds != ["handle", "handle", "int", "handle"] or func.result is not INT32:
             wanted = "(self: T.handle, args: T.handle, num_args: T.int32, result: T.handle) -> T.int32"
             raise ScriptError(f"a packed function must be {wanted}", func.span)
-        symbol = packed_symbol(called_as(func))
+        symbol = packed_symbol(func.entry_name)
         if symbol in entries or symbol == MANIFEST_SYMBOL:
             raise ScriptError(f"two functions would both be exported as `{symbol}`", func.span)
-        entries[symbol] = _PACKED_ENTRY.format(symbol=symbol, body=interface.name)
+        entries[symbol] = _PACKED_ENTRY.format(symbol=symbol, body=c_function.name)
     return list(entries.values())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,13 +50,17 @@ class Prototype:
     is_variadic: bool
 
 
-def definitions(defines: Sequence[str]) -> list[str]:
+Prototypes = Mapping[str, Prototype]
+
+
+def macro_definitions(defines: Sequence[str]) -> list[str]:
     pairs = (define.split("=", 1) if "=" in define else (define, "1") for define in defines)
     return [f"#undef {name.partition('(')[0]}\n#define {name} {value}" for name, value in pairs]
 
 
 def inclusions(options: Options) -> list[str]:
-    return [*definitions(options.defines), *(f'#include "{header}"' for header in options.headers)]
+    """The lines of C that bring in the user's headers."""
+    return [*macro_definitions(options.defines), *(f'#include "{header}"' for header in options.headers)]
 
 
 def read_prototypes(names: Sequence[str], options: Options) -> tuple[dict[str, Prototype], list[str]]:
@@ -80,11 +84,11 @@ def read_prototypes(names: Sequence[str], options: Options) -> tuple[dict[str, P
         elif diagnostic.severity == diagnostic.Fatal or not place.is_in_system_header:  # some are only for gcc
             raise ScriptError(f"cannot read the C headers: {diagnostic.spelling}", None if is_ours else _span(place))
     cursors = {cursor.spelling: cursor for cursor in unit.cursor.get_children()}
-    found = {
-        name: prototype
-        for number, name in enumerate(names)
-        if number not in undeclared and (prototype := _prototype(name, cursors[f"ts_probe_{number}"]))
-    }
+    found = {}
+    for number, name in enumerate(names):
+        prototype = None if number in undeclared else _prototype(name, cursors[f"ts_probe_{number}"])
+        if prototype:
+            found[name] = prototype
     return found, [name for name, cursor in cursors.items() if _kind_name(cursor) == "FUNCTION_DECL"]
 
 
@@ -113,19 +117,28 @@ def _prototype(name: str, probe: Any) -> Prototype | None:
     types = list(function.argument_types()) if is_complete else []
     is_variadic = not is_complete or function.is_function_variadic()
     declaration = list(probe.walk_preorder())[-1].referenced
-    written = [(each.type.spelling, each.spelling) for each in declaration.get_arguments()]
+    declared = [_declarator(param.type.spelling, param.spelling) for param in declaration.get_arguments()]
+    if len(declared) != len(types):  # as for a pointer to a function
+        declared = [each.spelling for each in types]
     result = declaration.result_type.spelling or function.get_result().spelling
-    declared = [_declarator(*pair) for pair in written] if len(written) == len(types) else [t.spelling for t in types]
-    text = f"{_declarator(result, name)}({', '.join(declared + ['...'] * is_variadic) or 'void'})"
-    place = f"{os.path.normpath(declaration.location.file.name)}:{declaration.location.line}"
+    shown = [*declared, "..."] if is_variadic else declared
     return Prototype(
-        text, place, _c_type(function.get_result()), tuple(map(_c_type, types)), tuple(declared), is_variadic
+        text=f"{_declarator(result, name)}({', '.join(shown) or 'void'})",
+        place=f"{os.path.normpath(declaration.location.file.name)}:{declaration.location.line}",
+        result=_c_type(function.get_result()),
+        params=tuple(map(_c_type, types)),
+        declared=tuple(declared),
+        is_variadic=is_variadic,
     )
 
 
 def _declarator(spelling: str, name: str) -> str:
-    before, after = re.fullmatch(r"(.*?\(\*|[^[]*)(.*)", spelling.replace("*restrict", "*")).groups()  # type: ignore[union-attr]
-    return f"{before}{' ' * (bool(name) and not before.endswith('*'))}{name}{after}"
+    """The name goes after the `(*` of a pointer to an array or a function, or else before any `[`."""
+    match = re.fullmatch(r"(.*?\(\*|[^[]*)(.*)", spelling.replace("*restrict", "*"))
+    assert match is not None
+    before, after = match.groups()
+    space = " " if name and not before.endswith("*") else ""
+    return before + space + name + after
 
 
 def _kind_name(type_or_cursor: Any) -> str:

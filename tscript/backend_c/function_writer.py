@@ -1,52 +1,51 @@
-"""The lines of one C function as they are written, and the names of its variables."""
+"""One C function while it is written: its lines, its variables, and the temporaries that it needs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
 from tscript.analysis.arithmetic import Arithmetic
-from tscript.backend_c.code import (
-    MASK_BITS,
-    Code,
-    Level,
-    Lines,
-    Names,
-    braced,
-    called,
-    compound,
-    flattened,
-    prefixed,
-    quoted,
-)
-from tscript.backend_c.interface import Interface
+from tscript.backend_c.code import MASK_BITS, NOTHING, Code, Level, called, compound, prefixed, quoted
+from tscript.backend_c.functions import CFunction
+from tscript.backend_c.lines import Indented, Lines, braced, flattened
+from tscript.backend_c.names import Names
 from tscript.backend_c.types import declaration
 from tscript.backend_c.unit import Unit
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32, DType
+from tscript.dtypes import INT32, VOID, DType
 from tscript.nodes import Var
 
 LANE = Code("lane", INT32)
+MAX_NESTED_CHOICES = 8
 
 _NOT_A_READ = re.compile(r'"(?:[^"\\]|\\.)*"|^[\w *]+(?:\[\d+\] __attribute__| = )', re.M)  # strings, and what is set
 _READ_NAME = re.compile(r"(?<![.\w])\w+")
 
 
+class Branch(NamedTuple):
+    before: Lines  # what the condition needs
+    condition: Code
+    body: Lines
+
+
 class Writer:
-    def __init__(self, unit: Unit, interface: Interface, interfaces: dict[str, Interface], names: Names) -> None:
+    def __init__(self, unit: Unit, c_function: CFunction, c_functions: dict[str, CFunction], names: Names) -> None:
         self.unit = unit
-        self.interface = interface
-        self.interfaces = interfaces  # of every function, by its name in the module
+        self.c_function = c_function
+        self.func = c_function.func
+        self.c_functions = c_functions  # of every function, by its name in the module
         self.names = names
-        self.facts = Arithmetic(interface.func)
+        self.facts = Arithmetic(c_function.func)
         self.lines: Lines = []
         self.hoisted: Lines = []  # stands before the current statement, outside its conditional arms
         self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function
         self.writes = 0  # how many statements inside expressions may have changed memory
         self.stack_bytes = 0
         self.variables: dict[Var, Code] = {}
-        self._excuses: dict[str, Lines] = {}
+        self._excuses: dict[str, Lines] = {}  # where each variable is cast to void, if nothing reads it
 
     def line(self, text: str) -> None:
         self.lines.append(text)
@@ -98,6 +97,7 @@ class Writer:
         return line, Code(name, value.dtype, mask_bits=value.mask_bits)
 
     def copy(self, value: Code, hint: str = "t") -> Code:
+        """The value in a new variable."""
         line, name = self.declared(value, hint)
         self.line(line)
         self.may_be_unused(name.text)
@@ -121,11 +121,13 @@ class Writer:
         """Where a tagged value lies. The text of a short string is inside it."""
         return prefixed("&", value if value.level is Level.ATOM else self.kept(value), value.dtype)
 
-    def attempt(self, function: str, args: list[object], result: DType | None = None, hint: str = "t") -> Code:
-        """Call a function that may fail, and give its result if it has one."""
-        value = self.zeroed(result, hint) if result else Code("0", INT32, number=0)
-        texts = [*map(str, args), *[f"&{value}"] * bool(result), "error"]
-        self.line(f"if ({function}({', '.join(texts)})) return -1;")
+    def attempt(self, function: str, args: Sequence[object], result: DType = VOID, hint: str = "t") -> Code:
+        """Call a function that may fail, and give its result."""
+        value, texts = NOTHING, [str(arg) for arg in args]
+        if result is not VOID:
+            value = self.zeroed(result, hint)
+            texts.append(f"&{value}")
+        self.line(f"if ({function}({', '.join([*texts, 'error'])})) return -1;")
         return value
 
     def fail(self, condition: str | None, kind: str, template: str, *args: str) -> None:
@@ -133,20 +135,40 @@ class Writer:
         failure = f"return TS_FAIL({', '.join([quoted(kind), quoted(template), *args])});"
         self.line(f"if ({condition}) {failure}" if condition else failure)
 
-    def each_lane(self, lanes: int, statement: Callable[[], None]) -> None:
-        with self.block(f"for (int lane = 0; lane < {lanes}; lane++)"):
-            statement()
+    def each_lane(self, lanes: int) -> AbstractContextManager[None]:
+        """A loop whose counter is LANE."""
+        return self.block(f"for (int lane = 0; lane < {lanes}; lane++)")
 
     def by_lane(self, dtype: DType, value: Callable[[], Code]) -> Code:
         """A vector made of `value`, which is written in terms of LANE."""
         vector = self.zeroed(dtype)
-
-        def assign() -> None:
+        with self.each_lane(dtype.lanes):
             element = value()
-            self.line(f"{vector}[lane] = {element.at(Level.UNARY) + ' ? -1 : 0' if dtype.kind == 'bool' else element};")
-
-        self.each_lane(dtype.lanes, assign)
+            text = f"{element.at(Level.UNARY)} ? -1 : 0" if dtype.kind == "bool" else element.text
+            self.line(f"{vector}[lane] = {text};")
         return vector
+
+    def branches(self, branches: Sequence[Branch], otherwise: Lines) -> None:
+        """Run the body of the first branch whose condition holds.
+
+        Compilers are slow on a long chain of `else if`, so that becomes a row of `if`s which jump to its end.
+        """
+        if len(branches) <= MAX_NESTED_CHOICES and not any(branch.before for branch in branches):
+            keyword = "if"
+            for branch in branches:
+                self.lines += [f"{keyword} ({branch.condition}) {{", Indented(branch.body)]
+                keyword = "} else if"
+            if otherwise:
+                self.lines += ["} else {", Indented(otherwise)]
+            self.line("}")
+            return
+        end = self.names.fresh("done")
+        for branch in branches:
+            taken = braced(f"if ({branch.condition})", [*branch.body, f"goto {end};"])
+            self.lines += braced("", branch.before + taken) if branch.before else taken
+        if otherwise:
+            self.lines += braced("", otherwise)
+        self.line(f"{end}:;")
 
     def mask(self, value: Code, bits: int = MASK_BITS) -> Code:
         """A value that, if it is a vector of bools, has lanes of this width."""

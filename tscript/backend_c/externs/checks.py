@@ -1,4 +1,4 @@
-"""Calls of C functions, checked against their prototypes. A call that passes loses no value and misreads no memory."""
+"""Checks calls of C functions against their prototypes. A call that passes loses no value and misreads no memory."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from tscript import ops
-from tscript.backend_c.headers import CType, Prototype, read_prototypes
+from tscript.backend_c.externs.prototypes import CType, Prototype, Prototypes, read_prototypes
 from tscript.backend_c.types import stored_as
 from tscript.diagnostics import ScriptError, did_you_mean, listed, raise_all
 from tscript.dtypes import ANY, BFLOAT16, HANDLE, INT32, STRING, VOID, DType
@@ -14,15 +14,13 @@ from tscript.nodes import Buffer, Call, Evaluate, Expr, FloatImm, IntImm, Let, L
 from tscript.nodes.traversal import rewrite, statements, walk
 from tscript.options import Options
 
-Prototypes = Mapping[str, Prototype]
-
 _INTEGERS = ("int", "uint", "integer")
 _ANYTHING = CType("void", name="void")
 _OBJECT = CType("object", name="an opaque object")  # what a T.handle points to
 _TEXT = CType("integer", 8, "char", is_const=True)
 
 
-def c_function(node: Node) -> str | None:
+def extern_name(node: Node) -> str | None:
     """The name of the C function that a node calls."""
     if not isinstance(node, Call) or node.op not in (ops.CALL_EXTERN, ops.CALL_PURE_EXTERN):
         return None
@@ -38,12 +36,16 @@ def check_externs(functions: Mapping[str, PrimFunc], options: Options) -> Protot
     """The prototypes of what the functions call, if there are headers."""
     if not options.headers:
         return {}
-    calls = [(f, node, name) for f in functions.values() for node in walk(f.body) if (name := c_function(node))]
+    calls = [
+        (func, node, name)
+        for func in functions.values()
+        for node in walk(func.body)
+        if isinstance(node, Call) and (name := extern_name(node))
+    ]
     prototypes, declared = read_prototypes(sorted({name for _, _, name in calls}), options)
     checkers = {func: _Checker(func, prototypes) for func in functions.values()}
     errors = []
     for func, call, name in calls:
-        assert isinstance(call, Call)
         span, prototype = call.span or func.span, prototypes.get(name)
         if prototype is None:
             message = f"no function `{name}` is declared by {listed(options.headers, 'or')}"
@@ -59,11 +61,12 @@ def without_const_arguments(functions: Mapping[str, PrimFunc], prototypes: Proto
     """For finding what they write: the functions, less the pointers that C promises only to read through."""
 
     def rule(node: Node) -> Node | None:
-        prototype = prototypes.get(c_function(node) or "")
+        prototype = prototypes.get(extern_name(node) or "")
         if prototype is None or not isinstance(node, Call) or node.dtype.kind == "handle":  # as strchr gives one back
             return None
-        read = {n for n, param in enumerate(prototype.params, 1) if param.pointee and param.pointee.is_const}
-        return node.replace(args=tuple(arg for n, arg in enumerate(node.args) if n not in read))
+        params = enumerate(prototype.params, 1)  # the function's name comes first
+        only_read = {position for position, param in params if param.pointee and param.pointee.is_const}
+        return node.replace(args=tuple(arg for position, arg in enumerate(node.args) if position not in only_read))
 
     return {name: rewrite(func, rule) for name, func in functions.items()} if prototypes else functions
 
@@ -96,8 +99,28 @@ def _holds(wanted: CType, arg: Expr) -> bool:
         return False
     if not isinstance(arg, IntImm):
         return dtype.kind == "bool" or (wanted.kind != "bool" and dtype.bits <= wanted.bits)
-    least = -(1 << wanted.bits - 1) if wanted.kind in ("int", "integer") else 0
-    return least <= arg.value < 1 << (1 if wanted.kind == "bool" else wanted.bits - (wanted.kind == "int"))
+    if wanted.kind == "bool":
+        return arg.value in (0, 1)
+    half = 1 << wanted.bits - 1
+    least, limit = {"int": (-half, half), "uint": (0, 2 * half), "integer": (-half, 2 * half)}[wanted.kind]
+    return least <= arg.value < limit
+
+
+def _number_mismatch(arg: Expr, wanted: CType) -> str | None:
+    is_null = isinstance(arg, IntImm) and arg.value == 0
+    if (wanted.pointee and is_null) or _holds(wanted, arg):
+        return None
+    if isinstance(arg, IntImm | FloatImm):
+        return f"the number {arg.value}"
+    advice = "" if wanted.kind in ("pointer", "other") else "; convert it with T.Cast"
+    return f"a value of type {arg.dtype}{advice}"
+
+
+def _string_mismatch(wanted: CType) -> str | None:
+    target = wanted.pointee
+    if target and (target.kind == "void" or (target.kind in _INTEGERS and target.bits == 8)):
+        return None if target.is_const else "a string, which must not be written"
+    return "a string"
 
 
 class _Checker:
@@ -112,30 +135,24 @@ class _Checker:
     def faults(self, call: Call, prototype: Prototype) -> Iterator[str]:
         args, count = call.args[1:], len(prototype.params)
         if len(args) < count or (len(args) > count and not prototype.is_variadic):
-            yield f"takes {'at least ' * prototype.is_variadic}{count} argument{'s' * (count != 1)}, not {len(args)}"
+            wanted = "1 argument" if count == 1 else f"{count} arguments"
+            yield f"takes {'at least ' if prototype.is_variadic else ''}{wanted}, not {len(args)}"
         for position, arg in enumerate(args):
             if isinstance(arg, Expr) and (arg.dtype.is_vector or arg.dtype.kind in ("variant", "void")):
                 yield f"cannot take a value of type {arg.dtype} as argument {position + 1}"
-            elif position < count and (given := self._mismatch(arg, prototype.params[position])):
-                yield f"takes `{prototype.declared[position]}` as argument {position + 1}, but is given {given}"
+            elif position < count:
+                given = self._mismatch(arg, prototype.params[position])
+                if given:
+                    yield f"takes `{prototype.declared[position]}` as argument {position + 1}, but is given {given}"
         if not self._returns(call, prototype.result):
             yield f"returns `{prototype.result.name}`, but is called as {self.named_as.get(call, call.dtype)}"
 
     def _mismatch(self, arg: Expr | Buffer, wanted: CType) -> str | None:
         """What an argument is, if it does not suit."""
         if isinstance(arg, Expr) and arg.dtype.is_number:
-            if isinstance(arg, IntImm) and arg.value == 0 if wanted.pointee else _holds(wanted, arg):
-                return None
-            if isinstance(arg, IntImm | FloatImm):
-                return f"the number {arg.value}"
-            return f"a value of type {arg.dtype}" + "; convert it with T.Cast" * (
-                wanted.kind not in ("pointer", "other")
-            )
+            return _number_mismatch(arg, wanted)
         if arg.dtype is STRING:
-            target = wanted.pointee
-            if target and (target.kind == "void" or (target.kind in _INTEGERS and target.bits == 8)):
-                return None if target.is_const else "a string, which must not be written"
-            return "a string"
+            return _string_mismatch(wanted)
         forms = self._pointees(arg)
         if wanted.pointee and any(_is_compatible(form, wanted.pointee) for form in forms):
             return None
@@ -154,10 +171,11 @@ class _Checker:
                 dtype = arg.args[0].dtype
             case Expr(dtype=DType(pointee=DType() as dtype)):
                 pass
-            case Call() if prototype := self.prototypes.get(c_function(arg) or ""):
+            case Call() if prototype := self.prototypes.get(extern_name(arg) or ""):
                 return [prototype.result.pointee or _ANYTHING]
             case _:
-                is_object = arg in self.objects or arg.dtype is ANY or getattr(arg, "op", None) is ops.CALL_PACKED
+                is_answer = isinstance(arg, Call) and arg.op is ops.CALL_PACKED
+                is_object = is_answer or arg in self.objects or arg.dtype is ANY
                 return [_OBJECT if is_object else _ANYTHING]
         return [_in_memory(dtype), _in_memory(stored_as(dtype))]
 
@@ -167,12 +185,8 @@ class _Checker:
         if dtype is VOID or (result.kind == "void" and call in self.unused and dtype in (INT32, HANDLE)):
             return True
         if result.pointee is None:
-            is_integer = dtype.is_integer and result.kind in _INTEGERS
-            return (
-                not dtype.is_vector
-                and dtype.bits == result.bits
-                and (is_integer or _in_memory(dtype).kind == result.kind)
-            )
+            same_kind = (dtype.is_integer and result.kind in _INTEGERS) or _in_memory(dtype).kind == result.kind
+            return same_kind and dtype.bits == result.bits and not dtype.is_vector
         if dtype is STRING:
             return result.pointee.kind != "void" and _is_compatible(result.pointee, _TEXT)
         forms = (dtype.pointee, stored_as(dtype.pointee)) if dtype.pointee else (VOID,)

@@ -1,0 +1,41 @@
+"""What a built module and an interpreted one have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tscript.analysis.signatures import Signature
+from tscript.diagnostics import did_you_mean, listed
+
+if TYPE_CHECKING:
+    from tscript.runtime.calling import Function
+
+
+class Functions(Mapping[str, "Function"]):
+    """Public functions by name, each wrapped for Python when it is first asked for."""
+
+    def __init__(self, signatures: Mapping[str, Signature | None]) -> None:
+        self._signatures = signatures
+        self._wrapped: dict[str, Function] = {}
+
+    @abstractmethod
+    def _packed(self, name: str) -> Callable[..., Any]:
+        """The function with no wrapper."""
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._wrapped:
+            from tscript.runtime.calling import wrap
+
+            if name not in self._signatures:
+                known = f"it has {listed(map(repr, self))}" if self else "it has none"
+                raise KeyError(f"the module has no public function {name!r}; {did_you_mean(str(name), self) or known}")
+            self._wrapped[name] = wrap(name, self._signatures[name], self._packed(name))
+        return self._wrapped[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._signatures)
+
+    def __len__(self) -> int:
+        return len(self._signatures)
