@@ -21,13 +21,15 @@ class Stage:
     reduced: Sequence[str] = ()
     combine: str = "{} + {}"
     identity: str = "0"
+    condition: Callable[[Indices, Indices], str] | None = None  # under which a term counts
 
     def element(self, spatial: Indices) -> str:
         return f"{self.target}[{', '.join(spatial) or '()'}]"
 
     def update(self, spatial: Indices, reduced: Indices, total: str | None = None) -> str:
         total, term = total or self.element(spatial), self.term(spatial, reduced)
-        return f"{total} = {self.combine.format(total, term) if self.reduced else term}"
+        line = f"{total} = {self.combine.format(total, term) if self.reduced else term}"
+        return f"if {self.condition(spatial, reduced)}: {line}" if self.condition else line
 
     def start(self, spatial: Indices) -> str:
         return f"{self.element(spatial)} = T.{self.dtype}({self.identity})"

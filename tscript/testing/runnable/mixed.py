@@ -17,6 +17,12 @@ def {name}(a: T.int32, b: T.int32) -> T.int32:
     return a ^ b
 
 """
+_READER = """\
+@T.prim_func(private=True)
+def {name}({buffer}, place: T.int64) -> T.{dtype}:
+    return V[{indices}]
+
+"""
 
 
 def mixed_sample(dice: Dice, name: str) -> Sample:
@@ -34,6 +40,7 @@ class _Program:
             self.extents |= {symbol: 0 if dice.one_in(30) else size} if dice.one_in(3) else {size: size}
         self.sizes = list(self.extents)
         self.result = dice.choice((None, None, None, "string", dice.choice(types)))
+        self.readers: list[str] = []  # functions that take one of its buffers
         self.left = dice.randint(1, 4)  # statements
 
     def note(self, feature: str) -> None:
@@ -66,7 +73,7 @@ class _Program:
         if self.result:
             self.leave(names)
         source = IMPORT + _HELPER.format(name=names.helper) * ("calls" in text.features)
-        source += text.function(self.name, params, self.annotation())
+        source += "".join(self.readers) + text.function(self.name, params, self.annotation())
         options = {"exact": True, "vector_bits": dice.vector_bits()}
         return Sample(source, self.name, args, options, frozenset(text.features))
 
@@ -91,7 +98,7 @@ class _Program:
             self.store(names)
             return names
         forms = [self.loop] * (9 if depth == 0 else 3) + [self.branch, self.branch, self.binding, self.local]
-        forms += [self.temporary, self.exit, self.vectors, self.view, self.repeat]
+        forms += [self.temporary, self.exit, self.vectors, self.view, self.repeat, self.call]
         return dice.choice(forms)(names) or names
 
     def store(self, names: Names) -> None:
@@ -127,8 +134,12 @@ class _Program:
         bounds = str(size)
         if dice.one_in(4):
             outer = [f"T.min({name} + 1, {size})" for name, _ in names.counters]
-            bounds = dice.choice((f"1, {size}", f"{size} - 1", f"0, {size}, 2", f"{size} - 1, -1, -1", *outer))
-            kind = "range" if bounds.count(",") > 1 and "min" not in bounds else kind
+            step = f"(1 + {self.terms.value(names, 'int32', 0)} % 3)"
+            stepped = f"0, {size}, {step}", f"{size} - 1, -1, -{step}"
+            bounds = dice.choice(
+                (f"1, {size}", f"{size} - 1", f"0, {size}, 2", f"{size} - 1, -1, -1", *outer, *stepped)
+            )
+            kind = "range" if bounds in stepped or bounds.endswith((", 2", ", -1")) else kind
         inner = replace(names, counters=(*names.counters, (var, size)), may_jump=kind == "range")
         # A vectorized loop may break its promise, which must then be noticed.
         if kind == "T.parallel" or (kind == "T.vectorized" and not dice.one_in(4)):
@@ -150,6 +161,22 @@ class _Program:
         name, dtype = self.text.fresh("v"), self.dice.choice((*self.terms.types, "int32"))
         self.text.line(f"{name}: T.{dtype} = {self.terms.value(names, dtype, 2)}")
         return self.statement(names.with_scalar(name, dtype))
+
+    def call(self, names: Names) -> Names:
+        """Passes a buffer to a function that declares fixed sizes, which symbolic ones must be checked against."""
+        unwritten = [each for each in names.arrays if each.name in "AB"]
+        if not unwritten:
+            return self.statement(names)
+        self.note("calls with buffers")
+        array, value = self.dice.choice(unwritten), self.text.fresh("v")
+        name = f"{self.name}_{value}"
+        is_wrong = self.terms.is_risky and self.dice.one_in(3)
+        shape = [size if isinstance(size, int) else max(self.extents[size] + is_wrong, 1) for size in array.shape]
+        indices = ", ".join(f"place % {size}" for size in shape)
+        buffer = buffer_parameter("V", shape, array.dtype)
+        self.readers.append(_READER.format(name=name, buffer=buffer, dtype=array.dtype, indices=indices))
+        self.text.line(f"{value}: T.{array.dtype} = {name}({array.name}, {self.terms.small(names)})")
+        return self.statement(names.with_scalar(value, array.dtype))
 
     def local(self, names: Names) -> Names:
         self.note("mutable locals")
