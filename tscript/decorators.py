@@ -34,11 +34,11 @@ class _Decorator(PythonDecorator, ABC):
             return partial(self._apply, settings)
         return self.read(definition, sys._getframe(1), settings)
 
-    def _apply(self, settings: dict[str, Any], definition: Any) -> Any:
+    def _apply(self, settings: dict[str, bool], definition: Any) -> Any:
         return self.read(definition, sys._getframe(1), settings)
 
     @abstractmethod
-    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any: ...
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, bool]) -> Any: ...
 
 
 class PrimFuncDecorator(_Decorator):
@@ -49,7 +49,7 @@ class PrimFuncDecorator(_Decorator):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
 
-    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any:
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, bool]) -> Any:
         result = parser.read_decorated_function(definition, caller, self.dialect, check=settings["check_well_formed"])
         if result is definition:
             _MEMBERS[definition] = self.dialect
@@ -61,7 +61,7 @@ class MacroDecorator(_Decorator):
 
     form = FORMS["macro"]
 
-    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> Any:
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, bool]) -> Any:
         return parser.read_decorated_macro(definition, caller)
 
 
@@ -70,7 +70,7 @@ class ModuleDecorator(_Decorator):
 
     form = FORMS["I.ir_module"]
 
-    def read(self, definition: Any, caller: FrameType, settings: dict[str, Any]) -> IRModule:
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, bool]) -> IRModule:
         functions = [member for member in vars(definition).values() if isinstance(member, FunctionType)]
         dialect = next((_MEMBERS[function] for function in functions if function in _MEMBERS), NATIVE)
         return parser.read_decorated_class(definition, caller, dialect, check=settings["check_well_formed"])

@@ -66,16 +66,21 @@ class Span:
 
 
 def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else "\ufffd" for c in text.replace("\t", "    ").replace("\f", ""))
+    text = text.replace("\t", "    ").replace("\f", "")
+    return "".join(character if character.isprintable() else "\ufffd" for character in text)
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    """How many columns of a terminal it takes."""
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
 
 
 def _report(severity: str, message: str, span: Span | None, hint: str | None) -> str:
     lines = [f"{span!r}: {severity}: {message}", span.excerpt()] if span else [f"{severity}: {message}"]
-    return "\n".join(lines + ([f"hint: {hint}"] if hint else []))
+    if hint:
+        lines.append(f"hint: {hint}")
+    return "\n".join(lines)
 
 
 class ScriptError(Exception):
@@ -122,7 +127,8 @@ class BuildError(RuntimeError):
 
 def raise_all(errors: Sequence[ScriptError]) -> None:
     """Raise the errors as one, in the order of their lines, if there are any."""
-    distinct = {(e.line or 0, e.column or 0, e.message): e for error in errors for e in error.errors}
+    flat = (each for error in errors for each in error.errors)
+    distinct = {(error.line or 0, error.column or 0, error.message): error for error in flat}
     if distinct:
         first, *others = (distinct[key] for key in sorted(distinct))
         for error in others:

@@ -40,7 +40,7 @@ class DType:
             return self.element
         if not 0 < lanes <= MAX_LANES:
             raise ScriptError(f"a vector has 2 to {MAX_LANES} lanes, not {lanes}")
-        return dtype(f"{self.element.name}x{'vscalex' * scalable}{lanes}")
+        return dtype(_vector_name(self.element.name, lanes, scalable))
 
     def like(self, other: DType) -> DType:
         """This element type with the lanes of `other`."""
@@ -94,6 +94,10 @@ class DType:
         return (variant, (self.members,)) if self.members else (dtype, (self.name,))
 
 
+def _vector_name(element: str, lanes: int, scalable: bool) -> str:
+    return f"{element}xvscalex{lanes}" if scalable else f"{element}x{lanes}"
+
+
 @cache
 def _element(vector: DType) -> DType:
     return dtype(re.sub(r"x(vscalex)?\d+$", "", vector.name))
@@ -106,8 +110,9 @@ def dtype(name: str) -> DType:
     if not match:
         raise ScriptError(f"there is no dtype {name!r}", hint=did_you_mean(name, (t.name for t in SCALARS)))
     element, lanes, scalable = match["element"], int(match["lanes"] or 1), bool(match["scalable"])
-    element += "32" if element in ("int", "uint", "float") else ""
-    canonical = f"{element}x{'vscalex' * scalable}{lanes}" if lanes > 1 or scalable else element
+    if element in ("int", "uint", "float"):
+        element += "32"
+    canonical = _vector_name(element, lanes, scalable) if lanes > 1 or scalable else element
     if canonical != name:
         return dtype(canonical)
     if sized := re.search(r"(uint|int|float)(\d+)", element):

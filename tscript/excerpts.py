@@ -16,12 +16,13 @@ _LONGEST_LINE, _LONGEST_MARKED_LINE = 160, 1000
 def excerpt(path: Sequence[Node], offset: int = 0) -> str:
     """The printed lines around a node, or around the line `offset` of it. `path` runs from it up to the root."""
     lines = lines_of(path[-1])
-    numbers = {
-        line.node: number for number, line in reversed(list(enumerate(lines))) if not isinstance(line.node, Expr)
-    }
+    numbers: dict[Node | None, int] = {}
+    for number, line in enumerate(lines):
+        if not isinstance(line.node, Expr):  # an expression may be shared, so its line tells nothing
+            numbers.setdefault(line.node, number)
     marked = next((numbers[node] for node in path if node in numbers), 0) + offset
     window = range(max(marked - _CONTEXT_LINES, 0), min(marked + _CONTEXT_LINES + 1, len(lines)))
-    return "\n".join(_numbered(shown(lines[n]), n + 1, is_marked=n == marked) for n in window)
+    return "\n".join(_numbered(shown(lines[at]), at + 1, is_marked=at == marked) for at in window)
 
 
 def _numbered(text: str, number: int, *, is_marked: bool) -> str:
@@ -40,7 +41,8 @@ def fault_excerpt(root: Node, error: ScriptError) -> str:
 def _path_to(target: Node, root: Node) -> list[Node]:
     parents: dict[Node, Node] = {}
     stack = [root]
-    while stack and (node := stack.pop()) is not target:
+    while stack and stack[-1] is not target:
+        node = stack.pop()
         new = [child for child in children(node) if child not in parents]
         parents |= dict.fromkeys(new, node)
         stack += reversed(new)

@@ -7,7 +7,7 @@ import linecache
 import os
 import tokenize
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from types import FrameType
@@ -75,10 +75,12 @@ def definitions(
     extra_vars: Mapping[str, Any] | None = None,
     check: bool = True,
     all_faults: bool = False,
+    undecorated: Container[int] = (),
 ) -> list[Definition]:
     """Every kernel and module in a script, nested ones too, for a caller that reads them one by one.
 
     With `all_faults`, reading one goes on after a faulty statement, and raises all that it found together.
+    `undecorated` are the lines of functions that count as kernels though they have no decorator.
     """
     if not isinstance(text, str):
         raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
@@ -86,7 +88,7 @@ def definitions(
         raise ScriptError(f"a script has at most {MAX_TEXT >> 20} MB of text", Span(Source(text[:80], filename), 0))
     source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), filename)
     given = {name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()}
-    return find_definitions(source, dialect, given, Checks(check, all_faults))
+    return find_definitions(source, dialect, given, Checks(check, all_faults), undecorated)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -103,18 +105,15 @@ def read_decorated_function(function: Callable[..., Any], caller: FrameType, dia
     """What @T.prim_func gives. In a module's class that is the function itself, which @I.ir_module reads later."""
     if _is_module_class(caller, dialect):
         return function
-    code = function.__code__
-    piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
-    names = Names(Captured(ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)))
+    piece, around = _definition_of(function, caller)
+    names = Names(Captured(around))
     names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, Checks(check))
     return FunctionDefinition(piece.name, piece.span, reader).read()
 
 
 def read_decorated_macro(function: Callable[..., Any], caller: FrameType) -> Macro:
     """What @T.macro gives. As in TVM, it keeps the values that the names around it have now."""
-    code = function.__code__
-    piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
-    around = ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)
+    piece, around = _definition_of(function, caller)
     names = Names(Captured(ChainMap(dict(around), around)))
     macro = Macro(piece.name, partial(parse_function, piece.lines), Outside(names), partial(adopt, may_run=True))
     names.values[piece.name] = macro
@@ -133,6 +132,13 @@ def _is_module_class(frame: FrameType, dialect: Dialect) -> bool:
         return False
     piece = _piece_at(frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_globals)
     return piece.kind(Context(dialect, Captured(ChainMap(*_scopes(frame.f_back))))) == IR_MODULE
+
+
+def _definition_of(function: Callable[..., Any], caller: FrameType) -> tuple[Piece, ChainMap[str, Any]]:
+    """The text of a function, and the names around it."""
+    code = function.__code__
+    piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
+    return piece, ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)
 
 
 def _closure(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:

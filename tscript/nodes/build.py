@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError, Span
+from tscript.diagnostics import ScriptError, Span, counted
 from tscript.dtypes import (
-    BFLOAT16,
     BOOL,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     HANDLE,
@@ -118,18 +118,20 @@ def cast(value: Expr, dtype: DType) -> Expr:
     lane = value.args[0] if isinstance(value, Call) and value.op is ops.BROADCAST else None
     if isinstance(lane, IntImm) and value.dtype.same_lanes(dtype):
         return broadcast(cast(lane, dtype.element), dtype)
-    if isinstance(value, IntImm | FloatImm) and dtype.is_number and not dtype.is_vector:
-        # A float literal keeps its digits as it widens, so that `d + 0.1` is as precise as `d`.
-        keeps_digits = isinstance(value, FloatImm) and dtype.kind == "float"
-        if keeps_digits and (math.isinf(value.value) or not math.isinf(round_to(value.value, dtype))):
-            return FloatImm(value.value, dtype)
-        number = value_of(value)
-        assert number is not None
-        exact = (
-            dtype.kind == "float" and isinstance(number, int) and abs(number) < (2**53 if dtype.bits > 16 else 2**15)
-        )
-        return immediate(number if exact else convert(number, dtype), dtype)
+    if isinstance(value, IntImm | FloatImm) and dtype.is_number:
+        return _cast_constant(value, dtype)
     return call(ops.CAST, value, dtype=dtype, span=None if isinstance(value, Var) else value.span)
+
+
+def _cast_constant(constant: IntImm | FloatImm, dtype: DType) -> Expr:
+    """In a float type a constant keeps its digits where it can, so that `d + 0.1` is as precise as `d`."""
+    number = constant.value
+    if isinstance(constant, FloatImm):
+        keeps_digits = dtype.kind == "float" and (math.isinf(number) or not math.isinf(round_to(number, dtype)))
+        number = round_to(number, constant.dtype)
+    else:
+        keeps_digits = dtype.kind == "float" and abs(number) < (2**53 if dtype.bits > 16 else 2**15)
+    return immediate(constant.value if keeps_digits else convert(number, dtype), dtype)
 
 
 def explicit_cast(value: Expr, dtype: DType) -> Expr:
@@ -158,42 +160,49 @@ def common_type(a: DType, b: DType) -> DType:
     a, b = a.element, b.element
     if a is b:
         return a
+    return max(a, b, key=_rank)
 
-    def rank(dtype: DType) -> tuple[int, int, bool]:
-        if dtype.kind == "float":
-            return (4 if dtype.name[5:].isdigit() and dtype is not BFLOAT16 else 3), dtype.bits, False
-        return dtype.kind != "bool", dtype.bits, dtype.kind == "uint"
 
-    return max(a, b, key=rank)
+def _rank(dtype: DType) -> tuple[int, int, bool]:
+    """Bools, then integers, then other floats, then IEEE's. Within each the wider wins, and then the unsigned."""
+    if dtype.kind == "float":
+        family = 3 if dtype in (FLOAT16, FLOAT32, FLOAT64) else 2
+    else:
+        family = 0 if dtype.kind == "bool" else 1
+    return family, dtype.bits, dtype.kind == "uint"
 
 
 def promote(what: str, values: Sequence[Any], *, literals_adopt: bool = False) -> tuple[Expr, ...]:
     """The values in one type."""
-    exprs = [value if isinstance(value, Expr) else None for value in values]
-    typed = next((expr.dtype.element for expr in exprs if expr is not None), None)
-    converted = []
-    for value, expr in zip(values, exprs, strict=True):
-        if expr is not None:
-            converted.append(expr)
-        elif typed and isinstance(value, int | float) and _adopts(value, typed, literals_adopt):
-            converted.append(const(value, typed))
-        else:
-            converted.append(literal(value))
-    first = converted[0].dtype
-    if all(expr.dtype is first for expr in converted) or not all(expr.dtype.is_number for expr in converted):
-        return tuple(converted)
-    target = first
-    for expr in converted[1:]:
+    exprs = _with_literals(values, literals_adopt)
+    target = exprs[0].dtype
+    if all(expr.dtype is target for expr in exprs) or not all(expr.dtype.is_number for expr in exprs):
+        return tuple(exprs)
+    for expr in exprs[1:]:
         if target.is_vector and expr.dtype.is_vector and not target.same_lanes(expr.dtype):
             raise mismatch(what, target, expr.dtype)
         target = common_type(target, expr.dtype).like(target if target.is_vector else expr.dtype)
-    for expr in converted:
+    promoted = []
+    for value, expr in zip(values, exprs, strict=True):
         if isinstance(expr, IntImm) and expr.value < 0 and target.kind == "uint":
-            const(expr.value, target.element)
-    return tuple(
-        explicit_cast(e, target) if isinstance(v, Expr) else cast(e, target)
-        for v, e in zip(values, converted, strict=True)
-    )
+            const(expr.value, target.element)  # raises, where a cast would wrap
+        promoted.append(explicit_cast(expr, target) if isinstance(value, Expr) else cast(expr, target))
+    return tuple(promoted)
+
+
+def _with_literals(values: Sequence[Any], literals_adopt: bool) -> list[Expr]:
+    """The values as expressions. A bare number may adopt the type of the first that already is one."""
+    exprs = []
+    for value in values:
+        if isinstance(value, Expr):
+            exprs.append(value)
+            continue
+        typed = next((other.dtype.element for other in values if isinstance(other, Expr)), None)
+        if typed and isinstance(value, int | float) and _adopts(value, typed, literals_adopt):
+            exprs.append(const(value, typed))
+        else:
+            exprs.append(literal(value))
+    return exprs
 
 
 def _adopts(value: int | float, dtype: DType, literals_adopt: bool) -> bool:
@@ -247,11 +256,14 @@ def join(parts: Iterable[Expr]) -> Expr:
     """Strings one after another, with neighbouring literals merged."""
     merged: list[Expr] = []
     for part in parts:
-        if isinstance(part, StringImm) and merged and isinstance(last := merged[-1], StringImm):
+        last = merged[-1] if merged else None
+        if isinstance(part, StringImm) and isinstance(last, StringImm):
             merged[-1] = StringImm(last.value + part.value)
         else:
             merged.append(part)
-    return call(ops.STRING_JOIN, *merged) if len(merged) > 1 else merged[0] if merged else StringImm("")
+    if len(merged) > 1:
+        return call(ops.STRING_JOIN, *merged)
+    return merged[0] if merged else StringImm("")
 
 
 _INFIX_HINTS = dict.fromkeys(("in", "not in"), "list the values in a tuple, or compare with the bounds")
@@ -275,12 +287,14 @@ def prefix(symbol: str, value: Any, span: Span | None = None) -> Expr:
     operand = literal(value)
     if symbol in ("not", "~"):
         return apply(ops.NOT if symbol == "not" else ops.BIT_NOT, operand, span=span)
-    if operand.dtype.kind not in ("int", "float", *("uint",) * (symbol == "+")):
+    if symbol == "+" and operand.dtype.kind in ("int", "uint", "float"):
+        return operand
+    if operand.dtype.kind not in ("int", "float"):
         hint = "subtract it from 0 to wrap, or cast it first" if operand.dtype.kind == "uint" else None
         raise ScriptError(f"`{symbol}` does not work on {operand.dtype}", hint=hint)
-    if symbol == "-" and isinstance(operand, FloatImm):
+    if isinstance(operand, FloatImm):
         return FloatImm(-operand.value, operand.dtype)
-    return operand if symbol == "+" else apply(ops.MUL, operand, const(-1, operand.dtype), span=span)
+    return apply(ops.MUL, operand, const(-1, operand.dtype), span=span)
 
 
 def power(base: Any, exponent: Any) -> Expr:
@@ -335,15 +349,17 @@ def type_annotation(dtype: DType) -> Call:
 
 def either(a: DType, b: DType) -> DType:
     """The type that holds both a value of `a` and one of `b`."""
-    return a if assignable(b, a) else b if assignable(a, b) else variant((a, b))
+    if assignable(b, a):
+        return a
+    return b if assignable(a, b) else variant((a, b))
 
 
 def check_indices(buffer: Buffer, indices: Sequence[Expr]) -> None:
     rank = len(buffer.shape)
     if len(indices) != rank:
-        given = f"{len(indices)} {'index' if len(indices) == 1 else 'indices'}"
+        given = counted(len(indices), "index", "indices")
         hint = f"give all in one pair of brackets, as in `{buffer.name}[i, j]`" if len(indices) == 1 < rank else None
-        raise ScriptError(f"`{buffer.name}` has {rank} dimension{'s' * (rank != 1)}, but is given {given}", hint=hint)
+        raise ScriptError(f"`{buffer.name}` has {counted(rank, 'dimension')}, but is given {given}", hint=hint)
     for position, index in enumerate(indices, 1):
         if not index.dtype.is_integer:
             hint = 'convert it with T.Cast("int32", ...)' if index.dtype.is_number else None
@@ -365,13 +381,15 @@ def store(
     exprs = tuple(map(literal, indices))
     check_indices(buffer, exprs)
     dtype = access_type(buffer, exprs)
-    found = INT32 if isinstance(value, int | float) else (value := literal(value)).dtype
+    if not isinstance(value, int | float):  # a bare number takes the buffer's type
+        value = literal(value)
+    found = value.dtype if isinstance(value, Expr) else INT32
     if not found.same_lanes(dtype):
         hint = None if found.is_vector else f"write T.Broadcast(..., {dtype.lanes})"
         raise ScriptError(f"this stores {found.lanes} of the {dtype.lanes} lanes that its index selects", hint=hint)
     if found.is_number != dtype.is_number:
         raise ScriptError(f"`{buffer.name}` holds {buffer.dtype}, so it cannot store {describe(value)}")
-    return Store(value if not dtype.is_number else coerce(value, dtype), buffer, exprs, predicate, span=span)
+    return Store(coerce(value, dtype) if dtype.is_number else value, buffer, exprs, predicate, span=span)
 
 
 def new_buffer(

@@ -34,13 +34,12 @@ def _renamable(root: Node) -> set[Var] | None:
     """The variables that may pair with others. In a fragment, a free variable equals only itself."""
     if isinstance(root, PrimFunc | IRModule):
         return None
-    return {
-        var for node in walk(root) for var in bound_by(node) if isinstance(node, MatchBuffer) or not _sizes(node, var)
-    }
+    return {var for node in walk(root) for var in bound_by(node) if not _is_given_size(node, var)}
 
 
-def _sizes(node: Node, var: Var) -> bool:
-    buffer = getattr(node, "buffer", None)
+def _is_given_size(node: Node, var: Var) -> bool:
+    """Only a match defines the variables of a shape."""
+    buffer = None if isinstance(node, MatchBuffer) else getattr(node, "buffer", None)
     return isinstance(buffer, Buffer) and any(var is size for size in buffer.shape)
 
 

@@ -21,6 +21,7 @@ _RIGHT_IDENTITY = {
     ops.SHIFT_LEFT: 0,
     ops.SHIFT_RIGHT: 0,
 }
+_CONSTANTS = (IntImm, FloatImm)
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MIN, ops.MAX)
 
 
@@ -75,13 +76,15 @@ def on_constants(op: Op, args: tuple[Expr, ...], result: DType) -> Expr | None:
 def fold(op: Op, args: tuple[Expr, ...], result: DType) -> Expr | None:
     """What `op` on well-typed operands reads as, if that is not the plain call."""
     if op is ops.IF_THEN_ELSE:
-        if type(args[0]) is IntImm and (chosen := args[1 if args[0].value else 2]).dtype is result:
-            return chosen
-        return None
+        condition, then, orelse = args
+        if type(condition) is not IntImm:
+            return None
+        chosen = then if condition.value else orelse
+        return chosen if chosen.dtype is result else None
     if not op.folds:
         return None
     a, b = args[0], args[-1]
-    if type(b) is not IntImm and type(b) is not FloatImm and type(a) is not IntImm and type(a) is not FloatImm:
+    if type(b) not in _CONSTANTS and type(a) not in _CONSTANTS:
         return a if a is b and type(a) is Var and op in (ops.MIN, ops.MAX) else None
     # TVM leaves arithmetic on small floats as it is.
     if not (op in _ARITHMETIC and result.kind == "float" and result.bits < 32):
@@ -97,8 +100,9 @@ def _identity(op: Op, a: Expr, b: Expr) -> Expr | None:
         if op is ops.MUL and left == 1:
             return b
         # x + 0 turns -0 into 0, and so does x - (-0).
-        keeps = op is not ops.ADD and right is not None and right == _RIGHT_IDENTITY.get(op)
-        return a if keeps and right is not None and math.copysign(1, right) > 0 else None
+        if op is ops.ADD or right is None or math.copysign(1, right) < 0:
+            return None
+        return a if right == _RIGHT_IDENTITY.get(op) else None
     if right is not None and right == _RIGHT_IDENTITY.get(op):
         return a
     if (op is ops.ADD and left == 0) or (op is ops.MUL and left == 1):

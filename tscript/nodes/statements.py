@@ -241,4 +241,4 @@ DECLARATIONS = (Let, Assert, Attr, LaunchThread, Allocate, AllocateConst, DeclBu
 
 def leading_buffers(body: Body | list[Stmt]) -> int:
     """How many statements at the start of a block's body only declare its buffers."""
-    return next((n for n, stmt in enumerate(body) if not isinstance(stmt, AllocBuffer | MatchBuffer)), len(body))
+    return next((at for at, stmt in enumerate(body) if not isinstance(stmt, AllocBuffer | MatchBuffer)), len(body))

@@ -28,10 +28,10 @@ SUB = _ring("subtract", "Sub", "-", operator.sub, "The difference. Integers wrap
 MUL = _ring("multiply", "Mul", "*", operator.mul, "The product. Integers wrap.")
 
 
-def _truncdiv(_: DType, a: Any, b: Any) -> Number:
+def _truncdiv(_: DType, a: Number, b: Number) -> Number:
     if isinstance(a, int):
-        return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)  # type: ignore[no-any-return]
-    return a / b if b else a * math.copysign(math.inf, b)  # type: ignore[no-any-return]
+        return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return a / b if b else a * math.copysign(math.inf, b)
 
 
 def _division(name: str, constructor: str, doc: str, evaluate: Any, signed: str, symbol: str | None = None) -> Op:
@@ -214,7 +214,7 @@ Q_MULTIPLY_SHIFT_PER_AXIS = Op(
     "q_multiply_shift_per_axis",
     "T.q_multiply_shift with the left and right shifts given apart.",
     free("x:integer y:integer ls:integer rs:integer q:integer is_lshift_required:bits is_rshift_required:bits", INT32),
-    evaluate=lambda _, x, y, left, right, q, shifts_left, __: _fixed_point(x, y, left * bool(shifts_left), q + right),
+    evaluate=lambda _, x, y, ls, rs, q, shifts_left, __: _fixed_point(x, y, ls if shifts_left else 0, q + rs),
     c=C({"": "ts_fixed_point(a, b, f ? c : 0, (int64_t)d + e)"}),
 )
 LIKELY = Op(

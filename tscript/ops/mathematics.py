@@ -130,9 +130,8 @@ def _nextafter(dtype: DType, value: float, towards: float) -> float:
         return value if math.isnan(value) else towards
     if value == 0:
         return math.copysign(from_bytes((1).to_bytes(dtype.bytes, "little"), dtype), towards)
-    bits = int.from_bytes(to_bytes(fit(value, dtype), dtype), "little") + (
-        1 if (value < towards) == (value > 0) else -1
-    )
+    away_from_zero = (value < towards) == (value > 0)
+    bits = int.from_bytes(to_bytes(fit(value, dtype), dtype), "little") + (1 if away_from_zero else -1)
     return from_bytes(bits.to_bytes(dtype.bytes, "little"), dtype)
 
 

@@ -31,9 +31,10 @@ def round_to(value: float, dtype: DType) -> float:
         return _round_to_bfloat16(value)
     packing = _PACKING.get(dtype, _PACKING[FLOAT64])
     try:
-        return packing.unpack(packing.pack(value))[0]  # type: ignore[no-any-return]
+        rounded: float = packing.unpack(packing.pack(value))[0]
     except OverflowError:
         return math.copysign(math.inf, value)
+    return rounded
 
 
 def _round_to_bfloat16(value: float) -> float:
@@ -80,7 +81,7 @@ def from_bytes(raw: bytes, dtype: DType) -> Number:
     if dtype is BFLOAT16:
         raw, dtype = b"\0\0" + raw, FLOAT32
     if dtype.kind == "float":
-        return _PACKING[dtype].unpack(raw)[0]  # type: ignore[no-any-return]
+        return float(_PACKING[dtype].unpack(raw)[0])
     return wrap(int.from_bytes(raw, "little"), dtype)
 
 
@@ -94,7 +95,8 @@ def libm(name: str, dtype: DType, arity: int = 1) -> Callable[..., float]:
     """The C library's own function: its last bit is part of what an exact build means."""
     import ctypes
 
-    real = ctypes.c_float if working_type(dtype) is FLOAT32 else ctypes.c_double
-    function = ctypes.CDLL(None)[name + "f" * (real is ctypes.c_float)]
+    is_single = working_type(dtype) is FLOAT32
+    real = ctypes.c_float if is_single else ctypes.c_double
+    function = ctypes.CDLL(None)[f"{name}f" if is_single else name]
     function.restype, function.argtypes = real, [real] * arity
     return function

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tscript.diagnostics import ScriptError, listed
+from tscript.diagnostics import ScriptError, counted, listed
 from tscript.dtypes import BOOL, DType
 from tscript.ops.records import Op, Rule, Signature, Written
 
@@ -28,10 +28,9 @@ def uniform(params: str, kinds: str, result: DType | int = 0, *, literals_adopt:
 
 def free(params: str, result: DType | int | Written, default: DType | None = None) -> Signature:
     """`params` reads like "address:handle offset:integer *rest"."""
-    pairs = [param.partition(":")[::2] for param in params.split()]
-    fixed = [(name, KINDS[kinds]) for name, kinds in pairs if not name.startswith("*")]
-    names, kinds = zip(*fixed, strict=True) if fixed else ((), ())
-    return Signature(Rule.FREE, names, kinds, result, default, variadic=len(fixed) < len(pairs))
+    parts = [param.partition(":") for param in params.split()]
+    fixed = {name: KINDS[kinds] for name, _, kinds in parts if not name.startswith("*")}
+    return Signature(Rule.FREE, tuple(fixed), tuple(fixed.values()), result, default, variadic=len(fixed) < len(parts))
 
 
 def title(op: Op) -> str:
@@ -52,8 +51,8 @@ def result_type(op: Op, operands: Sequence[DType], written: DType | None = None)
     signature = op.signature
     count = len(signature.params)
     if len(operands) != count and not (signature.variadic and len(operands) > count):
-        wanted = f"{'at least ' * signature.variadic}{count} operand{'s' * (count != 1)}"
-        raise ScriptError(f"{title(op)} takes {wanted}, not {len(operands)}")
+        takes = "takes at least" if signature.variadic else "takes"
+        raise ScriptError(f"{title(op)} {takes} {counted(count, 'operand')}, not {len(operands)}")
     for kinds, operand in zip(signature.kinds, operands, strict=False):
         if kinds and operand.kind not in kinds:
             taken = dict.fromkeys(_PLURALS.get(kind, f"{kind}s") for kind in sorted(kinds - {"variant"}))
@@ -111,12 +110,8 @@ def _check_conversion(op: Op, operands: Sequence[DType], result: DType) -> None:
         return
     source = operands[0]
     if rule is Rule.CAST:
-        fits = (
-            source.same_lanes(result)
-            and (source.is_number == result.is_number)
-            and "void" not in (source.kind, result.kind)
-        )
-        fits = fits and (source.is_number or assignable(source, result))
+        converts = result.is_number if source.is_number else assignable(source, result)
+        fits = converts and source.same_lanes(result) and source.kind != "void" and result.kind != "void"
     elif rule is Rule.REINTERPRET:
         fits = source.bits * source.lanes == result.bits * result.lanes and not (source.is_tagged or result.is_tagged)
     else:

@@ -12,12 +12,13 @@ from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop, is_constant
 from tscript.reading.context import Context, Names
 from tscript.reading.evaluation import evaluate, placed
-from tscript.reading.expressions import operate, unpack
+from tscript.reading.expressions import operate
 from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
 from tscript.reading.members import indices_of
 from tscript.reading.recovery import SPOILED
+from tscript.reading.targets import unpack
 from tscript.reading.unbound import unknown
 from tscript.reading.values import ArrayType, Meta, Slices, as_dtype
 from tscript.syntax import tree

@@ -46,7 +46,8 @@ class PythonObject(Special):
         if isinstance(self.value, PrimFunc):
             hint = "put both in an @I.ir_module class"
             raise ScriptError(f"`{self.value.name}` is in no module with this function", hint=hint)
-        return self._run(context, self.value, *map(_released, args), **{k: _released(v) for k, v in keywords.items()})
+        released = {key: _released(value) for key, value in keywords.items()}
+        return self._run(context, self.value, *map(_released, args), **released)
 
     def attribute(self, context: Context, name: str) -> Any:
         return self._run(context, getattr, self.value, name)
@@ -78,15 +79,18 @@ def adopt(value: Any, *, may_run: bool) -> Any:
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if type(value) in (list, tuple, range):
-        return (tuple if type(value) is tuple else list)(adopt(item, may_run=may_run) for item in value)
+        items = [adopt(item, may_run=may_run) for item in value]
+        return tuple(items) if type(value) is tuple else items
     if type(value) is dict:
         return {key: adopt(item, may_run=may_run) for key, item in value.items()}
     if isinstance(value, DType):
         return TypeName(value)
     if type(value).__name__ == "TypeVar":
         return Var(value.__name__, INT64)
-    if isinstance(value, ModuleType) and value is not math and isinstance(known := resolve(value.__name__), Namespace):
-        return known
+    if isinstance(value, ModuleType) and value is not math:
+        known = resolve(value.__name__)
+        if isinstance(known, Namespace):
+            return known
     return value.form if isinstance(value, PythonDecorator) else PythonObject(value, may_run)
 
 

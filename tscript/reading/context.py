@@ -24,7 +24,7 @@ class TooMuchWork(ScriptError):
 
 
 class Surroundings(Protocol):
-    """The names that a function finds outside itself."""
+    """Somewhere to look names up. `find` gives MISSING for one that is not there."""
 
     def find(self, name: str) -> Any: ...
 
@@ -36,19 +36,19 @@ class Names:
 
     __slots__ = ("parent", "values")
 
-    def __init__(self, parent: Names | Surroundings | None) -> None:
+    def __init__(self, parent: Surroundings | None) -> None:
         self.parent = parent
         self.values: dict[str, Any] = {}
 
-    def owner(self, name: str) -> Names | Surroundings | None:
+    def owner(self, name: str) -> Surroundings | None:
         """The scope that has `name`, or else what lies outside the function."""
-        scope: Names | Surroundings | None = self
+        scope: Surroundings | None = self
         while type(scope) is Names and name not in scope.values:
             scope = scope.parent
         return scope
 
     def find(self, name: str) -> Any:
-        scope: Names | Surroundings | None = self
+        scope: Surroundings | None = self
         while type(scope) is Names:
             if name in scope.values:
                 return scope.values[name]
@@ -56,7 +56,7 @@ class Names:
         return MISSING if scope is None else scope.find(name)
 
     def names(self) -> list[str]:
-        scope: Any = self
+        scope: Surroundings | None = self
         found: list[str] = []
         while type(scope) is Names:
             found += scope.values
@@ -67,7 +67,7 @@ class Names:
 class Outside:
     """Names that a function sees, but cannot assign. They stay as they are while it is read."""
 
-    def __init__(self, scope: Names | Surroundings) -> None:
+    def __init__(self, scope: Surroundings) -> None:
         self.scope = scope
         self.found: dict[str, Any] = {}
 
@@ -104,7 +104,7 @@ class Context:
         self.body: list[Stmt] | None = None  # None outside a function
         self.block: BlockParts | None = None
         self.loops: dict[Var, For] = {}  # the loops around this point, without their bodies
-        self.written_as_with: set[Stmt] = set()
+        self.written_as_with: set[Scope] = set()
 
         self.result: DType | None = None  # as annotated
         self.callees: dict[str, Any] = {}
@@ -139,10 +139,10 @@ class Context:
         return self.block
 
     def bind(self, name: str, value: Any) -> None:
-        if type(value) is Var or type(value) is Buffer:
+        if type(value) is Var:
+            self.bound.add(christen(value, name))
+        elif type(value) is Buffer:
             christen(value, name)
-            if type(value) is Var:
-                self.bound.add(value)
         elif type(value) is list:
             for position, item in enumerate(value):
                 if type(item) is Var:
@@ -150,7 +150,8 @@ class Context:
         self.names.values[name] = value
 
     def new_var(self, name: str, dtype: DType, span: Span | None, *, mutable: bool = False) -> Var:
-        self.bind(name, var := Var(name, dtype, mutable=mutable, span=span))
+        var = Var(name, dtype, mutable=mutable, span=span)
+        self.bind(name, var)
         return var
 
     @contextmanager
@@ -174,7 +175,8 @@ class Context:
 
     def finished(self, body: list[Stmt]) -> Body:
         """A `with` in last place means what the flat form does."""
-        if body and body[-1] in self.written_as_with and isinstance(last := body[-1], Scope):
+        last = body[-1] if body else None
+        if isinstance(last, Scope) and last in self.written_as_with:
             return (*body[:-1], *last.body)
         return tuple(body)
 

@@ -17,6 +17,7 @@ from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.targets import bind_names
 from tscript.reading.unbound import undefined, unknown
 from tscript.reading.values import Meta, Slices, Special, Unknown, as_bool
 from tscript.syntax import tree
@@ -32,21 +33,27 @@ def _literal(context: Context, syntax: tree.Literal) -> Any:
 
 
 def _name(context: Context, syntax: tree.Name) -> Any:
-    name = syntax.name
-    value = context.names.find(name)
+    value = context.names.find(syntax.name)
     if type(value) is Var:
         return narrowing.as_narrowed(context, value) if context.narrowed else value
     if type(value) in _UNSHARED or isinstance(value, Special):
         return value
     if value is MISSING:
-        value = context.sizes[name] if name in context.sizes else USUAL_NAMES.get(name) or BUILTINS.get(name, MISSING)
-        if value is MISSING:
-            raise undefined(context, syntax)
-    elif isinstance(value, Unknown):
+        return _implicit_name(context, syntax)
+    if isinstance(value, Unknown):
         raise unknown(syntax, value)
-    else:
-        placed(syntax, host.weigh, context, value)
+    placed(syntax, host.weigh, context, value)
     return value
+
+
+def _implicit_name(context: Context, syntax: tree.Name) -> Var | Special:
+    """A name that no scope has: a size that a string brought in, a namespace, or a builtin."""
+    name = syntax.name
+    if name in context.sizes:
+        return context.sizes[name]
+    if known := USUAL_NAMES.get(name) or BUILTINS.get(name):
+        return known
+    raise undefined(context, syntax)
 
 
 def _attribute(context: Context, syntax: tree.Attribute) -> Any:
@@ -145,11 +152,12 @@ def _starred(context: Context, syntax: tree.Starred) -> Any:
 
 def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
     value = yield evaluate(context, syntax.operand)
-    if isinstance(value, _RUN_TIME):
-        operand = placed(syntax, as_bool, value) if syntax.symbol == "not" else value
-        result = placed(syntax, build.prefix, syntax.symbol, operand, syntax.span)
-        return narrowing.note_not(context, result, value) if syntax.symbol == "not" else result
-    return placed(syntax, host.unary, syntax.symbol, value)
+    if not isinstance(value, _RUN_TIME):
+        return placed(syntax, host.unary, syntax.symbol, value)
+    if syntax.symbol != "not":
+        return placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+    opposite = placed(syntax, build.prefix, "not", placed(syntax, as_bool, value), syntax.span)
+    return narrowing.note_not(context, opposite, value)
 
 
 def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
@@ -162,16 +170,17 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         if not (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)):
             return host.binary(context, symbol, left, right)
         if symbol in ("is", "is not"):
-            return narrowing.is_none(context, symbol, *((right, left) if left is None else (left, right)))
+            value, other = (right, left) if left is None else (left, right)
+            return narrowing.is_none(context, symbol, value, other)
         return build.infix(symbol, left, right, syntax.span)
     except ScriptError as error:
         raise error.at(syntax.span) from None
 
 
 def _is_among(value: Expr, items: Sequence[Any]) -> Expr:
-    once = value if isinstance(value, Var) else Var("sought", value.dtype)
-    found = build.any_of(build.equal(once, item) for item in items)
-    return LetExpr(value, once, found) if once is not value and isinstance(once, Var) else found
+    sought = value if isinstance(value, Var) else Var("sought", value.dtype)
+    found = build.any_of(build.equal(sought, item) for item in items)
+    return found if sought is value else LetExpr(value, sought, found)
 
 
 def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
@@ -205,7 +214,9 @@ def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
         if link is not syntax.links[-1] and isinstance(right, Expr):
             placed(link, host.weigh, context, right)
             if not can_drop(right):
-                once.append((len(conditions), right, right := Var("middle", right.dtype)))
+                middle = Var("middle", right.dtype)
+                once.append((len(conditions), right, middle))
+                right = middle
         holds = operate(context, link, left, right)
         if isinstance(holds, Expr):
             conditions.append(holds)
@@ -240,34 +251,6 @@ def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:
     if len(texts) == len(pieces):
         return "".join(texts)
     return build.join(StringImm(piece) if isinstance(piece, str) else piece for piece in pieces if piece != "")
-
-
-def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree.Syntax, Any]]:
-    """Each name or subscript of a target, with its part of the value."""
-    pairs, pending = [], [(target, value)]
-    while pending:
-        target, value = pending.pop()
-        if not isinstance(target, tree.Tuple | tree.List):
-            pairs.append((target, value))
-            continue
-        parts = placed(target, host.items, context, value.value if isinstance(value, Meta) else value)
-        targets = list(target.items)
-        for position, item in enumerate(targets):
-            if isinstance(item, tree.Starred) and len(parts) >= len(targets) - 1:
-                rest = slice(position, position + len(parts) - len(targets) + 1)
-                targets[position], parts[rest] = item.value, [parts[rest]]
-        if len(parts) != len(targets):
-            values = f"{len(parts)} value{'s' * (len(parts) != 1)}"
-            raise ScriptError(f"{len(targets)} names cannot take {values}", target.span)
-        pending += reversed(list(zip(targets, map(Meta, parts) if isinstance(value, Meta) else parts, strict=True)))
-    return pairs
-
-
-def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:
-    for name, part in unpack(context, target, value):
-        if not isinstance(name, tree.Name):
-            raise ScriptError("expected a name", name.span)
-        context.bind(name.name, part)
 
 
 def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[Any]]:

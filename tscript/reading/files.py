@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,12 +15,13 @@ from tscript.nodes import Var
 from tscript.reading.context import MISSING, Context, Names, Surroundings, christen
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition
 from tscript.reading.evaluation import evaluate
-from tscript.reading.expressions import operate, unpack
+from tscript.reading.expressions import operate
 from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC
 from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.outline import Piece, assigned_names, pieces
+from tscript.reading.targets import unpack
 from tscript.reading.unbound import Unbound
 from tscript.reading.values import Meta, Special, Unknown
 from tscript.syntax import tree
@@ -62,10 +63,12 @@ class _Moment:
         return [*self.scope.given, *self.scope.history, *(self.scope.outer.names() if self.scope.outer else ())]
 
 
-def find_definitions(source: Source, dialect: str | None, given: Mapping[str, Any], checks: Checks) -> list[Definition]:
+def find_definitions(
+    source: Source, dialect: str | None, given: Mapping[str, Any], checks: Checks, undecorated: Container[int] = ()
+) -> list[Definition]:
     """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names."""
     lines = list(logical_lines(source))
-    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks)
+    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks, undecorated)
     run(scanner.function_body(lines, _Scope(None, given), depth=0))
     return sorted(scanner.found, key=lambda definition: definition.span.start)
 
@@ -80,8 +83,8 @@ def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
 
 
 class _Scanner:
-    def __init__(self, dialect: Dialect, checks: Checks) -> None:
-        self.dialect, self.checks = dialect, checks
+    def __init__(self, dialect: Dialect, checks: Checks, undecorated: Container[int]) -> None:
+        self.dialect, self.checks, self.undecorated = dialect, checks, undecorated
         self.found: list[Definition] = []
         self.context = Context(dialect)  # all the constants of a file share one limit on work
 
@@ -106,7 +109,7 @@ class _Scanner:
         for piece in pieces(lines):
             here = _Moment(scope, piece.span.start)
             kind = piece.kind(self.at(here))
-            if kind == PRIM_FUNC:
+            if kind == PRIM_FUNC or piece.span.line in self.undecorated:
                 function = Function(piece.name, piece.lines, here, self.dialect, self.checks)
                 scope.bind(piece.name, piece.span.start, function)
                 self.found.append(FunctionDefinition(scope.path + piece.name, piece.span, function))
@@ -118,7 +121,7 @@ class _Scanner:
             elif piece.name:
                 reason = "it is a Python function or class, and reading never runs Python"
                 scope.bind(piece.name, piece.end, Unknown(reason))
-                if any(line.tokens[0].text == "@" for line in piece.body):
+                if self.undecorated or any(line.tokens[0].text == "@" for line in piece.body):
                     deferred.append(piece)
             elif piece.body:
                 _forget(scope, piece.lines if piece.is_loop else piece.header, piece.span.start)

@@ -52,7 +52,6 @@ def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFun
             parts += [source.text[position : token.start], usual]
             position = token.start + len(token.text)
     lines = "".join([*parts, source.text[position : member.end]]).split("\n")
-    text = "\n".join(
-        (line.removeprefix(margin) if line.startswith(margin) else line.lstrip()).rstrip() for line in lines
-    )
+    dedented = (line.removeprefix(margin) if line.startswith(margin) else line.lstrip() for line in lines)
+    text = "\n".join(line.rstrip() for line in dedented)
     return ForeignFunc(name, text, span=member.span), preamble

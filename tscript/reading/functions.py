@@ -13,7 +13,7 @@ from tscript.dialects import Binding, Dialect
 from tscript.dtypes import HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
 from tscript.nodes.traversal import bound_by, rewrite
-from tscript.reading.context import Context, Outside, Surroundings, christen
+from tscript.reading.context import Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.forms.definitions import PRIM_FUNC, decorator_options
 from tscript.reading.recovery import SPOILED, guarded
@@ -183,8 +183,8 @@ def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
     annotation = yield evaluate(context, _unquoted(syntax.annotation))
     if isinstance(annotation, Buffer):
         var = Var(f"{name}_handle", HANDLE, span=syntax.span)
-        context.buffers[var] = buffer = christen(_own_copy(annotation, syntax), name)
-        context.bind(name, buffer)
+        context.buffers[var] = _own_copy(annotation, syntax)
+        context.bind(name, context.buffers[var])
         return var
     dtype = placed(syntax.annotation, as_dtype, annotation)
     if dtype is VOID:

@@ -68,16 +68,20 @@ def weigh(context: Context, value: Any) -> None:
             stack += [part for part in parts if type(part) is not int]
 
 
-def binary(context: Context, symbol: str, a: Any, b: Any) -> Any:
-    if type(a) is not int or type(b) is not int:
-        for sized, other in ((a, b), (b, a)):
-            if isinstance(sized, SIZED):
-                context.spend(attempt(len, sized) * (max(other, 0) if symbol == "*" and isinstance(other, int) else 1))
-        if symbol == "%" and isinstance(a, str):
-            _limit_format(context, a, b)
-    if isinstance(a, int) and isinstance(b, int) and symbol in ("**", "<<") and abs(a) > (symbol == "**"):
-        _limit_bits((a.bit_length() - 1) * b if symbol == "**" else b)
-    result = attempt(_OPERATORS[symbol], a, b)
+def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    if isinstance(left, int) and isinstance(right, int):
+        if symbol == "**" and abs(left) > 1:
+            _limit_bits((left.bit_length() - 1) * right)
+        elif symbol == "<<" and left:
+            _limit_bits(right)
+        return attempt(_OPERATORS[symbol], left, right)
+    for sized, other in ((left, right), (right, left)):
+        if isinstance(sized, SIZED):
+            copies = max(other, 0) if symbol == "*" and isinstance(other, int) else 1
+            context.spend(attempt(len, sized) * copies)
+    if symbol == "%" and isinstance(left, str):
+        _limit_format(context, left, right)
+    result = attempt(_OPERATORS[symbol], left, right)
     if symbol == "*" and isinstance(result, list | tuple):
         weigh(context, result)
     return result

@@ -12,14 +12,14 @@ from tscript.nodes import Buffer, Expr, Var, build
 from tscript.nodes.build import describe
 from tscript.reading import host
 from tscript.reading.context import Context
-from tscript.reading.forms import buffers, operators
+from tscript.reading.forms import accesses, buffers, operators
 from tscript.reading.values import Form, Meta, Slices, Special, TypeName, as_int
 
 _BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
 _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
-    "vload": buffers.vload,
-    "vstore": buffers.vstore,
-    "access_ptr": buffers.access_ptr,
+    "vload": accesses.vload,
+    "vstore": accesses.vstore,
+    "access_ptr": accesses.access_ptr,
     "view": buffers.view,
     "scope": lambda context, buffer: buffer.scope,
 }
@@ -57,7 +57,8 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
     if isinstance(owner, Buffer):
         if name in _BUFFER_FIELDS:
-            host.weigh(context, field := getattr(owner, name))
+            field = getattr(owner, name)
+            host.weigh(context, field)
             return field
         if name in _BUFFER_METHODS:
             return _Method(name, _BUFFER_METHODS[name], owner)
@@ -97,5 +98,6 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
         raise ScriptError(f"{describe(owner)} cannot be indexed", hint=hint)
     if isinstance(index, Expr):
         index = as_int(index, f"the index of {describe(owner)}")
-    host.weigh(context, item := host.attempt(operator.getitem, owner, index))
+    item = host.attempt(operator.getitem, owner, index)
+    host.weigh(context, item)
     return item

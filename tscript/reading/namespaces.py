@@ -139,10 +139,11 @@ class _Metadata(Special):
 
 
 # Printed scripts have their imports only as comments, so these names need none.
-USUAL_NAMES: dict[str, Special] = {name: Namespace(name) for name in ("T", "Tx", "I", "R", "tvm", "tscript")}
-USUAL_NAMES |= {"tir": USUAL_NAMES["T"], "tirx": USUAL_NAMES["T"], "metadata": _Metadata()}
-USUAL_NAMES |= {
-    "TypeVar": FORMS["typing.TypeVar"],
+USUAL_NAMES: dict[str, Special] = {
+    **{name: Namespace(name) for name in ("Tx", "I", "R", "tvm", "tscript")},
+    **dict.fromkeys(("T", "tir", "tirx"), Namespace("T")),
     "script": Namespace("tvm.script"),
     "ir_module": FORMS["I.ir_module"],
+    "TypeVar": FORMS["typing.TypeVar"],
+    "metadata": _Metadata(),
 }

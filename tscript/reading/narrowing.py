@@ -31,7 +31,8 @@ def _asked(value: Expr, written: Any) -> list[DType]:
         if widest := _FAMILIES.get(getattr(item, "description", "")):
             asked += [dtype for dtype in possible if _family(dtype) == _family(widest)] or [widest]
         else:
-            asked += (dtype := as_dtype(item)).members or (dtype,)
+            dtype = as_dtype(item)
+            asked += dtype.members or (dtype,)
     return asked
 
 
@@ -40,11 +41,15 @@ def is_instance(context: Context, value: Any, types: Any, /) -> Expr | bool:
     asked, members = _asked(value, types), value.dtype.members
     if not members and value.dtype is not HANDLE:
         return value.dtype in asked
-    if members and (strangers := [dtype for dtype in asked if dtype not in members]):
-        raise ScriptError(f"a value of type {value.dtype} is never {strangers[0]}")
-    test = build.any_of(build.call(ops.HOLDS, value, build.type_annotation(t), span=context.span) for t in asked)
+    for dtype in asked:
+        if members and dtype not in members:
+            raise ScriptError(f"a value of type {value.dtype} is never {dtype}")
+    kinds = map(build.type_annotation, asked)
+    test = build.any_of(build.call(ops.HOLDS, value, kind, span=context.span) for kind in kinds)
     if isinstance(value, Var) and not value.mutable:
-        context.tests[test] = {value: frozenset(asked)}, {value: frozenset(members) - set(asked)} if members else {}
+        if_true: Narrowed = {value: frozenset(asked)}
+        if_false: Narrowed = {value: frozenset(members) - set(asked)} if members else {}
+        context.tests[test] = if_true, if_false
     return test
 
 
@@ -60,11 +65,16 @@ def is_none(context: Context, symbol: str, value: Any, other: Any) -> Expr | boo
 
 
 def _implied(context: Context, condition: Any, holds: bool) -> Narrowed:
-    return context.tests[condition][not holds] if isinstance(condition, Expr) and condition in context.tests else {}
+    if not (isinstance(condition, Expr) and condition in context.tests):
+        return {}
+    if_true, if_false = context.tests[condition]
+    return if_true if holds else if_false
 
 
-def _both(a: Narrowed, b: Narrowed) -> Narrowed:
-    return a | {var: types & a.get(var, types) for var, types in b.items()} if b else a
+def _both(first: Narrowed, second: Narrowed) -> Narrowed:
+    if not second:
+        return first
+    return first | {var: types & first.get(var, types) for var, types in second.items()}
 
 
 def either(paths: Sequence[Narrowed]) -> Narrowed:

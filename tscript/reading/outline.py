@@ -40,7 +40,8 @@ class Piece:
     @property
     def name(self) -> str:
         """The name that it defines, if it is a `def` or a `class`."""
-        return token.text if (token := self._name_token) else ""
+        token = self._name_token
+        return token.text if token else ""
 
     @property
     def span(self) -> Token:
@@ -55,9 +56,14 @@ class Piece:
         return self.span.text in ("for", "while")
 
     def parameters(self) -> list[str]:
-        pairs = pairwise(_with_depth(self.header[-1].tokens))
-        starts = ("(", ",", "*", "**")
-        return [b.text for (a, _), (b, depth) in pairs if depth == 1 and b.type == "NAME" and a.text in starts]
+        """The names of its parameters, if it is a `def`."""
+        if self.header[-1].tokens[0].text == "class":  # its brackets hold bases
+            return []
+        return [
+            token.text
+            for (before, _), (token, depth) in pairwise(_with_depth(self.header[-1].tokens))
+            if depth == 1 and token.type == "NAME" and before.text in ("(", ",", "*", "**")
+        ]
 
     def kind(self, context: Context) -> str | None:
         """What its decorators mark it as, under whatever name they were imported."""
@@ -99,25 +105,33 @@ def _opens_block(piece: Piece) -> bool:
 def _with_depth(tokens: Iterable[Token]) -> Iterator[tuple[Token, int]]:
     depth = 0
     for token in tokens:
-        depth -= token.text in (")", "]", "}")
+        if token.text in (")", "]", "}"):
+            depth -= 1
         yield token, depth
-        depth += token.text in ("(", "[", "{")
+        if token.text in ("(", "[", "{"):
+            depth += 1
+
+
+def _targets_end(tokens: list[Token]) -> int:
+    """How many tokens at the start of a line belong to its targets."""
+    if tokens[0].text in ("for", "del"):
+        return next((at for at, token in enumerate(tokens) if token.text == "in"), len(tokens))
+    stores = (at for at, (token, depth) in enumerate(_with_depth(tokens)) if depth == 0 and token.text in _STORES)
+    return max(stores, default=0)
 
 
 def assigned_names(line: Line) -> dict[str, bool]:
     """The names that a line may assign, each with whether it would rather change the value in place."""
-    tokens = list(_with_depth(line.tokens))
-    stores = (n for n, (token, depth) in enumerate(tokens) if depth == 0 and token.text in _STORES)
-    targets_end = max(stores, default=0)
-    if tokens[0][0].text in ("for", "del"):
-        targets_end = next((n for n, (token, _) in enumerate(tokens) if token.text == "in"), len(tokens))
-    texts = ["", *(token.text for token, _ in tokens), "", ""]
+    targets_end = _targets_end(line.tokens)
+    texts = ["", *(token.text for token in line.tokens), "", ""]
     names: dict[str, bool] = {}
     subscripts = 0
-    for position, (token, _) in enumerate(tokens):
+    for position, token in enumerate(line.tokens):
         before, _, after, method = texts[position : position + 4]
-        subscripts += token.text == "[" and before not in ("", ",", "=", "for")
-        subscripts -= token.text == "]" and subscripts > 0
+        if token.text == "[" and before not in ("", ",", "=", "for"):
+            subscripts += 1
+        elif token.text == "]" and subscripts:
+            subscripts -= 1
         if token.type != "NAME" or before == ".":
             continue
         is_target = position < targets_end and not subscripts and before != ":"

@@ -26,13 +26,13 @@ from tscript.nodes.build import describe
 from tscript.reading import bindings, narrowing
 from tscript.reading.context import BlockParts, Context
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
-from tscript.reading.expressions import bind_names
 from tscript.reading.forms import statements as forms
 from tscript.reading.forms.blocks import Opens
 from tscript.reading.forms.loops import Loops
 from tscript.reading.macros import nested_macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.recovery import guarded
+from tscript.reading.targets import bind_names
 from tscript.reading.values import Slices, Special, as_condition
 from tscript.syntax import tree
 from tscript.trampoline import Task

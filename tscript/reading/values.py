@@ -15,7 +15,7 @@ from tscript import dtypes
 from tscript.analysis.arithmetic import lanes_between
 from tscript.diagnostics import ScriptError, Source, Span, did_you_mean
 from tscript.dtypes import VOID, DType
-from tscript.nodes import Buffer, Expr, IntImm, Node, Range, Region, Var, build, to_map
+from tscript.nodes import Buffer, Expr, IntImm, Map, Node, Range, Region, Var, build, to_map
 from tscript.nodes.build import describe
 from tscript.reading.context import ACTIVE, Context
 from tscript.trampoline import run
@@ -64,9 +64,8 @@ def python_span(frame: FrameType) -> Span | None:
         return None
     line = source.line_text(place.lineno).encode()  # Python counts its columns in bytes
     end = place.end_col_offset if place.end_lineno == place.lineno else None
-    before, text = (
-        part.decode(errors="ignore") for part in (line[: place.col_offset or 0], line[place.col_offset : end])
-    )
+    before = line[: place.col_offset or 0].decode(errors="ignore")
+    text = line[place.col_offset : end].decode(errors="ignore")
     return Span(source, source.line_starts[place.lineno - 1] + len(before), text)
 
 
@@ -204,7 +203,8 @@ class Slices:
 
 def _bounds(index: slice, size: Expr) -> tuple[Expr, Expr]:
     stop = as_index(size if index.stop is None else index.stop, "the end of a slice")
-    return (IntImm(0, stop.dtype) if index.start is None else as_index(index.start, "the start of a slice")), stop
+    start = IntImm(0, stop.dtype) if index.start is None else as_index(index.start, "the start of a slice")
+    return start, stop
 
 
 def _ramp(index: slice, size: Expr) -> Expr:
@@ -227,8 +227,10 @@ def as_dtype(value: Any) -> DType:
 
 
 def as_int(value: Any, what: str) -> int:
-    if isinstance(value, int | IntImm):
-        return int(value if isinstance(value, int) else value.value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, IntImm):
+        return value.value
     raise ScriptError(f"{what} must be a constant integer, not {describe(value)}")
 
 
@@ -249,13 +251,19 @@ def as_text(value: Any, what: str) -> str:
 
 def as_list(value: Any) -> list[Any]:
     """A sequence as it is, nothing for None, and any other value alone."""
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]
 
 
 def as_dict(value: Any, what: str) -> dict[Any, Any]:
     if not isinstance(value, dict | None):
         raise ScriptError(f"{what} must be a dict, not {describe(value)}")
     return value or {}
+
+
+def as_annotations(value: Any) -> Map:
+    return to_map(as_dict(value, "`annotations`"))
 
 
 def as_attributes(context: Context, value: Any) -> dict[str, Node]:
@@ -275,7 +283,7 @@ def as_condition(value: Any) -> Expr:
 def as_bool(value: Any) -> Expr:
     """An operand that counts for its truth. As in Python, an integer is true unless it is 0."""
     operand = build.literal(value)
-    return build.infix("!=", operand, 0) if operand.dtype.kind in ("int", "uint") else operand
+    return build.infix("!=", operand, 0) if operand.dtype.is_integer else operand
 
 
 def as_instance(value: Any, cls: type[V], what: str) -> V:

@@ -7,20 +7,7 @@ from typing import Any
 
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT32, INT64
-from tscript.nodes import (
-    Axis,
-    AxisKind,
-    Buffer,
-    Expr,
-    IntImm,
-    Load,
-    Range,
-    Region,
-    Var,
-    to_map,
-    to_node,
-    to_python,
-)
+from tscript.nodes import Axis, AxisKind, Buffer, Expr, IntImm, Load, Range, Region, Var, to_map, to_node, to_python
 from tscript.nodes.build import describe
 from tscript.nodes.equality import first_difference
 from tscript.reading.context import BlockParts, Context
@@ -78,10 +65,11 @@ def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """Dicts under one key merge. Any other value may only be repeated."""
     merged = dict(old)
     for key, value in new.items():
-        earlier = merged.setdefault(key, value)
-        if isinstance(earlier, dict) and isinstance(value, dict):
-            merged[key] = _merged(earlier, value) if key in old else value
-        elif key in old and first_difference(to_node(earlier), to_node(value)):
+        if key not in old:
+            merged[key] = value
+        elif isinstance(old[key], dict) and isinstance(value, dict):
+            merged[key] = _merged(old[key], value)
+        elif first_difference(to_node(old[key]), to_node(value)):
             raise ScriptError(f"the attribute {key!r} is set twice, to different values")
     return merged
 
@@ -124,7 +112,7 @@ def _register_axis(kind: AxisKind, *names: str) -> None:
         bounds = [as_index(bound, "the bound of an axis") for bound in as_list(dom)]
         if len(bounds) not in (1, 2):
             raise ScriptError("the domain of an axis is an extent, or a start and a stop")
-        start, stop = bounds if bounds[1:] else (IntImm(0, bounds[0].dtype), bounds[0])
+        start, stop = bounds if len(bounds) == 2 else (IntImm(0, bounds[0].dtype), bounds[0])
         var = _axis_variable(context, start, stop)
         value = as_index(binding, "the value of an axis")
         context.current_block("T.axis").axes.append(Axis(start, stop, value, var, kind, span=context.span))
@@ -151,9 +139,8 @@ def remap(context: Context, kinds: Any, bindings: Any, dtype: Any = None) -> Var
     for letter, value in zip(letters, values, strict=True):
         loop = context.loops.get(value) if isinstance(value, Var) else None
         if loop is None:
-            raise ScriptError(
-                "T.axis.remap takes the variables of enclosing loops", hint="use T.axis.spatial(extent, value)"
-            )
+            hint = "use T.axis.spatial(extent, value)"
+            raise ScriptError("T.axis.remap takes the variables of enclosing loops", hint=hint)
         var = _axis_variable(context, loop.start, loop.stop)
         axes.append(Axis(loop.start, loop.stop, value, var, _LETTERS[letter], span=context.span))
     context.current_block("T.axis").axes += axes

@@ -1,10 +1,9 @@
-"""Forms that declare, allocate and access buffers."""
+"""Forms that declare and allocate buffers."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.diagnostics import ScriptError, Source, Span
 from tscript.dtypes import FLOAT32, INT32, pointer
@@ -23,7 +22,6 @@ from tscript.nodes import (
     Realize,
     Var,
     build,
-    to_map,
 )
 from tscript.nodes.build import describe
 from tscript.nodes.folding import is_constant
@@ -34,11 +32,10 @@ from tscript.reading.forms.vendor import refusal
 from tscript.reading.values import (
     FORMS,
     Form,
+    as_annotations,
     as_condition,
-    as_dict,
     as_dtype,
     as_index,
-    as_instance,
     as_int,
     as_list,
     as_text,
@@ -118,8 +115,10 @@ def buffer(
     if steps and len(steps) != len(sizes):
         raise ScriptError(f"a buffer of {len(sizes)} dimensions needs {len(sizes)} strides, not {len(steps)}")
     factor = as_int(offset_factor, "`offset_factor`")
-    if elem_offset is not None:
-        offset = _size(context, elem_offset) if isinstance(elem_offset, str) else as_index(elem_offset, "`elem_offset`")
+    if isinstance(elem_offset, str):
+        offset = _size(context, elem_offset)
+    elif elem_offset is not None:
+        offset = as_index(elem_offset, "`elem_offset`")
     else:
         offset = Var("", index_type, span=span) if factor else IntImm(0, index_type)
     own_type = pointer(element, as_text(scope, "a scope") or "global")
@@ -128,8 +127,19 @@ def buffer(
         raise ScriptError(f"the data of a buffer must be a pointer, not {describe(memory)}", hint="write `A.data`")
     alignment, kind = as_int(align, "`align`"), as_text(buffer_type, "`buffer_type`")
     separators = tuple(as_int(separator, "an axis separator") for separator in as_list(axis_separators))
-    options = alignment if alignment > 0 else DEFAULT_ALIGNMENT, factor or 1, kind * (kind != "default"), separators
-    return Buffer("", memory, element, sizes, steps, offset, *options, span=span)
+    return Buffer(
+        "",
+        memory,
+        element,
+        sizes,
+        steps,
+        offset,
+        align=alignment if alignment > 0 else DEFAULT_ALIGNMENT,
+        offset_factor=factor or 1,
+        buffer_type="" if kind == "default" else kind,
+        axis_separators=separators,
+        span=span,
+    )
 
 
 class _BufferForm(Form):
@@ -184,9 +194,10 @@ def alloc_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
 @form("decl_buffer")
 def decl_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
     """A view of the memory at `data`, or without it a temporary. The arguments are T.Buffer's."""
-    annotations = to_map(as_dict(keywords.pop("annotations", None), "`annotations`"))
+    annotations = as_annotations(keywords.pop("annotations", None))
     declared = _described(context, "decl_buffer", args, keywords)
-    if keywords.get("data", args[2] if args[2:] else None) is None and isinstance(declared.data, Var):
+    data = args[2] if len(args) > 2 else keywords.get("data")
+    if data is None and isinstance(declared.data, Var):
         context.emit(Allocate(declared.shape, declared.data, declared.dtype, None, annotations, span=context.span))
     context.emit(DeclBuffer(declared, span=context.span))
     return declared
@@ -217,7 +228,7 @@ def allocate(
     context: Context, extents: Any, dtype: Any, scope: Any = "global", condition: Any = None, annotations: Any = None
 ) -> Var:
     """A pointer to new memory, which lasts to the end of the body."""
-    element, hints = as_dtype(dtype), to_map(as_dict(annotations, "`annotations`"))
+    element, hints = as_dtype(dtype), as_annotations(annotations)
     var = Var("", pointer(element, as_text(scope, "a scope")), span=context.span)
     sizes = tuple(_size(context, extent) for extent in as_list(extents))
     context.emit(Allocate(sizes, var, element, _unless_true(condition), hints, span=context.span))
@@ -227,7 +238,7 @@ def allocate(
 @form("allocate_const")
 def allocate_const(context: Context, data: Any, dtype: Any, extents: Any, annotations: Any = None) -> Var:
     """A pointer to constant data."""
-    element, hints = as_dtype(dtype), to_map(as_dict(annotations, "`annotations`"))
+    element, hints = as_dtype(dtype), as_annotations(annotations)
     sizes = tuple(as_index(extent, "an extent") for extent in as_list(extents))
     constants = [build.coerce(value, element) for value in as_list(data)]
     values = tuple(constant.value for constant in constants if isinstance(constant, IntImm | FloatImm))
@@ -243,81 +254,6 @@ def realize(context: Context, buffer_slice: Any, storage_scope: Any = "", condit
     """Gives memory to a region of a buffer, as TVM's older schedules did."""
     scope = as_text(storage_scope, "a scope")
     context.emit(Realize(as_region(buffer_slice), scope, _unless_true(condition), span=context.span))
-
-
-def _mask(predicate: Any, lanes: Expr) -> Expr | None:
-    mask = None if predicate is None else build.literal(predicate)
-    if mask is not None and not (mask.dtype.element.name in ("bool", "uint1") and mask.dtype.same_lanes(lanes.dtype)):
-        raise ScriptError(f"a mask must have one bool for each lane of {lanes.dtype}, but this is {mask.dtype}")
-    return mask
-
-
-@form("BufferLoad")
-def vload(context: Context, buffer: Any, begin: Any, dtype: Any = None, predicate: Any = None) -> Expr:
-    """`buffer[begin]`, with only the lanes that `predicate` turns on."""
-    indices = as_list(begin)
-    plain = build.load(as_instance(buffer, Buffer, "a buffer"), indices, span=context.span)
-    if dtype is not None:
-        plain = build.load(buffer, _widened(indices, as_dtype(dtype).lanes // plain.dtype.lanes), span=context.span)
-    return plain.replace(predicate=_mask(predicate, plain))
-
-
-def _widened(indices: list[Any], lanes: int) -> list[Any]:
-    if lanes < 2 or not indices:
-        return indices
-    return [*indices[:-1], build.ramp(as_index(indices[-1], "an index"), IntImm(1), lanes)]
-
-
-@form("load")
-def load(context: Context, dtype: Any, buffer_var: Any, index: Any) -> Expr:
-    """The oldest spelling of a load: element `index` of the memory at a pointer."""
-    address = buffer_var.data if isinstance(buffer_var, Buffer) else buffer_var
-    position, element = build.literal(index), as_dtype(dtype)
-    element = element.element if position.dtype.is_vector else element
-    owners = (context.names.find(name) for name in context.names.names())
-    owner = next((each for each in owners if isinstance(each, Buffer) and each.data is address), None)
-    is_whole = owner is not None and owner.dtype is element and not owner.strides
-    size = build.product(owner.shape) if owner and is_whole else INT32.limits[1]
-    flat = buffer(context, [size], element, address).replace(name=f"{getattr(address, 'name', 'memory')}_flat")
-    return build.load(flat, [position], span=context.span)
-
-
-def vstore(context: Context, buffer: Any, begin: Any, value: Any, predicate: Any = None) -> None:
-    indices, stored = as_list(begin), build.literal(value)
-    lanes = stored.dtype.lanes // build.load(as_instance(buffer, Buffer, "a buffer"), indices).dtype.lanes
-    context.emit(build.store(buffer, _widened(indices, lanes), value, _mask(predicate, stored), context.span))
-
-
-@form("buffer_store")
-def buffer_store(context: Context, buffer: Any, value: Any, indices: Any, predicate: Any = None) -> None:
-    """`buffer[indices] = value`, in only the lanes that `predicate` turns on."""
-    vstore(context, buffer, indices, value, predicate)
-
-
-@form("masked_load")
-def masked_load(context: Context, dtype: Any, buffer: Any, first: Any, *rest: Any) -> Expr:
-    """A load at the indices, under the mask that comes last."""
-    *indices, mask = first, *rest
-    return vload(context, buffer, indices, predicate=mask)
-
-
-@form("masked_store")
-def masked_store(context: Context, buffer: Any, value: Any, first: Any, *rest: Any) -> None:
-    """A store at the indices, under the mask that comes last."""
-    *indices, mask = first, *rest
-    vstore(context, buffer, indices, value, mask)
-
-
-def access_ptr(context: Context, buffer: Buffer, access_mask: Any, offset: Any = 0, extent: Any = None) -> Expr:
-    if isinstance(access_mask, str):
-        access_mask = ("r" in access_mask) + 2 * ("w" in access_mask)
-    offset = as_index(offset, "`offset`")
-    if extent is None:
-        factors = (buffer.strides[0], buffer.shape[0]) if buffer.strides else buffer.shape
-        extent = build.product(factors, factors[0].dtype if factors else INT32) - offset
-    element = build.type_annotation(buffer.dtype)
-    start = buffer.elem_offset + offset
-    return build.apply(ops.ACCESS_PTR, element, buffer.data, start, extent, access_mask, span=context.span)
 
 
 def view(context: Context, source: Buffer, *shape: Any, layout: Any = None) -> Buffer:

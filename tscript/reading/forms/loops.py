@@ -7,10 +7,10 @@ from functools import reduce
 from typing import Any
 
 from tscript.diagnostics import ScriptError
-from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build, to_map
+from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context
-from tscript.reading.values import as_dict, as_index, as_int, as_text, form
+from tscript.reading.values import as_annotations, as_dict, as_index, as_int, as_text, form
 
 
 @dataclass
@@ -29,23 +29,28 @@ class Loops:
         return range(*values) if len(values) == len(bounds) and not self.is_grid else None
 
 
+def _in_one_type(given: list[Any]) -> list[Expr]:
+    """The bounds of a loop. A bare number takes the type of the others, if it fits."""
+    bounds = [as_index(bound, "the bound of a loop") for bound in given]
+    typed = [expr for expr, bound in zip(bounds, given, strict=True) if type(bound) is not int or expr.dtype.bits > 32]
+    dtype = reduce(build.common_type, [expr.dtype for expr in typed or bounds])
+    least, greatest = dtype.limits
+    if any(isinstance(expr, IntImm) and not least <= expr.value <= greatest for expr in bounds):
+        dtype = reduce(build.common_type, [expr.dtype for expr in bounds])
+    return [build.const(expr.value, dtype) if isinstance(expr, IntImm) else build.cast(expr, dtype) for expr in bounds]
+
+
 def _loop(context: Context, kind: LoopKind, start: Any, stop: Any, step: Any = None, annotations: Any = None) -> For:
     if stop is None:
         start, stop = 0, start
-    given = [start, stop] + [step] * (step is not None)
-    exprs = [as_index(bound, "the bound of a loop") for bound in given]
-    # A bare number takes the type of the other bounds, if it fits.
-    typed = [expr for expr, bound in zip(exprs, given, strict=True) if type(bound) is not int or expr.dtype.bits > 32]
-    dtype = reduce(build.common_type, [expr.dtype for expr in typed or exprs])
-    if any(isinstance(e, IntImm) and not dtype.limits[0] <= e.value <= dtype.limits[1] for e in exprs):
-        dtype = reduce(build.common_type, [expr.dtype for expr in exprs])
-    bounds: list[Expr] = [build.const(e.value, dtype) if isinstance(e, IntImm) else build.cast(e, dtype) for e in exprs]
-    stride = bounds[2] if bounds[2:] else None
-    if is_constant(stride, 0):
+    if step is None:
+        start, stop = _in_one_type([start, stop])
+    else:
+        start, stop, step = _in_one_type([start, stop, step])
+    if is_constant(step, 0):
         raise ScriptError("the step of a loop cannot be zero")
-    hints = to_map(as_dict(annotations, "`annotations`"))
-    var = Var("", dtype, span=context.span)
-    return For(bounds[0], bounds[1], stride, var, (), kind, None, hints, span=context.span)
+    var = Var("", start.dtype, span=context.span)
+    return For(start, stop, step, var, (), kind, None, as_annotations(annotations), span=context.span)
 
 
 def python_range(context: Context, start: Any, stop: Any = None, step: Any = None, annotations: Any = None) -> Loops:

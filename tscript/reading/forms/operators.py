@@ -32,7 +32,8 @@ class OpForm(Special):
 
     def __init__(self, op: Op, *, raw: bool) -> None:
         self.op, self.raw = op, raw
-        self.description, self.__doc__ = f"T.{(raw and op.constructor) or op.name}", op.doc
+        self.description = f"T.{op.constructor}" if raw and op.constructor else f"T.{op.name}"
+        self.__doc__ = op.doc
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Expr:
         op, signature = self.op, self.op.signature
@@ -58,19 +59,18 @@ class OpForm(Special):
         return self.description
 
 
-for _spelling, _op in OPS.items():
-    FORMS[_spelling] = OpForm(_op, raw=False)
-    if _op.constructor:
-        FORMS[_op.constructor] = OpForm(_op, raw=True)
-for _constructor, _op in {
+# Only tirx has these constructors, so they are read but never printed.
+_BIT_CONSTRUCTORS = {
     "LShift": ops.SHIFT_LEFT,
     "RShift": ops.SHIFT_RIGHT,
     "BitwiseAnd": ops.BIT_AND,
     "BitwiseOr": ops.BIT_OR,
     "BitwiseXor": ops.BIT_XOR,
     "BitwiseNot": ops.BIT_NOT,
-}.items():
-    FORMS[_constructor] = OpForm(_op, raw=True)
+}
+FORMS.update({spelling: OpForm(op, raw=False) for spelling, op in OPS.items()})
+FORMS.update({op.constructor: OpForm(op, raw=True) for op in OPS.values() if op.constructor})
+FORMS.update({constructor: OpForm(op, raw=True) for constructor, op in _BIT_CONSTRUCTORS.items()})
 
 
 @form("cast")
@@ -97,9 +97,10 @@ def _vector_of(element: DType, lanes: Any) -> DType:
                 return element.with_lanes(count.value, scalable=True)
     if isinstance(lanes, Call) and lanes.op is ops.VSCALE:
         return element.with_lanes(1, scalable=True)
-    if as_int(lanes, "the number of lanes") < 2:
+    number = as_int(lanes, "the number of lanes")
+    if number < 2:
         raise ScriptError("a vector has at least 2 lanes")
-    return element.with_lanes(as_int(lanes, "the number of lanes"))
+    return element.with_lanes(number)
 
 
 @form("Ramp", "ramp")
@@ -186,7 +187,11 @@ def operator_name(context: Context, op_name: Any) -> str:
 @form("Call")
 def raw_call(context: Context, *parts: Any, args: Any = None, ret_ty: Any = None) -> Expr:
     """An operator by its name in TVM, on a list of operands. Nothing is coerced or folded."""
-    given = [*([] if ret_ty is None else [ret_ty]), *parts, *([] if args is None else [args])]
+    given = list(parts)
+    if ret_ty is not None:
+        given.insert(0, ret_ty)
+    if args is not None:
+        given.append(args)
     if len(given) != 3:
         raise ScriptError(f"write {context.dialect.raw_call.format(dtype='dtype', op='name', args='...')}")
     dtype, name = as_dtype(given[0]), as_text(given[1], "the name of an operator")

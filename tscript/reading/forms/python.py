@@ -34,8 +34,8 @@ def format_value(context: Context, value: Any, format_spec: Any = "", conversion
     for dtype in expr.dtype.members or (expr.dtype,):
         sample = {"bool": True, "float": 0.0, "string": "", "void": None}.get(dtype.kind, 0)
         host.formatted(context, sample, conversion, spec)
-    if conversion or not spec:
-        expr = expr if expr.dtype is STRING else build.call(ops.FORMAT, expr, StringImm(""), span=context.span)
+    if (conversion or not spec) and expr.dtype is not STRING:
+        expr = build.call(ops.FORMAT, expr, StringImm(""), span=context.span)
     return build.call(ops.FORMAT, expr, StringImm(spec), span=context.span) if spec else expr
 
 
@@ -56,7 +56,7 @@ def _len(context: Context, value: Any, /) -> Any:
 def _extreme(op: ops.Op, plain: Callable[..., Any], context: Context, first: Any, /, *rest: Any) -> Any:
     values = [first, *rest] if rest else host.items(context, first)
     if any(isinstance(value, Expr) for value in values):
-        return reduce(lambda a, b: build.apply(op, a, b, span=context.span), values)
+        return reduce(partial(build.apply, op, span=context.span), values)
     return host.attempt(plain, values)
 
 

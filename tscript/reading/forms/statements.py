@@ -21,6 +21,7 @@ from tscript.nodes import (
     IterVar,
     LaunchThread,
     Let,
+    Node,
     Reducer,
     Return,
     Target,
@@ -106,10 +107,13 @@ form("bind", "Bind")(let_statement)
 @form("attr")
 def attr(context: Context, node: Any, attr_key: Any = None, value: Any = None) -> None:
     """Annotates the rest of the body. A lone dict gives several attributes of the subject 0."""
-    subject, pairs = (Const(0), node) if isinstance(node, dict) and attr_key is None else (to_node(node), {None: value})
-    for key, item in pairs.items():
-        name = as_text(attr_key if key is None else key, "the key of an attribute")
-        context.emit(Attr(subject, name, build.literal(item), span=context.span))
+    subject: Node
+    if isinstance(node, dict) and attr_key is None:
+        subject, pairs = Const(0), list(node.items())
+    else:
+        subject, pairs = to_node(node), [(attr_key, value)]
+    for key, item in pairs:
+        context.emit(Attr(subject, as_text(key, "the key of an attribute"), build.literal(item), span=context.span))
 
 
 @form("env_thread")
@@ -154,8 +158,10 @@ def comm_reducer(context: Context, combiner: Any, identity: Any) -> Task[Reducer
 @form("Range")
 def bounds(context: Context, begin: Any, end: Any = None) -> tuple[Expr, Expr]:
     """The range from `begin` to `end`."""
-    stop = as_index(begin if end is None else end, "the end of a range")
-    return (IntImm(0, stop.dtype) if end is None else as_index(begin, "the start of a range")), stop
+    if end is None:
+        stop = as_index(begin, "the end of a range")
+        return IntImm(0, stop.dtype), stop
+    return as_index(begin, "the start of a range"), as_index(end, "the end of a range")
 
 
 @form("iter_var")

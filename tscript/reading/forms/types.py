@@ -114,24 +114,24 @@ def string(context: Context, value: Any) -> Expr:
     return StringImm(as_text(value, "the value of T.StringImm"), span=context.span)
 
 
-def _extreme(dtype: DType, end: int) -> Expr:
+def _limits(dtype: DType) -> tuple[float, float]:
     if dtype.element in LARGEST:
-        return build.const(LARGEST[dtype.element] * (1 if end else -1), dtype)
+        return -LARGEST[dtype.element], LARGEST[dtype.element]
     if not (dtype.is_integer or dtype.kind == "bool"):
         raise ScriptError(f"the range of {dtype} is not known")
-    return build.const(dtype.limits[end], dtype)
+    return dtype.limits
 
 
 @form("min_value")
 def min_value(context: Context, dtype: Any) -> Expr:
     """The least finite value of a type."""
-    return _extreme(as_dtype(dtype), 0)
+    return build.const(min(_limits(as_dtype(dtype))), as_dtype(dtype))
 
 
 @form("max_value")
 def max_value(context: Context, dtype: Any) -> Expr:
     """The greatest finite value of a type."""
-    return _extreme(as_dtype(dtype), 1)
+    return build.const(max(_limits(as_dtype(dtype))), as_dtype(dtype))
 
 
 @form("infinity")

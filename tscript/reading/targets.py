@@ -1,0 +1,44 @@
+"""Shares a value out among the targets of an assignment, a loop or a `with`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tscript.diagnostics import ScriptError, counted
+from tscript.reading import host
+from tscript.reading.context import Context
+from tscript.reading.evaluation import placed
+from tscript.reading.values import Meta
+from tscript.syntax import tree
+
+
+def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree.Syntax, Any]]:
+    """Each name or subscript of a target, with its part of the value."""
+    pairs, pending = [], [(target, value)]
+    while pending:
+        target, value = pending.pop()
+        if isinstance(target, tree.Tuple | tree.List):
+            pending += reversed(_one_level(context, target, value))
+        else:
+            pairs.append((target, value))
+    return pairs
+
+
+def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> list[tuple[tree.Syntax, Any]]:
+    is_meta = isinstance(value, Meta)
+    parts = placed(target, host.items, context, value.value if is_meta else value)
+    targets = list(target.items)
+    for position, item in enumerate(targets):
+        if isinstance(item, tree.Starred) and len(parts) >= len(targets) - 1:
+            rest = slice(position, position + len(parts) - len(targets) + 1)
+            targets[position], parts[rest] = item.value, [parts[rest]]
+    if len(parts) != len(targets):
+        raise ScriptError(f"{counted(len(targets), 'name')} cannot take {counted(len(parts), 'value')}", target.span)
+    return list(zip(targets, map(Meta, parts) if is_meta else parts, strict=True))
+
+
+def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:
+    for name, part in unpack(context, target, value):
+        if not isinstance(name, tree.Name):
+            raise ScriptError("expected a name", name.span)
+        context.bind(name.name, part)
