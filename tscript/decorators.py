@@ -16,7 +16,7 @@ from tscript.nodes import IRModule, PrimFunc
 from tscript.reading.captured import PythonDecorator
 from tscript.reading.context import Context
 from tscript.reading.namespaces import tensor_name
-from tscript.reading.values import FORMS, python_span
+from tscript.reading.specials import FORMS, python_span
 
 # The dialect of each function that waits for its class's @I.ir_module.
 _MEMBERS: WeakKeyDictionary[Any, Dialect] = WeakKeyDictionary()

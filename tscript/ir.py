@@ -1,7 +1,7 @@
 """The `I` namespace: `from tscript import ir as I`."""
 
 from tscript import decorators as _decorators
-from tscript.reading.values import FORMS as _FORMS
+from tscript.reading.specials import FORMS as _FORMS
 
 __all__ = ["ir_module", "module_attrs"]
 

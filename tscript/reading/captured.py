@@ -16,7 +16,8 @@ from tscript.nodes import IRModule, Node, PrimFunc, Var
 from tscript.reading.context import ACTIVE, MISSING, Context
 from tscript.reading.forms.python import BUILTINS
 from tscript.reading.namespaces import Namespace, resolve
-from tscript.reading.values import Meta, Slices, Special, TypeName
+from tscript.reading.specials import Special
+from tscript.reading.values import Meta, Slices, TypeName
 
 
 @dataclass

@@ -17,9 +17,10 @@ from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
 from tscript.reading.unbound import undefined, unknown
-from tscript.reading.values import Meta, Slices, Special, Unknown, as_bool
+from tscript.reading.values import Meta, Slices, Unknown, as_bool
 from tscript.syntax import tree
 from tscript.trampoline import Task
 

@@ -21,9 +21,10 @@ from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.outline import Piece, assigned_names, pieces
+from tscript.reading.specials import Special
 from tscript.reading.targets import unpack
 from tscript.reading.unbound import Unbound
-from tscript.reading.values import Meta, Special, Unknown
+from tscript.reading.values import Meta, Unknown
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH, Line
 from tscript.syntax.parsing import logical_lines, parse_function, parse_line

@@ -17,9 +17,10 @@ from tscript.reading.context import Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.forms.definitions import PRIM_FUNC, decorator_options
 from tscript.reading.recovery import SPOILED, guarded
+from tscript.reading.specials import Special
 from tscript.reading.statements import read_statements
 from tscript.reading.unbound import Unbound, with_every_name
-from tscript.reading.values import Special, TypeName, as_dtype, as_text
+from tscript.reading.values import TypeName, as_dtype, as_text
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import parse_fragment, parse_function

@@ -12,7 +12,7 @@ from tscript.diagnostics import ScriptError
 from tscript.reading.context import Context, Names, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.definitions import MACRO, Decorator, decorator_options
-from tscript.reading.values import Special
+from tscript.reading.specials import Special
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH
 from tscript.trampoline import Task

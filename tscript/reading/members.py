@@ -13,7 +13,8 @@ from tscript.nodes.build import describe
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms import accesses, buffers, operators
-from tscript.reading.values import Form, Meta, Slices, Special, TypeName, as_int
+from tscript.reading.specials import Form, Special
+from tscript.reading.values import Meta, Slices, TypeName, as_int
 
 _BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
 _BUFFER_METHODS: dict[str, Callable[..., Any]] = {

@@ -14,7 +14,8 @@ from tscript.nodes import Expr, Omitted
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
-from tscript.reading.values import FORMS, Form, Special, TypeName, Unknown, as_int, as_text
+from tscript.reading.specials import FORMS, Form, Special
+from tscript.reading.values import TypeName, Unknown, as_int, as_text
 
 _TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
 _SAME_AS = {

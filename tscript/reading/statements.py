@@ -32,8 +32,9 @@ from tscript.reading.forms.loops import Loops
 from tscript.reading.macros import nested_macro
 from tscript.reading.namespaces import resolve
 from tscript.reading.recovery import guarded
+from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
-from tscript.reading.values import Slices, Special, as_condition
+from tscript.reading.values import Slices, as_condition
 from tscript.syntax import tree
 from tscript.trampoline import Task
 

@@ -19,7 +19,8 @@ from tscript.reading.forms.definitions import Decorator
 from tscript.reading.forms.operators import OpForm
 from tscript.reading.forms.types import BindingKind
 from tscript.reading.namespaces import tensor_name, tensor_names
-from tscript.reading.values import FORMS, Form, Special, TypeName
+from tscript.reading.specials import FORMS, Form, Special
+from tscript.reading.values import TypeName
 from tscript.writing.literals import plain
 from tscript.writing.wrapping import wrapped
 

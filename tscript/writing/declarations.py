@@ -49,7 +49,7 @@ def declaration(page: Page, body: n.Body, position: int) -> Declaration:
         label = buffer_name(page, subject, is_label=True) if isinstance(subject, n.Buffer) else explicit(subject)
         return Declaration(call(label, quoted(stmt.key), stmt.value))
     if isinstance(stmt, n.LaunchThread):
-        if page.launches.get(stmt.var, 1) == 1 and stmt.var not in page.names and stmt.var.dtype is stmt.extent.dtype:
+        if page.launches[stmt.var] <= 1 and stmt.var not in page.names and stmt.var.dtype is stmt.extent.dtype:
             return Declaration(call(quoted(stmt.thread), stmt.extent), stmt.var)
         page.threads[stmt.var] = stmt.thread
         return Declaration(call(stmt.var, stmt.extent))

@@ -27,25 +27,25 @@ _BITS = frozenset((ops.BIT_AND, ops.BIT_OR, ops.BIT_XOR, ops.BIT_NOT, ops.SHIFT_
 
 def text(page: Page, *pieces: Piece) -> str:
     out: list[str] = []
-    stack: list[Any] = list(reversed(pieces))
-    while stack:
-        item, loosest = stack.pop(), 0
-        kind = type(item)
-        if kind is str:
-            out.append(item)
-            continue
-        if kind is tuple:
-            item, loosest = item
-            kind = type(item)
-        if kind is n.Var:
-            out.append(page.variable(item))
-        elif kind is n.IntImm:
-            out.append(str(item.value) if item.dtype is INT32 else _typed_integer(item))
+    unfinished: list[Iterator[Any]] = [iter(pieces)]  # the rest of the pieces of each node on the way down
+    while unfinished:
+        for item in unfinished[-1]:
+            kind, loosest = type(item), 0
+            if kind is tuple:
+                item, loosest = item
+                kind = type(item)
+            if kind is str:
+                out.append(item)
+            elif kind is n.Var:
+                out.append(page.variable(item))
+            elif kind is n.IntImm:
+                out.append(str(item.value) if item.dtype is INT32 else _typed_integer(item))
+            else:
+                precedence, parts = _LAYOUTS[kind](page, item, loosest)
+                unfinished.append(iter(("(", *parts, ")") if precedence < loosest else parts))
+                break
         else:
-            precedence, parts = _LAYOUTS[kind](page, item, loosest)
-            if precedence < loosest:
-                parts = ["(", *parts, ")"]
-            stack += parts[::-1]
+            unfinished.pop()
     return "".join(out)
 
 
@@ -53,7 +53,11 @@ def listing(items: Iterable[Piece | list[Piece]]) -> list[Piece]:
     """The items with commas between them."""
     pieces: list[Piece] = []
     for item in items:
-        pieces += (*item, ", ") if isinstance(item, list) else (item, ", ")
+        if isinstance(item, list):
+            pieces += item
+        else:
+            pieces.append(item)
+        pieces.append(", ")
     return pieces[:-1]
 
 
@@ -83,8 +87,9 @@ def _float(page: Page, node: n.FloatImm, loosest: int) -> Layout:
 
 def _would_fold(node: n.Call) -> bool:
     """The plain spellings fold, so a node that they would change needs one that does not."""
-    divides_by_zero = node.op.divides and node.dtype.is_integer and value_of(node.args[1]) == 0
-    return divides_by_zero or fold(node.op, node.args, node.dtype) is not None
+    op, args = node.op, node.args
+    divides_by_zero = op.divides and value_of(args[1]) == 0 and node.dtype.is_integer
+    return divides_by_zero or fold(op, args, node.dtype) is not None
 
 
 def _operands(node: n.Call) -> list[Piece]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Iterable
 from keyword import iskeyword
 
@@ -11,7 +11,7 @@ from tscript.analysis.wellformed import IllFormed, check_scopes
 from tscript.diagnostics import ScriptError
 from tscript.dialects import Dialect
 from tscript.dtypes import HANDLE, INT32, VOID
-from tscript.nodes.traversal import rename_calls, statements, walk
+from tscript.nodes.traversal import may_hold_statements, rename_calls, walk
 from tscript.trampoline import run
 from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.literals import annotation, quoted, variable_type
@@ -94,8 +94,7 @@ def _fits_signature(param: n.Param, params: set[n.Var], dialect: Dialect) -> boo
 
 def _write(func: n.PrimFunc, page: Page, options: list[str], sizes: SizeNames, used_handles: frozenset[n.Var]) -> Page:
     dialect = page.dialect
-    stmts = list(statements(func.body))
-    page.launches = Counter(stmt.var for stmt in stmts if isinstance(stmt, n.LaunchThread))
+    page.body = func.body
     if not page.callee_prefix:
         page.unused(func.name)
     privacy = ["private=True"] if func.symbol is None else []
@@ -107,7 +106,7 @@ def _write(func: n.PrimFunc, page: Page, options: list[str], sizes: SizeNames, u
         result = "" if func.result is VOID else f" -> {annotation(func.result, dialect)}"
         header.text = f"def {func.name}({', '.join(params)}){result}:"
         _prologue(page, func, matched)
-        if any(isinstance(stmt, n.Block | n.AllocBuffer) for stmt in stmts) and not _is_root(func.body):
+        if _has_implicit_root(func.body):
             page.write(f'# with {dialect.spell("block")}("root"):')
         run(write_body(page, func.body))
     return page
@@ -150,8 +149,11 @@ def _prologue(page: Page, func: n.PrimFunc, matched: dict[n.Param, n.Buffer]) ->
         page.write(attributes(page, "T.func_attr", attrs), func.attrs)
 
 
-def _is_root(body: n.Body) -> bool:
-    return len(body) == 1 and isinstance(body[0], n.Block) and not body[0].axes
+def _has_implicit_root(body: n.Body) -> bool:
+    """Whether TVM, as it reads the body, puts a block around it."""
+    if len(body) == 1 and isinstance(body[0], n.Block) and not body[0].axes:
+        return False
+    return any(type(node) is n.Block or type(node) is n.AllocBuffer for node in walk(body, may_hold_statements))
 
 
 def _free_variable(page: Page, var: n.Var) -> str:

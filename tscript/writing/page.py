@@ -5,13 +5,16 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tscript.diagnostics import ScriptError
 from tscript.dialects import Dialect
-from tscript.nodes import Buffer, For, Node, Var
+from tscript.nodes import Body, Buffer, For, LaunchThread, Node, Var
+from tscript.nodes.traversal import statements
 from tscript.syntax.lexer import MAX_DEPTH
 
 RESERVED = frozenset({*keyword.kwlist, "T", "I", "R", "Module", "range", "float", "metadata"})
@@ -58,7 +61,7 @@ class Page:
         self.free: list[Var] = []  # declared near the top
         self.declarations_at = 0
         self.threads: dict[Var, str] = {}  # those of them that launches share
-        self.launches: dict[Var, int] = {}
+        self.body: Body = ()  # of the function
         self.loops: dict[Node, For] = {}
         self._live = set(RESERVED)
         self._ever = set(RESERVED)
@@ -66,6 +69,10 @@ class Page:
         self._suites = [_Suite(0)]
         self._views: dict[Node, _View] = {}
         self._declaring: list[_View] = []
+
+    @cached_property
+    def launches(self) -> Counter[Var]:
+        return Counter(stmt.var for stmt in statements(self.body) if isinstance(stmt, LaunchThread))
 
     def start_statement(self) -> None:
         self._suites[-1].statement_start = len(self.lines)

@@ -1,5 +1,15 @@
-"""The names of the `T` and `I` namespaces. Importing a module here adds its forms to `values.FORMS`."""
+"""The names of the `T` and `I` namespaces. Importing a module here adds its forms to `specials.FORMS`."""
 
-from tscript.reading.forms import accesses, blocks, buffers, definitions, loops, operators, statements, types
+from tscript.reading.forms import (
+    accesses,
+    attributes,
+    blocks,
+    buffers,
+    definitions,
+    loops,
+    operators,
+    statements,
+    types,
+)
 
-__all__ = ["accesses", "blocks", "buffers", "definitions", "loops", "operators", "statements", "types"]
+__all__ = ["accesses", "attributes", "blocks", "buffers", "definitions", "loops", "operators", "statements", "types"]

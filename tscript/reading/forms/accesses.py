@@ -10,7 +10,8 @@ from tscript.dtypes import INT32
 from tscript.nodes import Buffer, Expr, IntImm, build
 from tscript.reading.context import Context
 from tscript.reading.forms import buffers
-from tscript.reading.values import as_dtype, as_index, as_instance, as_list, form
+from tscript.reading.specials import form
+from tscript.reading.values import as_dtype, as_index, as_instance, as_list
 
 
 def _mask(predicate: Any, lanes: Expr) -> Expr | None:

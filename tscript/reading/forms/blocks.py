@@ -11,7 +11,8 @@ from tscript.nodes import Axis, AxisKind, Buffer, Expr, IntImm, Load, Range, Reg
 from tscript.nodes.build import describe
 from tscript.nodes.equality import first_difference
 from tscript.reading.context import BlockParts, Context
-from tscript.reading.values import Slices, as_attributes, as_condition, as_index, as_list, as_text, form
+from tscript.reading.specials import form
+from tscript.reading.values import Slices, as_attributes, as_condition, as_index, as_list, as_text
 
 
 class Opens(Enum):

@@ -29,18 +29,8 @@ from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.blocks import as_region
 from tscript.reading.forms.vendor import refusal
-from tscript.reading.values import (
-    FORMS,
-    Form,
-    as_annotations,
-    as_condition,
-    as_dtype,
-    as_index,
-    as_int,
-    as_list,
-    as_text,
-    form,
-)
+from tscript.reading.specials import FORMS, Form, form
+from tscript.reading.values import as_annotations, as_condition, as_dtype, as_index, as_int, as_list, as_text
 from tscript.syntax.parsing import parse_fragment
 from tscript.trampoline import run
 
@@ -149,7 +139,7 @@ class _BufferForm(Form):
         return self.call(context, list(index) if is_pair else [index], {})
 
 
-BUFFER = FORMS["Buffer"] = FORMS["buffer"] = FORMS["buffer_decl"] = _BufferForm("Buffer", buffer)
+FORMS["Buffer"] = FORMS["buffer"] = FORMS["buffer_decl"] = _BufferForm("Buffer", buffer)
 
 
 def _described(context: Context, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Buffer:

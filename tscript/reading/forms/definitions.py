@@ -1,4 +1,4 @@
-"""The decorators that mark definitions, and the forms that give them attributes."""
+"""The decorators that mark definitions."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from tscript.diagnostics import ScriptError, did_you_mean
 from tscript.reading.context import Context
 from tscript.reading.evaluation import evaluate
-from tscript.reading.values import FORMS, Special, as_attributes, form
+from tscript.reading.specials import FORMS, Special
 from tscript.syntax import tree
 from tscript.trampoline import Task
 
@@ -49,12 +49,3 @@ def decorator_options(context: Context, decorators: list[tree.Syntax], kind: str
     """The options of a definition, which its innermost decorator may set."""
     marker = (yield evaluate(context, decorators[-1])) if decorators else None
     return marker.options if isinstance(marker, Decorator) and marker.kind == kind else _DEFAULTS[kind]
-
-
-@form("func_attr", "I.module_attrs")
-def attributes(context: Context, attrs: Any) -> None:
-    """Sets attributes of the function or module."""
-    for key, value in as_attributes(context, attrs).items():
-        if key in context.attrs:
-            raise ScriptError(f"the attribute {context.dialect.translate_key(key)!r} is set twice")
-        context.attrs[key] = value

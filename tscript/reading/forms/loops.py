@@ -10,7 +10,8 @@ from tscript.diagnostics import ScriptError
 from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context
-from tscript.reading.values import as_annotations, as_dict, as_index, as_int, as_text, form
+from tscript.reading.specials import form
+from tscript.reading.values import as_annotations, as_dict, as_index, as_int, as_text
 
 
 @dataclass

@@ -13,18 +13,8 @@ from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title
 from tscript.reading import host
 from tscript.reading.context import Context
-from tscript.reading.values import (
-    FORMS,
-    Special,
-    as_dict,
-    as_dtype,
-    as_index,
-    as_instance,
-    as_int,
-    as_list,
-    as_text,
-    form,
-)
+from tscript.reading.specials import FORMS, Special, form
+from tscript.reading.values import as_dict, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
 
 class OpForm(Special):

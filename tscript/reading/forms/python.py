@@ -13,7 +13,8 @@ from tscript.nodes import Buffer, Expr, FloatImm, IntImm, StringImm, build
 from tscript.reading import host, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops
-from tscript.reading.values import Form, Slices, Special, as_bool, as_text
+from tscript.reading.specials import Form, Special
+from tscript.reading.values import Slices, as_bool, as_text
 
 BUILTINS: dict[str, Special] = {}
 

@@ -1,4 +1,4 @@
-"""Forms that are statements, and the subjects that attributes can have."""
+"""Forms that are statements."""
 
 from __future__ import annotations
 
@@ -8,32 +8,12 @@ from typing import Any
 from tscript import ops
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT32, VOID
-from tscript.nodes import (
-    Assert,
-    Attr,
-    Break,
-    Buffer,
-    Const,
-    Continue,
-    Evaluate,
-    Expr,
-    IntImm,
-    IterVar,
-    LaunchThread,
-    Let,
-    Node,
-    Reducer,
-    Return,
-    Target,
-    Var,
-    build,
-    to_node,
-)
+from tscript.nodes import Assert, Break, Buffer, Continue, Evaluate, LaunchThread, Let, Return, Var, build
 from tscript.nodes.build import describe
 from tscript.reading.context import Context
 from tscript.reading.forms.operators import bound_value
-from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text, form
-from tscript.trampoline import Task
+from tscript.reading.specials import form
+from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
 
 @form("evaluate")
@@ -104,18 +84,6 @@ def let_statement(context: Context, value: Any, type_annotation: Any = None, *, 
 form("bind", "Bind")(let_statement)
 
 
-@form("attr")
-def attr(context: Context, node: Any, attr_key: Any = None, value: Any = None) -> None:
-    """Annotates the rest of the body. A lone dict gives several attributes of the subject 0."""
-    subject: Node
-    if isinstance(node, dict) and attr_key is None:
-        subject, pairs = Const(0), list(node.items())
-    else:
-        subject, pairs = to_node(node), [(attr_key, value)]
-    for key, item in pairs:
-        context.emit(Attr(subject, as_text(key, "the key of an attribute"), build.literal(item), span=context.span))
-
-
 @form("env_thread")
 def env_thread(context: Context, thread_tag: Any, dtype: Any = INT32) -> Var:
     """A thread variable that several launches share."""
@@ -133,40 +101,3 @@ def launch_thread(context: Context, thread: Any, extent: Any) -> Var:
         raise ScriptError("T.launch_thread takes the name of a thread, or a variable from T.env_thread")
     context.emit(LaunchThread(count, var, context.threads[var], span=context.span))
     return var
-
-
-@form("target")
-def target(context: Context, target_config: Any, host: Any = None) -> Target:
-    """A target of TVM's. It is kept as it is written; a build is for the CPU whatever it says."""
-    if not isinstance(target_config, str | dict) or not isinstance(host, str | dict | Target | None):
-        raise ScriptError("a target is a string or a dict")
-    return Target(to_node(target_config), None if host is None else to_node(host), span=context.span)
-
-
-@form("comm_reducer")
-def comm_reducer(context: Context, combiner: Any, identity: Any) -> Task[Reducer]:
-    """A reduction: a lambda of the left values and then the right ones, and the identity of each."""
-    neutral, span = tuple(map(build.literal, as_list(identity))), context.span
-    names = getattr(combiner, "params", None)
-    if names is None or len(names) != 2 * len(neutral):
-        raise ScriptError(f"T.comm_reducer needs a lambda of {2 * len(neutral)} values, two for each identity")
-    variables = tuple(Var(name, value.dtype, span=span) for name, value in zip(names, neutral * 2, strict=True))
-    results = yield combiner.call(context, list(variables), {})
-    return Reducer(variables, tuple(map(build.literal, as_list(results))), neutral, span=span)
-
-
-@form("Range")
-def bounds(context: Context, begin: Any, end: Any = None) -> tuple[Expr, Expr]:
-    """The range from `begin` to `end`."""
-    if end is None:
-        stop = as_index(begin, "the end of a range")
-        return IntImm(0, stop.dtype), stop
-    return as_index(begin, "the start of a range"), as_index(end, "the end of a range")
-
-
-@form("iter_var")
-def iter_var(context: Context, v: Any, dom: Any, iter_type: Any, thread_tag: Any = "") -> IterVar:
-    """A variable with a range and a role, as the subject of an attribute."""
-    var = Var(v, INT32, span=context.span) if isinstance(v, str) else as_instance(v, Var, "a variable")
-    ends = () if dom is None else bounds(context, *as_list(dom)[:2] or [None])
-    return IterVar(var, ends, as_text(iter_type, "`iter_type`"), as_text(thread_tag, "`thread_tag`"), span=context.span)

@@ -27,7 +27,8 @@ from tscript.dtypes import (
 from tscript.nodes import Expr, StringImm, Var, build
 from tscript.ops.scalars import LARGEST
 from tscript.reading.context import Context
-from tscript.reading.values import FORMS, Form, Meta, Special, TypeName, as_dtype, as_list, as_text, form
+from tscript.reading.specials import FORMS, Form, Special, form
+from tscript.reading.values import Meta, TypeName, as_dtype, as_list, as_text
 
 _IEEE_FLOATS = (FLOAT16, FLOAT32, FLOAT64)
 

@@ -8,7 +8,8 @@ from tscript import ops
 from tscript.diagnostics import ScriptError
 from tscript.nodes import Expr, build
 from tscript.reading.context import Context
-from tscript.reading.values import FORMS, Special, as_dtype
+from tscript.reading.specials import FORMS, Special
+from tscript.reading.values import as_dtype
 
 _REFUSED = {
     "tile primitives": "tile selector filter",
