@@ -165,17 +165,13 @@ def test_bits_and_c_functions(module):
 
 def test_long_chains_are_flat():
     count = 300
-    branches = "".join(f"    {'el' * (n > 0)}if x // y == {n}:\n        return {n * n}\n" for n in range(count))
+    branches = "".join(f"    {'elif' if n else 'if'} x // y == {n}:\n        return {n * n}\n" for n in range(count))
     choices = "".join(f"{n * n} if x == {n} else " for n in range(count))
     head = "@T.prim_func\ndef {}(x: T.int32, y: T.int32) -> T.int32:\n".format
     text = f"{head('f')}{branches}    return -1\n{head('g')}    return {choices}x // y\n"
     module = tscript.build(tscript.parse(f"{text}{head('h')}    return {' ^ '.join(['x * y'] * (count + 1))}"))
-    assert [module["f"](500, 2), module["f"](700, 1), module["g"](299, 0), module["h"](3, 4)] == [
-        250**2,
-        -1,
-        299**2,
-        12,
-    ]
+    assert (module["f"](500, 2), module["f"](700, 1)) == (250**2, -1)
+    assert (module["g"](299, 0), module["h"](3, 4)) == (299**2, 12)
 
 
 @pytest.mark.parametrize(

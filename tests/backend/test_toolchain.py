@@ -1,4 +1,4 @@
-"""The compiler, the cache and the options."""
+"""The compiler and the options."""
 
 import pytest
 

@@ -106,9 +106,8 @@ def test_a_handle_comes_back_whole(module):
 
 
 def test_pointers(module):
-    assert (
-        module["first"](floats() + 3) == module["first"](ctypes.c_void_p((kept := floats() + 3).ctypes.data)) == kept[0]
-    )
+    array = floats() + 3
+    assert module["first"](array) == module["first"](ctypes.c_void_p(array.ctypes.data)) == 3
     assert module["same_pointer"](ctypes.c_void_p(64)).value == 64 and module["same_pointer"](None) is None
     for wrong in (5, np.zeros(1, "int32"), "text"):
         with pytest.raises(TypeError):

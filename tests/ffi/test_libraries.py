@@ -64,7 +64,7 @@ def test_a_c_program_needs_no_runtime_and_leaks_nothing(tmp_path, compiler):
         pytest.skip(f"no {compiler}")
     export(tscript.parse(SCRIPT), tmp_path / "demo.c")
     (tmp_path / "host.c").write_text(HOST)
-    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] * (compiler == "gcc")
+    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if compiler == "gcc" else []
     flags = ["-Wall", "-Wextra", "-Werror", *checks, "-lm", "-pthread"]
     subprocess.run([compiler, "host.c", "demo.c", "-o", "host", *flags], cwd=tmp_path, check=True)
     lines = subprocess.run([tmp_path / "host"], check=True, capture_output=True, text=True).stdout.splitlines()

@@ -76,6 +76,12 @@ def hold(thing: T.handle, n: T.int32):
 @T.prim_func
 def sizes(callback: T.handle, A: T.Buffer((2, 3), "float32")) -> T.int32:
     return T.call_packed(callback, A)
+
+@T.prim_func
+def strides(callback: T.handle, a: T.handle, B: T.Buffer(("n", "n"), "float32")):
+    row, column = T.int32(), T.int32()
+    A = T.match_buffer(a, (2, 3), "float32", strides=(row, column))
+    T.call_packed(callback, A, B)
 """
 
 
@@ -149,6 +155,12 @@ def test_callbacks_get_and_give_typed_values(module):
         module["apply"](lambda *args: "no", 4)
     with pytest.raises(TypeError, match="must be a function"):
         module["apply"](3, 4)
+
+
+def test_a_callback_gets_declared_and_compact_strides(module):
+    seen, grid = [], np.zeros((4, 4), "float32")
+    module["strides"](lambda *views: seen.extend(tuple(view.strides) for view in views), grid[::-2, 1:], grid)
+    assert seen == [(-8, 1), (4, 1)]
 
 
 def test_the_registry(module):

@@ -113,7 +113,8 @@ def test_a_library_needs_only_libc_and_without_threads_no_pthreads():
 def test_cross_compiling(monkeypatch):
     monkeypatch.setenv("TSCRIPT_THREADS", "3")
     cross = "aarch64-linux-gnu-gcc"
-    assert "T.Ramp(" in (text := tscript.lower(KERNELS, compiler=cross).script()) and '"vector_bits": 128' in text
+    text = tscript.lower(KERNELS, compiler=cross).script()
+    assert "T.Ramp(" in text and '"vector_bits": 128' in text
     tscript.export(KERNELS, "libone.a", compiler=cross, cpu="armv8.2-a+dotprod")
     run(f"{cross} {WARNINGS} -static host.c libone.a -o host -lm -pthread")
     assert run("qemu-aarch64 -cpu max host") == GREETING
@@ -128,9 +129,8 @@ def test_a_cpu_that_lacks_instructions_gets_an_error(compiler):
     tscript.export(KERNELS, "libone.a", compiler=compiler, cpu="x86-64-v4")
     run(f"{compiler} host.c libone.a -o host -lm -pthread")
     for cpu, lacks in [("Nehalem", "avx"), ("Haswell", "avx512f")]:
-        assert (
-            run(f"qemu-x86_64 -cpu {cpu} host") == f"RuntimeError: this library needs {lacks}, which this CPU lacks\n"
-        )
+        printed = run(f"qemu-x86_64 -cpu {cpu} host")
+        assert printed == f"RuntimeError: this library needs {lacks}, which this CPU lacks\n"
 
 
 @on_x86
@@ -172,7 +172,9 @@ def c_type(value, written=True):
         return "tscript_value"
     stored = {"bool": "uint8_t", "float16": "uint16_t"} if value.kind != "scalar" else {}
     name = stored.get(value.dtype) or C_SCALARS.get(value.dtype) or f"{value.dtype}_t"
-    return name if value.kind == "scalar" else f"{'const ' * (value.kind == 'tensor' and not written)}{name} *"
+    if value.kind == "scalar":
+        return name
+    return f"const {name} *" if value.kind == "tensor" and not written else f"{name} *"
 
 
 def test_each_prototype_agrees_with_its_signature():

@@ -155,6 +155,15 @@ def test_a_view_of_a_whole_allocation_is_returned_in_its_own_shape(make):
             [*FILLED, 'C = T.decl_buffer((2, n), "int32", data=B.data)', "if n > 1:", "    return C", "return B"],
             "also returned as `C`",
         ),
+        (
+            [
+                'B = T.alloc_buffer((A[0],), "int32")',
+                "A[0] = 1",
+                'C = T.decl_buffer((A[0],), "int32", data=B.data)',
+                "return C",
+            ],
+            "only the whole",
+        ),
         (["for i in T.parallel(4):", "    return"], "a parallel loop cannot return"),
         (["if n > 1:", "    return 1"], "can reach its end"),
     ],

@@ -109,4 +109,5 @@ def _fills(buffer: Buffer, origin: Node | None) -> bool:
         case _:
             return False
     facts = Arithmetic()
-    return facts.form(allocated).key == facts.form(build.product(buffer.shape) * buffer.dtype.bytes).key
+    size = facts.form(build.product(buffer.shape) * buffer.dtype.bytes)
+    return size.is_stable and size.key == facts.form(allocated).key

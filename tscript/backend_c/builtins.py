@@ -10,18 +10,17 @@ from contextlib import nullcontext
 from typing import Any
 
 from tscript import ops
-from tscript.backend_c import operators, tagged
+from tscript.backend_c import operators, structs, tagged
 from tscript.backend_c.code import NOTHING, Code, Level, array_of, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.externs.calls import call_extern
 from tscript.backend_c.function_writer import Writer, lane_of
-from tscript.backend_c.types import dlpack_fields, scalar_type, stored_type
+from tscript.backend_c.types import dlpack_fields
 from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT32, INT64, UINT64, DType
-from tscript.nodes import Call, Expr, IntImm, StringImm
+from tscript.dtypes import ANY, BOOL, HANDLE, INT32, INT64, UINT64
+from tscript.nodes import Call, Expr, StringImm
 from tscript.ops.records import Op
 
 Handler = Callable[[Writer, Call, list[Any]], Code]
-HANDLERS: dict[Op, Handler] = {}
 _NAMING_PARAMS = frozenset(("ptype", "func_name", "place", "spec"))
 
 
@@ -29,14 +28,6 @@ def computed_arguments(call: Call) -> list[Expr]:
     """Those that a handler gets as C."""
     naming = [position for position, param in enumerate(call.op.signature.params) if param in _NAMING_PARAMS]
     return [arg for position, arg in enumerate(call.args) if position not in naming]
-
-
-def _handles(*handled: Op) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(handled, handler))
-        return handler
-
-    return register
 
 
 def _text(call: Call, position: int) -> str:
@@ -57,7 +48,10 @@ def _statement(writer: Writer, text: str) -> Code:
     return NOTHING
 
 
-_PLAIN: dict[Op, Handler] = {
+# The longer ones add themselves below.
+HANDLERS: dict[Op, Handler] = {
+    ops.STRUCT_GET: structs.get_field,
+    ops.STRUCT_SET: structs.set_field,
     ops.SELECT: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.IF_THEN_ELSE: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.BROADCAST: lambda writer, call, args: operators.broadcast(writer, args[0], call.dtype),
@@ -78,8 +72,11 @@ _PLAIN: dict[Op, Handler] = {
     ops.ALLOC_WORKSPACE: lambda writer, call, args: writer.copy(called("ts_allocate", HANDLE, args[2])),
     ops.TEMPORARY: lambda writer, call, args: writer.kept(args[0], "TS_OWNED"),
 }
-HANDLERS.update(_PLAIN)
 HANDLERS[ops.CALL_EXTERN] = HANDLERS[ops.CALL_PURE_EXTERN] = call_extern
+
+
+def _handles(op: Op) -> Callable[[Handler], Handler]:
+    return lambda handler: HANDLERS.setdefault(op, handler)
 
 
 @_handles(ops.ISNULLPTR)
@@ -98,9 +95,8 @@ def _access_ptr(writer: Writer, call: Call, args: list[Code]) -> Code:
 
 @_handles(ops.CALL_PACKED)
 def _call_packed(writer: Writer, call: Call, args: list[Code]) -> Code:
-    return writer.attempt(
-        "ts_call_packed", [args[0], array_of("tscript_value", args[1:]), len(args) - 1], ANY, "answer"
-    )
+    callee, *passed = args
+    return writer.attempt("ts_call_packed", [callee, array_of("tscript_value", passed), len(passed)], ANY, "answer")
 
 
 @_handles(ops.STRING_JOIN)
@@ -167,49 +163,6 @@ def printed_integer(value: Code) -> tuple[str, str]:
     """printf's conversion for an integer, and the argument that goes with it."""
     conversion, c_type = ("%llu", "unsigned long long") if value.dtype is UINT64 else ("%lld", "long long")
     return conversion, prefixed(f"({c_type})", value, value.dtype).text
-
-
-# By TVM's numbers.
-_TENSOR_FIELDS = dict(enumerate(("data", "shape", "strides", "ndim", "code", "bits", "lanes", "byte_offset"), 1))
-_TENSOR_FIELDS |= {9: "device_id", 10: "device_type"}
-_VALUE_FIELDS = {13: "tag", 14: "short_size"}
-_TENSOR_ADDRESS, _PAYLOAD, _ARRAY_ITEMS = 0, 15, (12, 17)
-_PAYLOAD_MEMBERS = {HANDLE: "pointer", FLOAT64: "real", INT64: "integer"}
-
-
-def _field(writer: Writer, call: Call, args: list[Code], dtype: DType) -> str:
-    """The field that holds a value of `dtype`. The payload of a tagged dtype is the whole value."""
-    number = call.args[2].value if isinstance(call.args[2], IntImm) else None
-    start = tagged.convert(writer, args[0], HANDLE).at(Level.UNARY)
-    payload = {"handle": HANDLE, "float": FLOAT64}.get(dtype.kind, INT64)
-
-    def item(c_type: str) -> str:
-        return f"(({c_type} *){start})[{args[1]}]"
-
-    if number == _TENSOR_ADDRESS:
-        return f"(&{item('tscript_tensor')})"
-    if number in _TENSOR_FIELDS:
-        return f"{item('tscript_tensor')}.{_TENSOR_FIELDS[number]}"
-    if number in _VALUE_FIELDS:
-        return f"{item('tscript_value')}.{_VALUE_FIELDS[number]}"
-    if number == _PAYLOAD:
-        return item("tscript_value") if dtype.is_tagged else f"{item('tscript_value')}.as.{_PAYLOAD_MEMBERS[payload]}"
-    if number in _ARRAY_ITEMS:
-        return item(stored_type(payload))
-    raise ScriptError(f"{call.op!r} has no field {call.args[2]}")
-
-
-@_handles(ops.STRUCT_GET)
-def _struct_get(writer: Writer, call: Call, args: list[Code]) -> Code:
-    field = compound(_field(writer, call, args, call.dtype), call.dtype, Level.POSTFIX, *args)
-    is_whole = call.dtype.is_tagged or field.text.startswith(f"(({scalar_type(call.dtype)} *)")
-    return field if is_whole else prefixed(f"({scalar_type(call.dtype)})", field, call.dtype)
-
-
-@_handles(ops.STRUCT_SET)
-def _struct_set(writer: Writer, call: Call, args: list[Code]) -> Code:
-    writer.line(f"{_field(writer, call, args, args[3].dtype)} = {args[3]};")
-    return literal(0, INT32)
 
 
 @_handles(ops.FREE_WORKSPACE)

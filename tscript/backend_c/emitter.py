@@ -50,6 +50,11 @@ def emit(
         *(plain_entry(each, unit, Names(names)) for each in public),
         *packed_entries(c_functions.values()),
     ]
+    return CFiles(_source(generated, unit, manifest, options), header_text(prefix, public, signatures, unit, names))
+
+
+def _source(generated: list[str], unit: Unit, manifest: str, options: Options) -> str:
+    """The generated functions, between the support code that they need."""
     before, after = support_for("\n".join([*generated, MANIFEST_ENTRY]))
     parts = [
         _PREAMBLE,
@@ -65,5 +70,4 @@ def emit(
     ]
     if options.headers:
         parts += ["\n".join(inclusions(options)), _ADAPTER_PRAGMAS, *unit.adapters.values()]
-    header = header_text(prefix, public, signatures, unit, names)
-    return CFiles("\n\n".join(filter(None, parts)) + "\n", header)
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -39,11 +39,9 @@ def expression(writer: Writer, expr: Expr | Buffer, in_address: bool = False) ->
     """
     if type(expr) is Var:
         value = writer.read(expr)
-        return (
-            prefixed(f"({scalar_type(expr.dtype)})", value, expr.dtype)
-            if expr in writer.c_function.read_only
-            else value
-        )
+        if expr in writer.c_function.read_only:  # it was declared const
+            return prefixed(f"({scalar_type(expr.dtype)})", value, expr.dtype)
+        return value
     if type(expr) is IntImm and expr.dtype in SCALARS:
         return literal(expr.value, expr.dtype)
     if type(expr) is StringImm:
@@ -116,15 +114,17 @@ def access(
     parts = index.args if isinstance(index, Call) and index.op is ops.RAMP else (index,)
     exprs = [*before, *parts]
     if predicate is None:
-        values, mask = (yield operands(writer, exprs, range(len(before), len(exprs)))), None
+        values = yield operands(writer, exprs, addresses=range(len(before), len(exprs)))
+        mask = None
     else:  # lanes that are off need not lie in memory
         *values, mask = yield operands(writer, [*exprs, predicate])
-    start, stride = values[len(before)], values[-1] if len(parts) == 2 else None
+    start = values[len(before)]
+    stride = values[-1] if len(parts) == 2 else None
     return memory.Access(buffer, access_type(buffer, indices), start, stride, mask), values[: len(before)]
 
 
 def _view(writer: Writer, buffer: Buffer) -> Task[tagged.View]:
-    strides = buffer.strides or strides_of(buffer)  # C widens the declared ones itself
+    strides = buffer.strides or strides_of(buffer)  # declared ones keep their type, which C widens
     offset, *sizes = yield operands(writer, [buffer.elem_offset, *buffer.shape, *strides])
     rank = len(buffer.shape)
     return tagged.View(buffer, memory.element_address(writer, buffer, offset), sizes[:rank], sizes[rank:])

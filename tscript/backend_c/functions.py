@@ -29,14 +29,14 @@ class CFunction:
     read_only: frozenset[Var]
     is_recursive: bool
 
-    def c_type(self, var: Var, unit: Unit) -> str:
+    def _c_type(self, var: Var, unit: Unit) -> str:
         c_type = unit.c_type(var.dtype)
         return f"const {c_type}" if var in self.read_only else c_type
 
     def prototype(self, unit: Unit, names: Names, c_name: str | None = None) -> tuple[str, list[str]]:
         """The prototype, and the names that it gives to `variables`."""
         chosen = [names.fresh(var.name) for var in self.variables]
-        params = [declaration(self.c_type(var, unit), name) for var, name in zip(self.variables, chosen, strict=True)]
+        params = [declaration(self._c_type(var, unit), name) for var, name in zip(self.variables, chosen, strict=True)]
         if self.func.result is not VOID:
             params.append(declaration(pointer_to(unit.c_type(self.func.result)), "result"))
         return f"int {c_name or self.name}({', '.join([*params, 'tscript_error *error'])})", chosen
@@ -52,7 +52,7 @@ def c_functions_of(
         if func.symbol and not func.is_packed
     }
     callees = {name: _callees(func, exported.keys()) for name, func in functions.items()}
-    as_effects = without_const_arguments(functions, prototypes)
+    for_effects = without_const_arguments(functions, prototypes)
     c_functions = {}
     for name, func in functions.items():
         try:
@@ -60,14 +60,15 @@ def c_functions_of(
         except ScriptError as error:
             raise error.at(func.span) from None
         sizes = sizes_of(func)
+        written = written_memory(for_effects[name], for_effects) if arrays else set()
         c_functions[name] = CFunction(
             func,
-            names.fresh(f"{prefix}_{name}_body" if name in exported else f"{prefix}_{name}"),
-            exported.get(name),
-            (*variables, *[size.var for size in sizes]),
-            sizes,
-            frozenset(arrays - written_memory(as_effects[name], as_effects) if arrays else ()),
-            _reaches_itself(name, callees),
+            name=names.fresh(f"{prefix}_{name}_body" if name in exported else f"{prefix}_{name}"),
+            exported_name=exported.get(name),
+            variables=(*variables, *[size.var for size in sizes]),
+            sizes=sizes,
+            read_only=frozenset(arrays - written),
+            is_recursive=_reaches_itself(name, callees),
         )
     return c_functions
 

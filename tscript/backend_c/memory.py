@@ -67,9 +67,8 @@ def _element(writer: Writer, access: Access, writing: bool) -> Code:
         index = infix(index, "+", distance, INT64)
     if buffer.dtype.is_vector:
         index = infix(_scaled(index, buffer), "+", infix(LANE, "%", lanes, INT32), INT64)
-    text = (
-        f"{_pointer(writer, buffer, writing).at(Level.POSTFIX)}[{index.text if index.number is None else index.number}]"
-    )
+    pointer = _pointer(writer, buffer, writing).at(Level.POSTFIX)
+    text = f"{pointer}[{index if index.number is None else index.number}]"
     return compound(text, buffer.dtype.element, Level.POSTFIX, index)
 
 
@@ -98,6 +97,7 @@ def _repeatable(writer: Writer, access: Access) -> Access:
 
 
 def _is_on(access: Access) -> Code | None:
+    """Whether the mask lets the current lane through, if there is a mask."""
     if access.predicate is None:
         return None
     share = access.dtype.lanes // access.predicate.dtype.lanes
@@ -109,16 +109,17 @@ def load(writer: Writer, access: Access) -> Code:
         mask = access.predicate
         return from_stored(writer, _masked(writer, access, mask) if mask else _vector(writer, access, writing=False))
 
-    def element() -> Code:
-        value, is_on = from_stored(writer, _element(writer, access, writing=False)), _is_on(access)
-        if is_on is None:
-            return value
-        return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
-
     if not access.dtype.is_vector:
-        return element()
+        return _load_element(writer, access)
     access = _repeatable(writer, access)
-    return _load_nearby(writer, access) or writer.by_lane(access.dtype, element)
+    return _load_nearby(writer, access) or writer.by_lane(access.dtype, lambda: _load_element(writer, access))
+
+
+def _load_element(writer: Writer, access: Access) -> Code:
+    value, is_on = from_stored(writer, _element(writer, access, writing=False)), _is_on(access)
+    if is_on is None:
+        return value
+    return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
 
 
 def _load_nearby(writer: Writer, access: Access) -> Code | None:
@@ -164,16 +165,18 @@ def allocate(writer: Writer, stmt: Allocate, extents: Sequence[Code]) -> None:
         writer.stack_bytes += size
         writer.line(f"{declaration(element, name)}[{max(math.prod(counts), 1) * stmt.dtype.lanes}] {_ALIGNED};")
     else:
-        place, product = quoted(f"{writer.func.name}: `{stmt.var.name}`"), str(stmt.dtype.bytes)
-        for extent in map(writer.named, extents):
-            if extent.dtype.kind == "int" and (extent.number is None or extent.number < 0):
-                writer.fail(
-                    f"{extent} < 0", "ValueError", "%s cannot have the size %lld", place, f"(long long){extent}"
-                )
-            product = f"ts_times({product}, {extent})"
-        writer.line(f"TS_HEAP {declaration(c_type, name)} = ts_allocate({product});")
-        writer.fail(f"!{name}", "MemoryError", "%s does not fit in memory", place)
+        _allocate_on_heap(writer, stmt, extents, name)
     writer.bind(stmt.var, name)
+
+
+def _allocate_on_heap(writer: Writer, stmt: Allocate, extents: Sequence[Code], name: str) -> None:
+    place, size = quoted(f"{writer.func.name}: `{stmt.var.name}`"), str(stmt.dtype.bytes)
+    for extent in map(writer.named, extents):
+        if extent.dtype.kind == "int" and (extent.number is None or extent.number < 0):
+            writer.fail(f"{extent} < 0", "ValueError", "%s cannot have the size %lld", place, f"(long long){extent}")
+        size = f"ts_times({size}, {extent})"
+    writer.line(f"TS_HEAP {declaration(scalar_type(stmt.var.dtype), name)} = ts_allocate({size});")
+    writer.fail(f"!{name}", "MemoryError", "%s does not fit in memory", place)
 
 
 def allocate_constant(writer: Writer, stmt: AllocateConst) -> None:
