@@ -23,7 +23,7 @@ def arguments(func):
 
 
 def outcome(program, source):
-    values = list(arguments(source))
+    values = list(arguments(as_module(source)["main"]))
     return tscript.interpret(program)["main"](*values), values
 
 

@@ -234,6 +234,8 @@ def _check_types(node: n.Node, functions: dict[str, n.PrimFunc]) -> None:
         if isinstance(node, n.Store):
             _expect(node.value.dtype, n.access_type(node.buffer, node.indices), "the stored value")
     elif isinstance(node, n.Let | n.Local | n.Assign | n.LetExpr):
+        if not isinstance(node.var, n.Var):
+            raise ScriptError(f"a {type(node).__name__} needs a variable, not {type(node.var).__name__}")
         if node.value is not None:
             _expect(node.value.dtype, node.var.dtype, f"the value of `{node.var.name}`")
         if isinstance(node, n.Assign) and not node.var.mutable:

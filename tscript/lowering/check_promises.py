@@ -6,32 +6,35 @@ from tscript.analysis.accesses import Accesses
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import jumps
 from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.nests import assigned_outside
 from tscript.lowering.context import Context
-from tscript.nodes import Assign, Break, For, LoopKind, Node, PrimFunc
-from tscript.nodes.traversal import rewrite_statements, statements
+from tscript.nodes import Break, For, LoopKind, Node, PrimFunc
+from tscript.nodes.traversal import rewrite_statements
 
 
 def check_promises(func: PrimFunc, context: Context) -> PrimFunc:
     facts = Arithmetic.of(func)
 
     def rule(loop: Node) -> Node | None:
-        is_promised = isinstance(loop, For) and loop.kind in (LoopKind.PARALLEL, LoopKind.VECTORIZED)
-        return (
-            loop.replace(kind=LoopKind.SERIAL)
-            if is_promised and isinstance(loop, For) and _is_false(loop, facts)
-            else None
-        )
+        if not isinstance(loop, For) or loop.kind not in (LoopKind.PARALLEL, LoopKind.VECTORIZED):
+            return None
+        if reason := _why_false(loop, facts):
+            context.explain(loop, f"ran the loop over `{loop.var.name}` in order, against its schedule: {reason}")
+            return loop.replace(kind=LoopKind.SERIAL)
+        return None
 
     return rewrite_statements(func, rule)
 
 
-def _is_false(loop: For, facts: Arithmetic) -> bool:
+def _why_false(loop: For, facts: Arithmetic) -> str | None:
     inside = Accesses([loop])
     if any(isinstance(jump, Break) for jump in jumps(loop.body)):
-        return True
-    if any(isinstance(stmt, Assign) and stmt.var not in inside.defined for stmt in statements(loop.body)):
-        return True
+        return "it has a break"
+    if assigned := assigned_outside(loop, inside):
+        return f"its iterations all assign `{assigned[0].name}`"
     # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
     tolerated = Conflict.POSSIBLE if loop.kind is LoopKind.PARALLEL else Conflict.NONE
-    shared = [accesses for memory, accesses in inside.by_memory.items() if memory not in inside.defined]
-    return any(carried(facts, loop, inside, accesses) > tolerated for accesses in shared)
+    for memory, accesses in inside.by_memory.items():
+        if memory not in inside.defined and carried(facts, loop, inside, accesses) > tolerated:
+            return f"its iterations may meet in `{accesses[0].buffer.name}`"
+    return None

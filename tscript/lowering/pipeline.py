@@ -29,6 +29,7 @@ from tscript.lowering.optimizer.alternate_accumulators import alternate_accumula
 from tscript.lowering.optimizer.distribute import distribute
 from tscript.lowering.optimizer.forward_values import forward_values
 from tscript.lowering.optimizer.fuse_loops import fuse_loops
+from tscript.lowering.optimizer.inline_calls import inline_calls
 from tscript.lowering.optimizer.inline_temporaries import inline_temporaries
 from tscript.lowering.optimizer.multiply_squares import multiply_squares
 from tscript.lowering.optimizer.pack_operands import pack_operands
@@ -58,6 +59,7 @@ PIPELINE: dict[str, Pass] = {
     "lower_views": lower_views,
     "insert_checks": insert_checks,
     "check_calls": check_calls,
+    "inline_calls": inline_calls,
     "normalize_loops": normalize_loops,
     "simplify": simplify,
     "check_bounds": check_bounds,

@@ -26,7 +26,7 @@ def alternate_accumulators(nests: Nests) -> PrimFunc:
 def _alternated(outermost: For, nests: Nests) -> Iterator[Stmt]:
     *outer, loop = nest = perfect(outermost, nests.facts)
     count, sums = constant_count(loop) or 0, _vector_sums(loop)
-    is_waiting = 0 < 2 * len(sums) <= ACCUMULATORS_IN_FLIGHT and count >= _LEAST_COUNT and count % 2 == 0
+    is_waiting = 0 < 2 * len(sums) <= ACCUMULATORS_IN_FLIGHT and count >= _LEAST_COUNT
     is_serial = all(each.kind is LoopKind.SERIAL for each in nest)
     if not (is_waiting and is_serial) or nests.obstacle(outermost, vectors=True):
         yield outermost
@@ -39,7 +39,9 @@ def _alternated(outermost: For, nests: Nests) -> Iterator[Stmt]:
 
     nests.say(loop, f"took the terms of the loop over `{loop.var.name}` in turns, into two sets of accumulators")
     yield from (Local(build.broadcast(build.const(-0.0, v.dtype.element), v.dtype), v) for v in seconds.values())
-    yield from nests.made(nested(outer, (counted(loop.var.name, build.const(count // 2, loop.var.dtype), pair),)))
+    pairs = counted(loop.var.name, build.const(count // 2, loop.var.dtype), pair)
+    last = refresh(loop.body, {loop.var: build.const(count - 1, loop.var.dtype)}) if count % 2 else ()
+    yield from nests.made(nested(outer, (pairs, *last)))
     yield from (Assign(build.call(ops.ADD, var, second), var) for var, second in seconds.items())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.nests import lane_bits, mentions, nested, stride
+from tscript.analysis.nests import lane_bits, mentions, nested, stride, work
 from tscript.dtypes import INT64
 from tscript.lowering.optimizer.plain import Nests
 from tscript.lowering.optimizer.threads import threaded
@@ -33,6 +33,7 @@ from tscript.transforms.loops import constant_count, counted
 from tscript.transforms.substitute import free_variables, refresh, substitute
 
 _LARGEST_TILE = 16
+_WORK_PER_GATHER = 8  # operations; with fewer, filling a vector lane by lane costs more than it saves
 
 
 def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
@@ -50,8 +51,13 @@ def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
             nests.say(band[0], f"transposed `{crossed[0].buffer.name}` in tiles of {side} by {side}")
             outer = [loop for loop in others if loop is not across]
             return _in_tiles(outer, across, along, [access.node for access in crossed], side, body, nests, threads)  # type: ignore[misc]
-    nests.say(band[0], f"made vectors along `{along.var.name}`")
-    ordered = [*others, along.replace(kind=LoopKind.VECTORIZED)]
+    scattered = [access for access in accesses if stride(access, along.var, nests.facts) not in (0, 1)]
+    if work(body, nests.facts, set()).constant < _WORK_PER_GATHER * len(scattered):
+        nests.say(band[0], f"made no vectors, since `{scattered[0].buffer.name}` is not contiguous")
+        ordered = [*others, along]
+    else:
+        nests.say(band[0], f"made vectors along `{along.var.name}`")
+        ordered = [*others, along.replace(kind=LoopKind.VECTORIZED)]
     return threaded(ordered, body, body, nests) if threads else nested(ordered, body)
 
 

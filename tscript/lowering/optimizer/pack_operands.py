@@ -32,19 +32,25 @@ def _with_panels(loop: For, nests: Nests) -> Iterator[Stmt]:
     """The statements that fill the panels which every iteration of `loop` reads, and then the loop."""
     inside = Accesses([loop])
     packed: dict[Load, Load] = {}
-    for accesses in inside.by_memory.values():
-        if any(access.writes for access in accesses) or len(accesses) > 1:
-            continue
-        (access,) = accesses
-        if isinstance(load := access.node, Load) and (axes := _panel_axes(access, inside, nests)):
-            panel = build.new_buffer(f"{load.buffer.name}_panel", tuple(axis.stop for axis in axes), load.dtype)
-            counters = tuple(axis.var for axis in axes)
-            kinds = [LoopKind.SERIAL] * (len(axes) - 1) + [LoopKind.VECTORIZED]
-            copying = [axis.replace(kind=kind, span=None) for axis, kind in zip(axes, kinds, strict=True)]
-            yield from nests.made([AllocBuffer(panel), *refresh(nested(copying, (Store(load, panel, counters),)))])
-            packed[load] = Load(panel, counters)
-            nests.say(loop, f"packed `{load.buffer.name}` into a panel, once for the loop over `{loop.var.name}`")
+    for load, axes in _operands(inside, nests):
+        panel = build.new_buffer(f"{load.buffer.name}_panel", tuple(axis.stop for axis in axes), load.dtype)
+        counters = tuple(axis.var for axis in axes)
+        kinds = [LoopKind.SERIAL] * (len(axes) - 1) + [LoopKind.VECTORIZED]
+        copying = [axis.replace(kind=kind, span=None) for axis, kind in zip(axes, kinds, strict=True)]
+        yield from nests.made([AllocBuffer(panel), *refresh(nested(copying, (Store(load, panel, counters),)))])
+        packed[load] = Load(panel, counters)
+        nests.say(loop, f"packed `{load.buffer.name}` into a panel, once for the loop over `{loop.var.name}`")
     yield rewrite(loop, packed.get, lambda node: node not in packed) if packed else loop
+
+
+def _operands(inside: Accesses, nests: Nests) -> Iterator[tuple[Load, list[For]]]:
+    """A buffer with several such loads, as a stencil has, is left alone: its panels would repeat each other."""
+    for accesses in inside.by_memory.values():
+        if not any(access.writes for access in accesses):
+            found = [(access.node, axes) for access in accesses if (axes := _panel_axes(access, inside, nests))]
+            for load, axes in found if len(found) == 1 else ():
+                if isinstance(load, Load) and sum(access.node is load for access in accesses) == 1:
+                    yield load, axes
 
 
 def _panel_axes(access: Access, inside: Accesses, nests: Nests) -> list[For]:

@@ -19,7 +19,9 @@ from tscript.ops.records import Effect
 from tscript.trampoline import Task, run
 from tscript.transforms.loops import is_counted
 
+STRAIGHT = (LoopKind.VECTORIZED, LoopKind.UNROLL)  # the kinds of loop that become straight code
 _MAX_NODES = 2000
+_MAX_SCHEDULED_NODES = 20_000
 
 
 class Nests:
@@ -45,7 +47,7 @@ class Nests:
 
     def _first_obstacle(self, loop: For, vectors: bool) -> str | None:
         for count, node in enumerate(walk(loop, lambda node: type(node) is not Buffer)):
-            if count > _MAX_NODES * (1 + 9 * vectors):
+            if count > (_MAX_SCHEDULED_NODES if vectors else _MAX_NODES):
                 return "its body is too long"
             if node.roles.child_names and (reason := self._hindrance(node, vectors)):
                 return reason
@@ -102,7 +104,7 @@ class Nests:
         """Inner bodies first, but none inside a loop that is to become vectors or straight code."""
 
         def is_open(node: Node) -> bool:
-            is_fixed = isinstance(node, For) and node.kind in (LoopKind.VECTORIZED, LoopKind.UNROLL)
+            is_fixed = isinstance(node, For) and node.kind in STRAIGHT
             return not (is_fixed or isinstance(node, Expr | Buffer))
 
         def change(node: Node) -> Node | None:

@@ -17,6 +17,7 @@ from tscript.nodes import (
     Call,
     Expr,
     For,
+    If,
     IntImm,
     Let,
     LoopKind,
@@ -49,15 +50,14 @@ def regrouped(loop: For, nests: Nests) -> Body | None:
         lanes //= 2
     if count is not None and count < lanes:
         return None
-    vectors = (
-        1
-        if count is not None and count < 2 * lanes
-        else 2
-        if len(variables) > 2 or (count or 4 * lanes) < 4 * lanes
-        else _VECTORS
-    )
+    vectors = _VECTORS if len(variables) <= 2 else _VECTORS // 2
+    while count is not None and vectors * lanes > count:
+        vectors //= 2
     nests.say(loop, f"accumulated `{variables[0].name}` in {vectors} vector{'s' * (vectors > 1)} of {lanes} lanes")
-    return nests.made(_in_lanes(loop, operators, lanes, vectors))
+    total = Var("count", INT64)
+    whole_vectors = If(total >= lanes, tuple(_in_lanes(loop, total, operators, lanes, vectors)))
+    rest = counted(loop.var.name, total % lanes, lambda k: refresh(loop.body, {loop.var: total // lanes * lanes + k}))
+    return nests.made([Let(build.apply(ops.MAX, loop.stop, 0), total), whole_vectors, rest])
 
 
 def accumulation(var: Var, body: Body) -> Op | None:
@@ -89,7 +89,7 @@ def _neutral(op: Op, var: Var) -> Expr:
     return build.const(1, var.dtype) if op is ops.MUL else var
 
 
-def _in_lanes(loop: For, operators: dict[Var, Op], lanes: int, vectors: int) -> Iterable[Stmt]:
+def _in_lanes(loop: For, total: Var, operators: dict[Var, Op], lanes: int, vectors: int) -> Iterable[Stmt]:
     partial = {var: build.new_buffer(f"{var.name}_lanes", (vectors, lanes), var.dtype) for var in operators}
 
     def vector(buffer: Buffer, number: int) -> tuple[Expr, Expr]:
@@ -114,7 +114,7 @@ def _in_lanes(loop: For, operators: dict[Var, Op], lanes: int, vectors: int) -> 
             Store(build.broadcast(neutral, var.dtype.with_lanes(lanes)), buffer, vector(buffer, n))
             for n in range(vectors)
         )
-    width, total = vectors * lanes, build.apply(ops.MAX, loop.stop, 0)
+    width = vectors * lanes
     yield counted(
         loop.var.name, total // width, lambda k: [step(IntImm(n, INT64), k * width + n * lanes) for n in range(vectors)]
     )
@@ -123,7 +123,6 @@ def _in_lanes(loop: For, operators: dict[Var, Op], lanes: int, vectors: int) -> 
     )
     for var, buffer in partial.items():
         yield from _gathered(var, operators[var], [buffer[vector(buffer, n)] for n in range(vectors)])
-    yield counted(loop.var.name, total % lanes, lambda k: refresh(loop.body, {loop.var: total // lanes * lanes + k}))
 
 
 def _gathered(var: Var, op: Op, vectors: Sequence[Expr]) -> Iterable[Stmt]:

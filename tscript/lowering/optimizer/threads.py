@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tscript import ops
 from tscript.analysis.linear import Linear
-from tscript.analysis.nests import nested, work
+from tscript.analysis.nests import has_loops, nested, work
 from tscript.dtypes import INT64
 from tscript.lowering.optimizer.plain import Nests
 from tscript.nodes import Body, Expr, For, Let, LoopKind, Stmt, Var, build
@@ -15,36 +15,42 @@ from tscript.transforms.substitute import defined_variables, refresh
 
 TASK_WORK = 150_000  # scalar operations: some ten microseconds of vector code
 ENOUGH_TASKS = 16
-_BLOCK = 256  # iterations of a vector loop: whole vectors and cache lines, whatever the dtype
+_BLOCK = 256  # iterations of an innermost loop: whole vectors and cache lines, whatever the dtype
 
 
 def threaded(band: Sequence[For], body: Body, as_written: Body, nests: Nests) -> Body:
     """The nest of the independent loops `band` around `body`, which does the work of `as_written`."""
-    facts, inner = nests.facts, {*defined_variables(as_written), *(loop.var for loop in band)}
-    # Outer loops are taken together until they give every thread something to do.
-    shared, tasks = 1, constant_count(band[0])
-    while shared < len(band) and band[shared].kind is LoopKind.SERIAL and (tasks is None or tasks < ENOUGH_TASKS):
-        count = constant_count(band[shared])
-        tasks, shared = None if tasks is None or count is None else tasks * count, shared + 1
-    outer, rest = band[:shared], band[shared:]
-    each = work(nested(rest, as_written), facts, inner)
-    if outer[0].kind is LoopKind.VECTORIZED:
-        loop = outer[0]
-
-        def block(number: Var) -> Iterable[Stmt]:
-            count = build.apply(ops.MIN, loop.stop - number * _BLOCK, _BLOCK)
-            yield counted(
-                loop.var.name, count, lambda lane: refresh(body, {loop.var: number * _BLOCK + lane}), loop.kind
-            )
-
-        return in_tasks(
-            [ceiling(loop.stop, _BLOCK)], each * _BLOCK, lambda numbers: block(numbers[0]), loop, nests
-        ) or nested(band, body)
+    # Finding its counters costs a task some divisions, so an innermost loop is only ever shared in blocks.
+    is_innermost = band[-1].kind is LoopKind.VECTORIZED or not has_loops(body)
+    outer = _enough_for_threads(band[:-1] if is_innermost else band)
+    rest, inner = band[max(len(outer), 1) :], {*defined_variables(as_written), *(loop.var for loop in band)}
+    each = work(nested(rest, as_written), nests.facts, inner)
 
     def iteration(counters: list[Var]) -> Body:
         return refresh(nested(rest, body), {loop.var: counter for loop, counter in zip(outer, counters, strict=True)})
 
-    return in_tasks([loop.stop for loop in outer], each, iteration, band[0], nests) or nested(band, body)
+    if outer:
+        return in_tasks([loop.stop for loop in outer], each, iteration, band[0], nests) or nested(band, body)
+    return _in_blocks(band[0].replace(body=body), each, nests) or nested(band, body)
+
+
+def _enough_for_threads(loops: Sequence[For]) -> Sequence[For]:
+    """The first loops that, taken together, are sure to give every thread something to do."""
+    tasks = 1
+    for position, loop in enumerate(loops):
+        tasks *= constant_count(loop) or 0
+        if tasks >= ENOUGH_TASKS:
+            return loops[: position + 1]
+    return loops
+
+
+def _in_blocks(loop: For, each: Linear, nests: Nests) -> Body | None:
+    def block(counters: list[Var]) -> Iterable[Stmt]:
+        first = counters[0] * _BLOCK
+        count = build.apply(ops.MIN, loop.stop - first, _BLOCK)
+        yield counted(loop.var.name, count, lambda lane: refresh(loop.body, {loop.var: first + lane}), loop.kind)
+
+    return in_tasks([ceiling(loop.stop, _BLOCK)], each * _BLOCK, block, loop, nests)
 
 
 def in_tasks(

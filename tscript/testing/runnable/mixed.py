@@ -14,7 +14,8 @@ _HELPER = """\
 def {name}(a: T.int32, b: T.int32) -> T.int32:
     if a < b:
         return a * 3 - b
-    return a ^ b
+    c = a ^ b
+    return c // 3 + c
 
 """
 _READER = """\
@@ -63,7 +64,7 @@ class _Program:
             if isinstance(size, str):
                 self.note("symbolic sizes")
                 text.line(f"{size} = T.Cast('int32', A.shape[{axis}])")
-        names = Names(tuple(arrays), tuple(scalars), helper=f"{self.name}_helper" if dice.one_in(8) else None)
+        names = Names(tuple(arrays), tuple(scalars), helper=f"{self.name}_helper" if dice.one_in(3) else None)
         if self.result == "string":
             self.note("strings")
             text.line("text: T.local[T.string] = s")

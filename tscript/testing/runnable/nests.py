@@ -14,7 +14,7 @@ _WEIGHTS: dict[Step, int] = {
     steps.reduction: 6,
     steps.contraction: 5,
     steps.convolution: 3,
-    steps.guarded_window: 2,
+    steps.guarded_window: 5,
     steps.stencil: 2,
     steps.transpose: 2,
     steps.padding: 2,

@@ -197,8 +197,8 @@ def softmax(chain: Chain, x: Tensor) -> Tensor:
 def guarded_window(chain: Chain, x: Tensor) -> Tensor:
     """A convolution along one axis whose padding is a condition around the update."""
     dice, axis = chain.dice, chain.dice.randrange(len(x.shape))
-    taps, filters, reach = Size(dice.choice((2, 3, 3, 5))), chain.size(len(x.shape) + 2), dice.choice((1, 1, 2))
-    repeats, place = Size(dice.choice((1, 2, 4))), dice.choice((0, len(x.shape)))
+    taps, filters, reach = Size(dice.choice((2, 3))), chain.size(len(x.shape) + 2), dice.choice((1, 1, 2))
+    repeats, place = Size(dice.choice((1, 2, 2))), dice.choice((0, len(x.shape)))
     weights = chain.input(taps, repeats, filters)
 
     def parts(i: Indices, k: Indices) -> tuple[list[str], str]:
@@ -236,7 +236,7 @@ def tiled_product(chain: Chain) -> Tensor:
     """A matrix product as an expert schedules it: panels, then rows, then the sum around a tile of vectors."""
     dice, text, dtype = chain.dice, chain.text, chain.dtype
     height, width, panels = dice.choice((1, 1, 2)), dice.choice((4, 4, 8, 6)), dice.choice((1, 2, 2))
-    tiles, depth = dice.choice((2, 12, 12)), dice.choice((8, 9, 16, 16))
+    tiles, depth = dice.choice((2, 12, 12)), dice.choice((9, 16, 17))
     x, y = chain.input(Size(tiles * height), Size(depth)), chain.input(Size(depth), Size(panels * width))
     z = chain.output((x.shape[0], y.shape[1]), depth * x.bound * y.bound)
     row, column = f"tile * {height} + r", f"panel * {width} + c"
@@ -247,9 +247,13 @@ def tiled_product(chain: Chain) -> Tensor:
     with text.suite(across[0] if changes_operand else across[0].replace("range", "T.parallel"), across[1]):
         if is_local:
             text.line(f"local = T.alloc_buffer(({height}, {width}), {dtype!r})")
-        with text.suite(*within):
-            text.line(f"{total} = {chain.constant(0)}")
+        start, starts_inside = f"{total} = {chain.constant(0)}", dice.one_in(3)
+        if not starts_inside:
+            with text.suite(*within):
+                text.line(start)
         with text.suite(f"for k in range({depth})", *within):
+            if starts_inside:
+                text.line(f"if k == 0: {start}")
             text.line(f"{total} += {x.at(row, 'k')} * {y.at('k', column)}")
         if is_local:
             with text.suite(*within):

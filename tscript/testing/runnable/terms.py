@@ -128,9 +128,9 @@ class Terms:
         if roll < 0.58:
             return f"({a} / {b})" if "float" in dtype else self._division(dtype, a, b)
         if roll < 0.68 and "float" not in dtype:
-            if names.helper and dtype == "int32":
+            if names.helper:
                 self.features.add("calls")
-                return f"{names.helper}({a}, {b})"
+                return f"T.Cast({dtype!r}, {names.helper}(T.Cast('int32', {a}), T.Cast('int32', {b})))"
             return f"({a} {dice.choice(('&', '|', '^', '<<', '>>'))} {b})"
         return f"({a} {dice.choice('++-*')} {b})"
 

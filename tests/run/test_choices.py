@@ -1,0 +1,110 @@
+"""What the optimiser decides for kernels at the edges of its rules, and that they still match NumPy."""
+
+import numpy as np
+import pytest
+
+import tscript
+from tscript.driver import explain
+
+SCRIPT = """
+@T.prim_func
+def tiled(A: T.Buffer((48, 17), "float32"), B: T.Buffer((17, 16), "float32"), C: T.Buffer((48, 16), "float32")):
+    for panel in T.parallel(2):
+        for tile, k in T.grid(24, 17):
+            for r in T.unroll(2):
+                for c in T.vectorized(8):
+                    with T.block("C"):
+                        i = T.axis.spatial(48, tile * 2 + r)
+                        j = T.axis.spatial(16, panel * 8 + c)
+                        vk = T.axis.reduce(17, k)
+                        with T.init():
+                            C[i, j] = 0.0
+                        C[i, j] += A[i, vk] * B[vk, j]
+
+@T.prim_func
+def changing(B: T.Buffer((8, 16), "float32"), C: T.Buffer((12, 8), "float32")):
+    for i in range(12):
+        for k in range(8):
+            for c in T.vectorized(8):
+                C[i, c] += B[k, c]
+        B[0, 0] = i
+
+@T.prim_func
+def grey(x: T.Buffer(("n", 3), "int32"), y: T.Buffer(("n",), "int32")):
+    for i in range(y.shape[0]):
+        y[i] = x[i, 0] + 2 * x[i, 1] + x[i, 2]
+
+@T.prim_func(private=True)
+def twice(a: T.int32, unused: T.int32) -> T.int32:
+    return a * 2
+
+@T.prim_func(private=True)
+def factorial(n: T.int32) -> T.int32:
+    if n < 2:
+        return 1
+    return n * factorial(n - 1)
+
+@T.prim_func
+def calling(x: T.Buffer((5,), "int32")):
+    for i in range(5):
+        x[i] = twice(factorial(x[i]), 1 // x[i])
+
+@T.prim_func
+def shared_total(x: T.Buffer((5,), "int32")) -> T.int32:
+    total = 0
+    for i in T.parallel(5):
+        total += x[i]
+    return total
+"""
+PROGRAM = tscript.parse(SCRIPT)
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def built():
+    return tscript.build(PROGRAM, vector_bits=256)
+
+
+def whole(*shape, dtype="float32"):
+    return RANDOM.integers(-4, 5, shape).astype(dtype)
+
+
+def test_what_is_explained():
+    notes = "\n".join(note.text for note in explain(PROGRAM, vector_bits=256))
+    for expected in (
+        "wrote out the first iteration of the loop over `k`",
+        "into two sets of accumulators",
+        "made no vectors, since `x` is not contiguous",
+        "inlined the call of `twice`",
+        "in order, against its schedule: its iterations all assign `total`",
+    ):
+        assert expected in notes
+    assert notes.count("packed `B`") == 1
+    assert "factorial" not in notes
+
+
+def test_a_schedule_whose_sums_start_inside_it(built):
+    a, b, c = whole(48, 17), whole(17, 16), whole(48, 16)
+    built["tiled"](a, b, c)
+    np.testing.assert_array_equal(c, a @ b)
+
+
+def test_an_operand_that_changes_is_read_afresh(built):
+    b, c = np.zeros((8, 16), "float32"), np.zeros((12, 8), "float32")
+    built["changing"](b, c)
+    assert c[:, 0].tolist() == [0, *range(11)]
+
+
+@pytest.mark.parametrize("count", [0, 7, 100_003])
+def test_interleaved_channels(built, count):
+    x, y = whole(count, 3, dtype="int32"), np.zeros(count, "int32")
+    built["grey"](x, y)
+    np.testing.assert_array_equal(y, x @ [1, 2, 1])
+
+
+def test_an_inlined_call_evaluates_an_argument_that_it_does_not_use(built):
+    x = np.arange(1, 6, dtype="int32")
+    built["calling"](x)
+    assert x.tolist() == [2, 4, 12, 48, 240]
+    with pytest.raises(ZeroDivisionError):
+        built["calling"](np.arange(5, dtype="int32"))
