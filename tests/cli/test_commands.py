@@ -78,6 +78,25 @@ def test_diff_ignores_names_and_shows_both_scripts(cli, write):
     assert "`twin` is only in both.py" in cli("diff", "a.py", "both.py", code=1)
 
 
+@pytest.mark.parametrize("options", [[], ["--loose"]])
+def test_diff_pairs_picked_functions_and_shows_each_under_its_own_name(cli, write, options):
+    script = """
+@T.prim_func(private=True)
+def helper(x: T.int32) -> T.int32:
+    return x
+@T.prim_func
+def {0}(x: T.int32) -> T.int32:
+    return {0}(x - {1}) + {2}
+"""
+    for last in ("x", "helper(x)"):
+        write("a.py", script.format("f", 1, last))
+        assert cli("diff", "a.py:f", write("b.py", script.format("g", 1, last)) + ":g", *options) == ""
+        output = cli("diff", "a.py:f", write("b.py", script.format("g", 2, last)) + ":g", *options, code=1)
+        _, left, right = output.split("\n--- ")
+        assert "def f(" in left and "def g(" in right
+        assert "g(x - 2)" in right and "f(" not in right
+
+
 def test_diff_marks_the_line_of_a_relax_function(cli, write):
     output = cli("diff", write("a.py", DUMP), write("b.py", DUMP.replace("return x\n", "return (x,)\n")), code=1)
     assert [line.split("|")[1].strip() for line in output.split("\n") if line[:1] == ">"] == ["return x", "return (x,)"]
@@ -111,7 +130,7 @@ def test_bad_inputs(cli, write, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(cli, command):
-    assert f"tscript {command} " in cli(command, "--help").partition("\n")[2]
+    assert re.search(rf"^ +tscript {command}\b", cli(command, "--help"), re.MULTILINE)
 
 
 def test_a_warning_is_shown_plainly(cli, write):

@@ -81,6 +81,13 @@ def test_only_what_must_change_changes(cli, line_end):
             'B = T.decl_buffer(8, "int8", None, [], 0, "local")',
             'B = T.decl_buffer(8, "int8", None, [], 0, scope="local")',
         ),
+        ("with T.LetStmt(n) as x: A[0] = x\nA[1] = 0", "x = T.bind(n); A[0] = x\nA[1] = 0"),
+        ('with T.Assert(n > 0, "no"):\n    A[0] = 1\nA[1] = 0', 'T.Assert(n > 0, "no")\nA[0] = 1\nA[1] = 0'),
+        (
+            'T.func_attr({"target": T.target("cuda -libs=a,b", host="llvm -opt-level=0 -fast-math")})',
+            'T.func_attr({"target": T.target({"kind": "cuda", "libs": ["a", "b"]}, '
+            'host={"kind": "llvm", "opt-level": 0, "fast-math": True})})',
+        ),
         ("@T.macro\ndef m(v):\n    x = v\nm(n + 1)", "@T.macro\ndef m(v):\n    x: T.let = v\nm(n + 1)"),
     ],
 )
@@ -122,6 +129,65 @@ def test_imports_and_decorators(before, after):
     assert migrate(after + function, "classic").text == before + function
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_body_of_a_with_moves_out_with_its_comments(line_end):
+    classic = """\
+with T.allocate([N], "int32", "local") as p:  # raw
+    # a view
+    with T.decl_buffer(N, "int32", p) as B:
+        B[0] = (n +
+                1)
+        assert n > 0, '''two
+        lines'''
+        # last
+    with T.LetStmt(n) as x:
+        A[0] = x
+A[1] = 0"""
+    tirx = """\
+p = T.alloc_buffer([N], "int32", scope="local").data  # raw
+# a view
+B = T.decl_buffer(N, "int32", p)
+B[0] = (n +
+        1)
+assert n > 0, '''two
+        lines'''
+# last
+x = T.bind(n)
+A[0] = x
+A[1] = 0"""
+    old, new = (each.replace("\n", line_end) for each in (kernel("classic", classic), kernel("tirx", tirx)))
+    assert migrate(old, "tirx").text == new
+
+
+def test_kernels_that_a_harness_decorates_are_converted_with_a_warning():
+    cases = """
+class TestFold(tvm.testing.CompareBeforeAfter):
+    def before(A: T.Buffer(N, "int32")):
+        x = A[0]
+        A[1] = x
+
+    def expected():
+        y = 1
+        T.evaluate(y)
+
+    def plain_python():
+        z = T.int32(1)
+        return z
+"""
+    migration = migrate(kernel("classic", "pass") + cases, "tirx")
+    assert migration.text == kernel("tirx", "pass") + cases.replace("x =", "x: T.let =").replace("y =", "y: T.let =")
+    [warning] = migration.warnings
+    assert (warning.span.text, warning.message[:11]) == ("before", "2 functions")
+    assert "T.prim_func(s_tir=True)" in warning.hint
+
+
+def test_the_bases_of_a_class_are_not_unbound_names():
+    inner = "import tvm\nclass Case(tvm.testing.Base):\n    @tvm.script.ir_module\n    class Module:\n"
+    inner += "        @T.prim_func{}\n        def f():\n            pass\n"
+    converted = migrate(kernel("classic", "pass") + inner.format(""), "tirx").text
+    assert converted == kernel("tirx", "pass") + inner.format("(s_tir=True)")
+
+
 def test_a_tscript_file_keeps_its_mutable_variables():
     body = "x = 0\nx += n\nA[0] = x"
     assert migrate(kernel("classic", body, "tscript"), "tirx").text == kernel("tirx", body, "tscript")
@@ -131,9 +197,18 @@ def test_a_tscript_file_keeps_its_mutable_variables():
 @pytest.mark.parametrize(
     ("source", "body", "line", "message"),
     [
-        ("classic", "with T.LetStmt(n) as x:\n    A[0] = x", 5, "T.LetStmt under `with`"),
+        ("classic", "with T.LetStmt(n) as x, T.LetStmt(x) as y:\n    A[0] = y", 5, "T.LetStmt under `with`"),
+        ("classic", "if N > 4:\n    with T.LetStmt(n) as x:\n        A[0] = x", 6, "T.LetStmt under `with`"),
+        ("classic", "with T.LetStmt(1) as n:\n    A[0] = n\nA[1] = n", 7, "would mean something else"),
+        ("classic", "with T.LetStmt(1) as N:\n    A[0] = N\nA[1] = N", 7, "would mean something else"),
+        (
+            "classic",
+            'with T.LetStmt(n) as x:\n    T.attr(0, "k", x)\n    A[0] = x\nA[1] = 0',
+            5,
+            "would mean something else",
+        ),
         ("classic", 'p = T.allocate_const([1], "int8", [1])', 5, "does not have T.allocate_const"),
-        ("classic", 'T.func_attr({"target": T.target("llvm -mcpu=x")})', 5, "options in a target's string"),
+        ("classic", 'T.func_attr({"target": T.target("llvm" + " -mcpu=x")})', 5, "options in a target's string"),
         ("classic", 'p: T.handle("void") = A.data', 5, "cannot express"),
         ("classic", "p: T.handle = T.address_of(A[0])", 5, "change a pointer's type"),
         ("classic", "A[0] = 1\nif N > 4:\n    x = n", 7, "no kernel reaches this binding"),
@@ -152,7 +227,7 @@ def test_what_cannot_be_converted_is_listed_by_line(source, body, line, message)
 
 def test_a_file_with_a_problem_is_left_alone(cli, write):
     good = kernel("classic", "x = n")
-    bad = good + 'def helper():\n    return T.block("b")\ndef bare(n: T.int32):\n    x = n\n'
+    bad = good + 'def helper():\n    return T.block("b")\ndef bare(n: T.int32):\n    x = n\nbare(1)\n'
     write("folder/good.py", good + "import tvm.tir\n")
     write("folder/bad.py", bad)
     write("folder/other.py", "x = 1")

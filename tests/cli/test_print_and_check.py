@@ -10,7 +10,10 @@ import sys
 import pytest
 
 import tscript
-from tscript.cli import COMMANDS, progress
+from tscript.cli import progress
+from tscript.cli import tscript as command_line
+from tscript.passes import PASS_NAMES
+from tscript.tools import findings as findings_module
 
 KERNEL = """
 @T.prim_func
@@ -139,6 +142,38 @@ def test_the_progress_bar_is_for_terminals_and_is_erased(monkeypatch, capsys):
     assert terminal.getvalue().endswith(f"\r[{'#' * 20}{'-' * 10}] 2/3\r\x1b[K")
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example(cli, command):
-    assert re.search(rf"^ +tscript {command}\b", cli(command, "--help"), re.MULTILINE)
+@pytest.mark.parametrize(
+    ("words", "label"),
+    [
+        ("trace k/0.py", f"1/{len(PASS_NAMES)}"),
+        ("bench k/0.py --arg n=1 --seconds 0", "unoptimised"),
+        *(
+            (f"{command} k", "1/2")
+            for command in ("check", "diff", "roundtrip", "trace", "verify", "migrate --to tirx")
+        ),
+    ],
+)
+def test_long_commands_show_the_bar(write, monkeypatch, words, label):
+    write("k/0.py", KERNEL)
+    write("k/1.py", KERNEL)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    assert not command_line.main(words.split(), standalone_mode=False)
+    *bars, erased = terminal.getvalue().rpartition("\x1b[K")[0].split("\r")
+    assert any(bar.endswith(f"] {label}") for bar in bars) and not erased
+
+
+def test_check_builds_a_repeated_program_once_but_reports_faults_in_each_file(cli, write, monkeypatch):
+    built, build_faults = [], findings_module.build_faults
+    monkeypatch.setattr(findings_module, "build_faults", lambda *args: built.append(args) or build_faults(*args))
+    for number, index in enumerate([0, 0, 4, 4, 0]):
+        write(f"dumps/{number}.py", "\n" * number + f"@T.prim_func\ndef f(A: T.Buffer(4)):\n    A[{index}] = 0")
+    found = json.loads(cli("check", "dumps", "--format", "json", code=1))
+    assert [(each["file"], each["line"]) for each in found] == [("dumps/2.py", 5), ("dumps/3.py", 6)]
+    assert len(built) == 3
+
+
+def test_a_name_in_a_folder_does_not_stop_at_an_unreadable_file(cli, write):
+    write("k/0.py", "# coding: no-such-encoding" + KERNEL)
+    write("k/1.py", KERNEL)
+    assert "checked 2 files: 1 error" in cli("check", "k:f", code=1)

@@ -15,6 +15,12 @@ SHOW = """
 def show(i: T.int64, f: T.float64, p: T.bool, s: T.string) -> T.string:
     return f"{i} {f} {p} {s}"
 """
+BFLOAT16 = """
+@T.prim_func
+def negate(A: T.Buffer(("n",), "bfloat16"), B: T.Buffer(("n",), "bfloat16")):
+    for i in range(A.shape[0]):
+        B[i] = -A[i]
+"""
 
 
 @pytest.mark.parametrize("words", [["k.py", "-2.5"], ["k.py", "sign", "-1e-3"], ["k.py:sign", "-inf"], [".", "-1"]])
@@ -64,6 +70,25 @@ def test_wrong_arguments_are_misuse(cli, write, args, message):
     np.save("wide.npy", np.zeros(1))
     write("text.npy", "no array")
     assert message in cli("run", write("k.py", ADD), *args, code=2)
+
+
+@pytest.mark.parametrize("options", [[], ["--interpret"]])
+def test_bfloat16_arrays(cli, write, options):
+    write("k.py", BFLOAT16)
+    # Two ties, a number just above one, an overflow, and the least subnormal.
+    given = [1 + 2**-8, 1 + 3 * 2**-8, 1 + 2**-8 + 2**-40, 3.4e38, 2**-133]
+    cli("run", "k.py", str(given), "-o", "b.npy", *options)
+    assert np.load("b.npy").dtype == np.float32
+    assert np.load("b.npy").tolist() == [-1, -1 - 2**-6, -1 - 2**-7, -np.inf, -(2**-133)]
+    np.save("wide.npy", np.array([1.501, np.nan], "float32"))
+    assert cli("run", "k.py", "wide.npy", *options) == "B = [-1.5,  nan]\n"
+    np.save("bits.npy", np.array([0x3FC0, 0xC040], "uint16").view("V2"))  # as ml_dtypes' arrays are saved
+    assert cli("run", "k.py", "bits.npy", *options) == "B = [-1.5,  3. ]\n"
+
+
+def test_other_commands_say_that_they_take_no_bfloat16(cli, write):
+    assert "not run: NumPy has no bfloat16" in cli("verify", write("k.py", BFLOAT16), "[1]", code=1)
+    assert "NumPy has no bfloat16" in cli("bench", "k.py", "--size", "n=1", code=1)
 
 
 def test_one_of_several_functions_is_named(cli, write):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -34,7 +35,7 @@ def command(paths: Sequence[str], form: str, options: dict[str, Any], inputs: In
     """
     findings: list[Finding] = []
     files = 0
-    for source in inputs.several(paths):
+    for source in replace(inputs, all_faults=True).several(paths):
         for found in findings_by_file(source, options, progress):
             files += 1
             findings += found

@@ -26,6 +26,7 @@ class Inputs:
     defined: Mapping[str, Any]
     dialect: str | None
     imports: Sequence[str]
+    all_faults: bool = False
 
     def script(self, argument: str) -> Script:
         path, name = Path(argument), None
@@ -34,7 +35,7 @@ class Inputs:
             path = Path(file)
         if path != STANDARD_INPUT and not path.exists():
             raise click.UsageError(f"there is no file or folder {str(path)!r}")
-        return Script(path, name, self.dialect, self.defined)
+        return Script(path, name, self.dialect, self.defined, self.all_faults)
 
     def several(self, arguments: Sequence[str]) -> list[Input]:
         if not arguments and not self.imports:
@@ -57,7 +58,7 @@ class Inputs:
 
     def _imported(self, reference: str) -> Imported:
         value = python_object(reference)
-        if callable(value):
+        if callable(value) and not isinstance(value, PrimFunc | IRModule):
             value = run_users_code(reference, functools.partial(value, **self.defined))
         if isinstance(value, PrimFunc | IRModule):
             return Imported(reference, value)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.nodes import IRModule, as_module
+from tscript.picking import Program
 from tscript.tools.check import build_faults
 from tscript.tools.errors import missing_definitions
 from tscript.tools.sources import Input, Watch, no_script
@@ -24,9 +26,9 @@ class Finding(NamedTuple):
 
 def findings_by_file(source: Input, options: dict[str, Any], watch: Watch) -> Iterator[list[Finding]]:
     """For each file that has a script, in the order of its lines. It is an error if none has."""
-    has_script = False
+    has_script, builder = False, _Builder(options)
     for script in source.each_file(watch):
-        faults = _faults(script, options)
+        faults = _faults(script, builder)
         if faults is not None:
             has_script = True
             distinct = dict.fromkeys(_finding(fault, script.title) for fault in faults)
@@ -35,7 +37,25 @@ def findings_by_file(source: Input, options: dict[str, Any], watch: Watch) -> It
         yield [_finding(no_script(source.title), source.title)]
 
 
-def _faults(script: Input, options: dict[str, Any]) -> list[ScriptError | ScriptWarning] | None:
+class _Builder:
+    """Most passes of another compiler change nothing, so a folder of its dumps holds few programs, many times over."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        self.faultless: set[str] = set()  # one with faults is built each time, since they point into its file
+
+    def faults(self, program: Program) -> list[ScriptError]:
+        module = as_module(program)
+        text = IRModule(tuple(module.prim_funcs.values()), module.attrs).script()
+        if text in self.faultless:
+            return []
+        faults = build_faults(program, self.options)
+        if not faults:
+            self.faultless.add(text)
+        return faults
+
+
+def _faults(script: Input, builder: _Builder) -> list[ScriptError | ScriptWarning] | None:
     """None for a file that has no script."""
     faults: list[ScriptError | ScriptWarning] = []
     with warnings.catch_warnings(record=True, action="always", category=ScriptWarning) as warned:
@@ -47,7 +67,7 @@ def _faults(script: Input, options: dict[str, Any]) -> list[ScriptError | Script
             return None
         for kernel in kernels:
             try:
-                faults += build_faults(kernel.read(), options)
+                faults += builder.faults(kernel.read())
             except ScriptError as error:
                 faults += error.errors
     return faults + [each.message for each in warned if isinstance(each.message, ScriptWarning)]

@@ -43,6 +43,7 @@ class Script:
     name: str | None = None
     dialect: str | None = None
     defined: Mapping[str, Any] = field(default_factory=dict)
+    all_faults: bool = False  # whether reading goes on after a faulty statement
 
     @property
     def filename(self) -> str:
@@ -95,7 +96,9 @@ class Script:
         if self.is_folder:
             return [definition for script in replace(self, name=None).each_file() for definition in script.definitions]
         text, _ = self.decoded()
-        return parser.definitions(text, filename=self.filename, dialect=self.dialect, extra_vars=self.defined)
+        return parser.definitions(
+            text, filename=self.filename, dialect=self.dialect, extra_vars=self.defined, all_faults=self.all_faults
+        )
 
     def has(self, name: str) -> bool:
         return bool(matching(self.definitions, name))

@@ -47,7 +47,7 @@ _DEFAULT_KEYS = {kind: ["cuda" if kind == "nvptx" else kind, "gpu"] for kind in 
     "hexagon": ["hexagon", "cpu"],
     "ext_dev": [],
 }
-_LISTS = ("keys", "libs", "mattr")
+_LISTS = ("keys", "libs", "mattr", "cl-opt")
 
 
 def loosened(root: n.Node) -> n.Node:
@@ -76,7 +76,7 @@ def _settings(target: Any) -> dict[str, Any]:
     if isinstance(target, n.Target):
         host = {} if target.host is None else {"host": _settings(n.to_python(target.host))}
         return _settings(n.to_python(target.spec)) | host
-    given = dict(target) if isinstance(target, dict) else _from_words(str(target))
+    given = dict(target) if isinstance(target, dict) else target_settings(str(target))
     if given.get("host") is not None:
         given["host"] = _settings(given["host"])
     kind = str(given.get("kind"))
@@ -90,7 +90,7 @@ def _is_default(value: Any, default: Any) -> bool:
     return type(value) is type(default) and bool(value == default)
 
 
-def _from_words(text: str) -> dict[str, Any]:
+def target_settings(text: str) -> dict[str, Any]:
     """The settings of a target such as "cuda -arch=sm_80"."""
     try:
         kind, *words = shlex.split(text)

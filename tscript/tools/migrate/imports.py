@@ -13,9 +13,10 @@ from tscript.reading.namespaces import USUAL_NAMES, Namespace, resolve
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import parse_line
-from tscript.tools.migrate.editor import Editor
+from tscript.tools.migrate.editor import Editor, Stretch
 
 _PARENTS = ("tscript", "script", "parser", "ir_builder")  # the packages that have a `tir` or a `tirx` for scripts
+_LONGEST_PATH = 5  # of names that lead to the namespace
 _COMMENTED_IMPORT = re.compile(r"^[ \t]*#[ \t]*from (tscript|tvm\.script) import (tirx?)\b", re.MULTILINE)
 
 
@@ -46,7 +47,10 @@ class Imports:
             return []
         root = self.paths.get(names[0]) or getattr(USUAL_NAMES[names[0]], "path", "")
         path = [*root.split("."), *names[1:]]
-        return next((path[end:] for end in range(1, len(path))[:5] if _is_tensor_ir(".".join(path[:end]))), [])
+        for end in range(1, len(path))[:_LONGEST_PATH]:
+            if _is_tensor_ir(".".join(path[:end])):
+                return path[end:]
+        return []
 
     def respell(self, editor: Editor, source: Dialect, target: Dialect) -> None:
         old, new = module_name(source), module_name(target)
@@ -60,13 +64,22 @@ class Imports:
                 editor.replace(at, at, new)
         for statement in self.statements:
             package = editor.until(editor.at(statement.span), "import")
-            if statement.span.text != "from" or texts[package.last] not in _PARENTS:
-                continue
-            first, last = editor.until(package.last + 2)
-            for at in range(first, last + 1):
-                if texts[at] == old and texts[at - 1] != "as":
-                    alias = texts[at + 2] if at < last and texts[at + 1] == "as" else None
-                    editor.replace(at, at + 2 * (alias == new), new if alias else f"{new} as {old}")
+            if statement.span.text == "from" and texts[package.last] in _PARENTS:
+                _respell_imported(editor, editor.until(package.last + 2), old, new)
+
+
+def _respell_imported(editor: Editor, names: Stretch, old: str, new: str) -> None:
+    """In the list after `import`. The file goes on calling the module what it did."""
+    texts = editor.texts
+    for at in range(names.first, names.last + 1):
+        if texts[at] != old or texts[at - 1] == "as":
+            continue
+        if at == names.last or texts[at + 1] != "as":
+            editor.replace(at, at, f"{new} as {old}")
+        elif texts[at + 2] == new:
+            editor.replace(at, at + 2, new)
+        else:
+            editor.replace(at, at, new)
 
 
 def dotted_name(editor: Editor, first: int) -> list[str]:
