@@ -78,18 +78,17 @@ def first_difference(left: Node, right: Node) -> Difference | None:
 def _paired_children(parent: _Pair) -> list[tuple[_Pair, str | None]]:
     a, b, _ = parent
     pairs: list[tuple[_Pair, str | None]] = []
-    for name, x, y in zip(a.roles.child_names, a.roles.children(a), a.roles.children(b), strict=True):
-        if x is None or y is None:
-            if x is not y:
+    for name, left, right in zip(a.roles.child_names, a.roles.children(a), a.roles.children(b), strict=True):
+        if left is None or right is None:
+            if left is not right:
                 pairs.append((parent, f"only one has the {name}"))
-        elif type(x) is tuple:
-            pairs += [((first, second, parent), None) for first, second in zip(x, y, strict=False)]
-            if len(x) != len(y):
-                shared = min(len(x), len(y))
-                ends = x[shared] if x[shared:] else a, y[shared] if y[shared:] else b
-                pairs.append(((*ends, parent), f"the {name} has {len(x)} items against {len(y)}"))
+        elif type(left) is tuple:
+            pairs += [((first, second, parent), None) for first, second in zip(left, right, strict=False)]
+            if len(left) != len(right):  # the longer shows its first surplus item, and the shorter its parent
+                ends = (left[len(right)], b) if len(left) > len(right) else (a, right[len(left)])
+                pairs.append(((*ends, parent), f"the {name} has {len(left)} items against {len(right)}"))
         else:
-            pairs.append(((x, y, parent), None))
+            pairs.append(((left, right, parent), None))
     return pairs
 
 

@@ -156,9 +156,10 @@ class Load(Expr):
 
 
 def access_type(buffer: Buffer, indices: tuple[Expr, ...]) -> DType:
-    if indices and (last := indices[-1].dtype).is_vector:
-        return buffer.dtype.with_lanes(buffer.dtype.lanes * last.lanes, last.scalable)
-    return buffer.dtype
+    if not indices or not indices[-1].dtype.is_vector:
+        return buffer.dtype
+    last = indices[-1].dtype
+    return buffer.dtype.with_lanes(buffer.dtype.lanes * last.lanes, last.scalable)
 
 
 @node

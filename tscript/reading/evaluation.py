@@ -16,7 +16,7 @@ HANDLERS: dict[type, Callable[[Context, Any], Any]] = {}  # `expressions` and `s
 
 
 def evaluate(context: Context, syntax: tree.Syntax) -> Any:
-    """The value, or a task that gives it."""
+    """The value of an expression, or a task that gives it. A statement goes into the body that is open."""
     return HANDLERS[type(syntax)](context, syntax)
 
 

@@ -43,12 +43,12 @@ def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFun
     for before, token in pairwise([tokens[0], *tokens]):
         if token.type != "NAME" or before.text == ".":
             continue
-        value = context.names.find(token.text)
+        value, usual = context.names.find(token.text), _usual_name(context, token.text)
         if isinstance(value, Var):
             preamble.add(f'{token.text} = TypeVar("{token.text}")')
         elif isinstance(value, int | float | str):
             preamble.add(f"{token.text} = {value!r}")
-        elif (usual := _usual_name(context, token.text)) != token.text:
+        elif usual != token.text:
             parts += [source.text[position : token.start], usual]
             position = token.start + len(token.text)
     lines = "".join([*parts, source.text[position : member.end]]).split("\n")

@@ -42,17 +42,19 @@ class Automaton:
 
     def run(self, start_rule: str, tokens: Iterable[Token]) -> Any:
         states, (state, last) = self.states, self.ends[start_rule]
-        stack = [state]
+        stack = [state]  # the first state, and then one for each value
         values: list[Any] = []
         for token in tokens:
             kind = token.type
             while type(step := states[state].get(kind)) is tuple:
                 length, rule, build = step
-                if build is not None:
-                    start = len(values) - length
-                    values[start:] = [build(values[start:])]
-                state = states[stack[-length - 1]][rule]
-                stack[len(stack) - length :] = [state]
+                if build is None:
+                    state = stack[-1] = states[stack[-2]][rule]
+                    continue
+                start = len(values) - length
+                values[start:] = [build(values[start:])]
+                state = states[stack[start]][rule]
+                stack[start + 1 :] = [state]
                 if state == last and kind == END:
                     return values[-1]
             if step is None:

@@ -13,6 +13,7 @@ from tscript.syntax import tree
 _ESCAPE = re.compile(
     r"""\\(?:[\n\\'"abfnrtv]|[0-3]?[0-7]{1,2}(?![0-7])|[0-7]{3}|x.{0,2}|u.{0,4}|U.{0,8}|N(?:\{[^}]*\})?)"""
 )
+_PLAIN = re.compile(r'"[^"\\]*"')
 _TEXT = re.compile(r"(?:\\N\{[^}]*\}|\\\\|\{\{|\}\}|[^{}])*+")
 _RAW_TEXT = re.compile(r"(?:\{\{|\}\}|[^{}])*+")
 _SPEC_TEXT = re.compile(r"[^{}]*+")
@@ -48,6 +49,8 @@ def _unescape(text: str, token: Span) -> str:
 
 def string(tokens: list[Span], parse_fragment: ParseFragment) -> tree.Syntax:
     """Neighbouring string tokens, as one literal or one f-string."""
+    if len(tokens) == 1 and _PLAIN.fullmatch(tokens[0].text):  # nearly all are
+        return tree.Literal(tokens[0], tokens[0].text[1:-1])
     parts: list[str | tree.Field] = []
     for token in tokens:
         text = token.text

@@ -21,7 +21,8 @@ class Word(NamedTuple):
 def words(text: str) -> Iterator[Word]:
     for match in lexer().pattern.finditer(text):
         group = match.lastindex or 0
-        if (kind := _KINDS[group]) and (word := match[group]) != "\\\n":
+        kind, word = _KINDS[group], match[group]
+        if kind and word != "\\\n":
             yield Word("keyword" if keyword.iskeyword(word) else kind, word, *match.span(group))
 
 

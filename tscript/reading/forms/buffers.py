@@ -193,7 +193,7 @@ def decl_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
     return declared
 
 
-form("alloc_in_place")(decl_buffer)
+form("alloc_in_place")(decl_buffer)  # what tirx spells T.alloc_buffer
 
 
 def _register_scoped(scope: str) -> None:
