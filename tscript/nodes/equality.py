@@ -85,8 +85,8 @@ def _paired_children(parent: _Pair) -> list[tuple[_Pair, str | None]]:
         elif type(left) is tuple:
             pairs += [((first, second, parent), None) for first, second in zip(left, right, strict=False)]
             if len(left) != len(right):  # the longer shows its first surplus item, and the shorter its parent
-                ends = (left[len(right)], b) if len(left) > len(right) else (a, right[len(left)])
-                pairs.append(((*ends, parent), f"the {name} has {len(left)} items against {len(right)}"))
+                first, second = (left[len(right)], b) if len(left) > len(right) else (a, right[len(left)])
+                pairs.append(((first, second, parent), f"the {name} has {len(left)} items against {len(right)}"))
         else:
             pairs.append(((left, right, parent), None))
     return pairs

@@ -14,16 +14,7 @@ from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
 from tscript.trampoline import Task
 from tscript.writing.declarations import FORM_NAMES, assertion, declaration
-from tscript.writing.expressions import (
-    Piece,
-    attributes,
-    buffer_arguments,
-    element,
-    explicit,
-    listing,
-    masked,
-    text,
-)
+from tscript.writing.expressions import Piece, attributes, buffer_arguments, element, explicit, listing, masked, text
 from tscript.writing.literals import quoted, variable_type
 from tscript.writing.page import Page
 

@@ -9,13 +9,7 @@ from tscript.dtypes import INT32
 from tscript.nodes import Attr, Const, Expr, IntImm, IterVar, Node, Reducer, Target, Var, build, to_node
 from tscript.reading.context import Context
 from tscript.reading.specials import form
-from tscript.reading.values import (
-    as_attributes,
-    as_index,
-    as_instance,
-    as_list,
-    as_text,
-)
+from tscript.reading.values import as_attributes, as_index, as_instance, as_list, as_text
 from tscript.trampoline import Task
 
 
