@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from tscript.transforms.tensorize import tensorize
 
 # Reading and printing do not pay for importing the compiler.
-_ON_FIRST_USE = dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver")
-_ON_FIRST_USE |= dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks")
-_ON_FIRST_USE |= {"TensorIntrin": "tscript.transforms.intrinsics", "tensorize": "tscript.transforms.tensorize"}
+_ON_FIRST_USE = {
+    **dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver"),
+    **dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks"),
+    "TensorIntrin": "tscript.transforms.intrinsics",
+    "tensorize": "tscript.transforms.tensorize",
+}
 
 __all__ = [
     "BuildError",

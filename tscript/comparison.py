@@ -13,7 +13,7 @@ def structural_equal(left: Node, right: Node, *, loose: bool = False) -> bool:
     `loose=True` also overlooks what TVM adds when it prints: declared regions, the defaults of targets, and the
     form of loop bounds.
     """
-    return find_difference(left, right, loose) is None
+    return _first_difference(left, right, loose) is None
 
 
 def assert_structural_equal(left: Node, right: Node, *, loose: bool = False) -> None:
@@ -22,7 +22,7 @@ def assert_structural_equal(left: Node, right: Node, *, loose: bool = False) -> 
         raise AssertionError(report)
 
 
-def find_difference(left: Node, right: Node, loose: bool) -> Difference | None:
+def _first_difference(left: Node, right: Node, loose: bool) -> Difference | None:
     for side in (left, right):
         if not isinstance(side, Node):
             raise TypeError(f"only IR can be compared, as `tscript.parse` gives it, not {type(side).__name__}")
@@ -36,7 +36,7 @@ def find_difference(left: Node, right: Node, loose: bool) -> Difference | None:
 def difference_report(
     left: Node, right: Node, titles: tuple[str, str] = ("left", "right"), *, loose: bool = False
 ) -> str | None:
-    difference = find_difference(left, right, loose)
+    difference = _first_difference(left, right, loose)
     return None if difference is None else described(difference, titles)
 
 

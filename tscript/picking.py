@@ -18,6 +18,7 @@ def with_callees(program: Program, name: str) -> Program:
     if name not in functions:
         raise ScriptError(f"`{name}` is a Relax function, which is only kept as text", module[name].span)
     picked = made_public(functions[name])
-    entry = next((func for func in functions.values() if func.symbol == f"{PACKED_PREFIX}{picked.symbol}"), picked)
+    by_symbol = {func.symbol: func for func in functions.values()}
+    entry = by_symbol.get(f"{PACKED_PREFIX}{picked.symbol}", picked)
     kept = {func.name: func for func in reachable(entry, functions)} | {name: picked}
     return picked if len(kept) == 1 else IRModule(tuple(kept.values()), span=module.span)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -43,19 +43,27 @@ def assert_implements(
     shapes = _shapes(intrin.desc, sizes or {})
     views = [param.buffer for param in intrin.impl.params if param.buffer]
     has_open_strides = any(isinstance(stride, Var) for view in views for stride in view.strides)
-    for gap in range(1 + has_open_strides):
+    for gap in (0, 1) if has_open_strides else (0,):
         known: dict[Expr, int] = {}
         tiles = [_Tile(view, shape, gap, known) for view, shape in zip(views, shapes, strict=True)]
-        reference, candidate = (_harness(func, tiles) for func in (intrin.desc, intrin.impl))
-        functions = interpret(reference)["main"], build(candidate, **options)["main"]
-        for args in islice(generated_arguments(reference, seed), _TRIALS):
-            want, got = copied(args), copied(args)
-            functions[0](*want)
-            functions[1](*got)
-            for tile, wanted, found in zip(tiles, want, got, strict=True):
-                if report := tile.difference(wanted, found, tolerance):
-                    layouts = "; ".join(map(str, tiles))
-                    raise AssertionError(f"the implementation differs from its description: {report}\n  with {layouts}")
+        if report := _first_difference(intrin, tiles, tolerance, seed, options):
+            layouts = "; ".join(map(str, tiles))
+            raise AssertionError(f"the implementation differs from its description: {report}\n  with {layouts}")
+
+
+def _first_difference(
+    intrin: TensorIntrin, tiles: list[_Tile], tolerance: float, seed: int, options: dict[str, Any]
+) -> str | None:
+    reference = _harness(intrin.desc, tiles)
+    described, implemented = interpret(reference)["main"], build(_harness(intrin.impl, tiles), **options)["main"]
+    for args in islice(generated_arguments(reference, seed), _TRIALS):
+        want, got = copied(args), copied(args)
+        described(*want)
+        implemented(*got)
+        for tile, wanted, found in zip(tiles, want, got, strict=True):
+            if report := tile.difference(wanted, found, tolerance):
+                return report
+    return None
 
 
 def _shapes(desc: PrimFunc, sizes: Mapping[str, int]) -> list[list[int]]:
@@ -63,7 +71,7 @@ def _shapes(desc: PrimFunc, sizes: Mapping[str, int]) -> list[list[int]]:
     symbols = list({size: None for buffer in buffers for size in buffer.shape if isinstance(size, Var)})
     if unknown := sizes.keys() - {var.name for var in symbols}:
         raise ValueError(f"the description has no size `{min(unknown)}`")
-    known: dict[Expr, int] = {var: sizes.get(var.name, _SIZES[n % len(_SIZES)]) for n, var in enumerate(symbols)}
+    known: dict[Expr, int] = {var: sizes.get(var.name, usual) for var, usual in zip(symbols, cycle(_SIZES))}
     return [[_value(size, known) for size in buffer.shape] for buffer in buffers]
 
 
@@ -102,10 +110,11 @@ class _Tile:
         return np.ndarray(self.shape, memory.dtype, memory, self.offset * size, [size * n for n in self.strides])
 
     def difference(self, want: Any, got: Any, tolerance: float) -> str | None:
-        inside = [Outcome(arrays=(self._inside(memory),)) for memory in (want, got)]
-        report = difference(inside[0], inside[1], [self.view.name], tolerance)
-        self._inside(got)[...] = self._inside(want)
-        return report or (None if want.tobytes() == got.tobytes() else f"it writes outside `{self.view.name}`")
+        wanted, found = self._inside(want), self._inside(got)
+        if report := difference(Outcome(arrays=(wanted,)), Outcome(arrays=(found,)), [self.view.name], tolerance):
+            return report
+        found[...] = wanted  # so that only what is outside can differ
+        return None if want.tobytes() == got.tobytes() else f"it writes outside `{self.view.name}`"
 
 
 def _harness(func: PrimFunc, tiles: list[_Tile]) -> PrimFunc:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 from tscript import nodes as n
 from tscript.analysis.signatures import sizes_of
@@ -14,20 +13,25 @@ from tscript.picking import Program
 from tscript.transforms.substitute import substitute
 
 Mutation = Callable[[], Program]
+_Replacement = Callable[[], n.Node]  # making one may raise a ScriptError, so that is put off
 _SIZES = (1, 2, 4, 9, 32)  # to try for a symbolic one
 
 
 def size_of(program: Program) -> tuple[int, int]:
     """What every step of a reduction lowers, so that it ends: nodes, and then the magnitudes of constants."""
-    count = magnitude = 0
-    for node in walk(program):
-        count += 3 if isinstance(node, n.Stmt) else 1 if isinstance(node, n.IntImm | n.FloatImm) else 2
-        count += isinstance(node, n.For) and node.kind is not n.LoopKind.SERIAL
-        magnitude += abs(node.value) if isinstance(node, n.IntImm) else 0
-    return count, magnitude
+    nodes = list(walk(program))
+    return sum(map(_weight, nodes)), sum(abs(node.value) for node in nodes if isinstance(node, n.IntImm))
 
 
-def _replaced(program: Program, old: n.Node, make: Callable[[], Any]) -> Program:
+def _weight(node: n.Node) -> int:
+    if isinstance(node, n.For) and node.kind is not n.LoopKind.SERIAL:
+        return 4
+    if isinstance(node, n.Stmt):
+        return 3
+    return 1 if isinstance(node, n.IntImm | n.FloatImm) else 2
+
+
+def _replaced(program: Program, old: n.Node, make: _Replacement) -> Program:
     new = make()
     return rewrite(program, lambda node: new if node is old else None)
 
@@ -40,7 +44,7 @@ def mutations(program: Program) -> Iterator[Mutation]:
             yield from (partial(_replaced, program, node, make) for make in changes(node))
 
 
-def _without_parts(node: n.Node) -> Iterator[Callable[[], Any]]:
+def _without_parts(node: n.Node) -> Iterator[_Replacement]:
     """Halves of each list of functions or of statements, then quarters, and so on."""
     parts = {"functions": node.functions} if isinstance(node, n.IRModule) else bodies(node)
     for name, items in parts.items():
@@ -56,7 +60,7 @@ def _spliced(node: n.Node, name: str, start: int, stop: int, make: Callable[[], 
     return node.replace(**{name: (*items[:start], *make(), *items[stop:])})
 
 
-def _with_simpler_statements(node: n.Node) -> Iterator[Callable[[], Any]]:
+def _with_simpler_statements(node: n.Node) -> Iterator[_Replacement]:
     for name, body in bodies(node).items():
         for position, stmt in enumerate(body):
             for make in _unwrapped(stmt):
@@ -79,7 +83,7 @@ def _unwrapped(stmt: n.Stmt) -> Iterator[Callable[[], n.Body]]:
         yield from (partial(tuple, body) for body in bodies(stmt).values())
 
 
-def _simpler(node: n.Node) -> Iterator[Callable[[], Any]]:
+def _simpler(node: n.Node) -> Iterator[_Replacement]:
     match node:
         case n.IRModule() if len(node.prim_funcs) == len(node.functions) == 1:
             yield lambda: node.functions[0]
@@ -111,8 +115,9 @@ def _without_axis(block: n.Block, axis: n.Axis) -> n.Block:
     return substitute(block.replace(axes=others), {axis.var: build.cast(axis.start, axis.var.dtype)})
 
 
-def _with_operand(node: n.Node, var: n.Var, value: int) -> Any:
-    return with_children(node, lambda child: build.const(value, var.dtype) if child is var else child)
+def _with_operand(node: n.Node, var: n.Var, value: int) -> n.Node:
+    changed: n.Node = with_children(node, lambda child: build.const(value, var.dtype) if child is var else child)
+    return changed
 
 
 def _smaller_values(expr: n.Expr) -> Iterator[n.Expr]:
@@ -120,5 +125,6 @@ def _smaller_values(expr: n.Expr) -> Iterator[n.Expr]:
         yield from (expr.replace(value=value) for value in dict.fromkeys((0, 1, expr.value // 2)))
     elif expr.dtype.is_number and not isinstance(expr, n.FloatImm):
         yield from (build.const(value, expr.dtype) for value in (1, 0))
-    near = [] if isinstance(expr, n.Load) else [each for child in children(expr) for each in (child, *children(child))]
-    yield from (each for each in near if isinstance(each, n.Expr) and each.dtype is expr.dtype)
+    if not isinstance(expr, n.Load):
+        near = (each for child in children(expr) for each in (child, *children(child)))
+        yield from (each for each in near if isinstance(each, n.Expr) and each.dtype is expr.dtype)

@@ -17,7 +17,7 @@ from tscript.nodes import as_module
 from tscript.nodes.equality import structural_hash
 from tscript.parser import parse
 from tscript.picking import Program
-from tscript.testing.arguments import fitted
+from tscript.testing.arguments import Arguments, fitted
 from tscript.testing.differential import BACK_END, ROUNDING, SOURCE, Comparison, Finding, first_trials
 from tscript.testing.mutations import mutations, size_of
 from tscript.testing.outcomes import DEFAULT_STEPS
@@ -70,27 +70,28 @@ def same_finding(
     """Whether a program's text still has a finding of this kind at this stage, on the same data."""
     name, func = finding.function, as_module(program)[finding.function]
     given = dict(zip([param.name for param in func.params], finding.args or (), strict=False))
+    allowed = None if finding.options.get("exact") else tolerance
+
+    def calls_for(candidate: Program) -> list[Arguments] | None:
+        if finding.args is None:
+            return None
+        if func.is_packed:
+            return [finding.args]
+        return [[fitted(given[param.name], param) for param in as_module(candidate)[name].params]]
 
     def fails(candidate: Program) -> bool:
         nonlocal steps
         module = as_module(parse(candidate.script()))
         if name not in module.names or not module[name].symbol:
             return False
-        args = finding.args
-        if args is not None and not func.is_packed:
-            args = [fitted(given[param.name], param) for param in as_module(candidate)[name].params]
         try:
-            trials = first_trials(
-                Translations(module.prim_funcs), module[name], None if args is None else [args], 0, steps
-            )
+            trials = first_trials(Translations(module.prim_funcs), module[name], calls_for(candidate), 0, steps)
         except UndefinedBehaviour:
             return (finding.stage, finding.kind) == (SOURCE, "undefined")
         # A candidate may loop for ever, and none needs many more steps than the original.
         if candidate is program:
             steps = 10**4 + 10 * sum(trial.expected.steps for trial in trials)
-        comparison = Comparison(
-            module, name, trials, finding.options, None if finding.options.get("exact") else tolerance
-        )
+        comparison = Comparison(module, name, trials, finding.options, allowed)
         if not comparison.trials:
             return False
         found = comparison.through_passes(passes, until=None if finding.kind == "race" else finding.stage)

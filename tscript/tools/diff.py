@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from tscript.comparison import described, difference_report, find_difference
-from tscript.nodes import ForeignFunc, Node, PrimFunc, as_module
-from tscript.nodes.equality import Difference
+from tscript.comparison import described, difference_report
+from tscript.nodes import Node, PrimFunc, as_module
+from tscript.nodes.equality import Difference, first_difference
 from tscript.nodes.traversal import rename_calls, walk
 from tscript.picking import Program
 from tscript.tools.sources import Input, Script, Watch, scripts_in
@@ -19,7 +19,7 @@ def between_inputs(left: Input, right: Input, *, loose: bool) -> list[str]:
     """Two functions that the user has picked are a pair, whatever their names."""
     first, second = left.program(), right.program()
     one, other = left.function, right.function
-    swapped = {one: other, other: one} if one and other else {}
+    swapped = {one: other, other: one} if one and other and one != other else {}
     return list(_differences(first, second, (left.title, right.title), swapped, loose))
 
 
@@ -65,16 +65,15 @@ def _differences(
 
 
 def _between_functions(
-    left: Node, right: PrimFunc | ForeignFunc, titles: tuple[str, str], renamed: Mapping[str, str], loose: bool
+    left: Node, right: Node, titles: tuple[str, str], renamed: Mapping[str, str], loose: bool
 ) -> Iterator[str]:
     """A copy of `right` with the new names is compared, but `right` itself is shown."""
-    shown: Node = right
     if loose:
-        left, shown = loosened(left), loosened(right)
-    compared = rename_calls(shown, renamed) if renamed else shown
-    if isinstance(compared, PrimFunc) and compared.name in renamed and compared.symbol is not None:
-        compared = compared.replace(symbol=left.symbol if isinstance(left, PrimFunc) else None)
-    if difference := find_difference(left, compared, loose=False):
-        originals = dict(zip(walk(compared), walk(shown), strict=True))
-        path = [originals.get(node, node) for node in difference.right]
+        left, right = loosened(left), loosened(right)
+    compared = rename_calls(right, renamed) if renamed else right
+    if isinstance(left, PrimFunc) and isinstance(compared, PrimFunc) and compared.name in renamed:
+        compared = compared.replace(symbol=left.symbol)
+    if difference := first_difference(left, compared):
+        originals = dict(zip(walk(compared), walk(right), strict=True))
+        path = [originals[node] for node in difference.right]
         yield described(Difference(difference.reason, difference.left, path), titles)

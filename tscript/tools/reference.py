@@ -26,8 +26,12 @@ from tscript.writing.wrapping import wrapped
 
 _NOTICE = "Generated from the table of operators and the forms. Do not edit: run `make generated`."
 _WIDTH = 120
-_DECORATORS = {"T.prim_func": decorators.PrimFuncDecorator, "T.macro": decorators.MacroDecorator}
-_DECORATORS |= {"I.ir_module": decorators.ModuleDecorator}
+_DECORATORS = {
+    "T.prim_func": decorators.PrimFuncDecorator,
+    "T.macro": decorators.MacroDecorator,
+    "I.ir_module": decorators.ModuleDecorator,
+}
+_STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 _KINDS = {kinds: name or "any" for name, kinds in KINDS.items()}
 
 
@@ -50,7 +54,8 @@ def generated_files() -> dict[str, str]:
 
 def _entry(value: Special, dialect: Dialect) -> _Entry:
     if isinstance(value, OpForm):
-        return _Entry(value.op.doc + " Nothing is converted or folded." * value.raw, _operands(value.op))
+        doc = f"{value.op.doc} Nothing is converted or folded." if value.raw else value.op.doc
+        return _Entry(doc, _operands(value.op))
     if isinstance(value, Form):
         return _Entry(_summary(value), _parameters(value, dialect))
     if isinstance(value, Decorator):
@@ -71,10 +76,14 @@ def _summary(value: object) -> str:
 
 def _operands(op: Op) -> list[Parameter]:
     signature = op.signature
-    names = ["dtype"] * (signature.result is Written.FIRST) + [*signature.params]
-    names += ["dtype"] * (signature.result is Written.LAST)
+    names = list(signature.params)
+    if signature.result is Written.FIRST:
+        names.insert(0, "dtype")
+    elif signature.result is Written.LAST:
+        names.append("dtype")
     found = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
-    found += [Parameter("args", Parameter.VAR_POSITIONAL)] * signature.variadic
+    if signature.variadic:
+        found.append(Parameter("args", Parameter.VAR_POSITIONAL))
     if signature.result is Written.KEYWORD:
         found.append(Parameter("dtype", Parameter.KEYWORD_ONLY, default=signature.default))
     return found
@@ -98,10 +107,11 @@ def _listed(parameters: list[Parameter], annotation: str = "") -> str:
     for each in parameters:
         if each.kind is Parameter.KEYWORD_ONLY and not any(part.startswith("*") for part in parts):
             parts.append("*")
-        stars = "*" * (each.kind is Parameter.VAR_POSITIONAL) + "**" * (each.kind is Parameter.VAR_KEYWORD)
-        default = plain(each.default.name if isinstance(each.default, DType) else each.default)
-        equals = " = " if annotation else "="
-        parts.append(stars + each.name + annotation + (equals + default) * (each.default is not Parameter.empty))
+        part = _STARS.get(each.kind, "") + each.name + annotation
+        if each.default is not Parameter.empty:
+            default = plain(each.default.name if isinstance(each.default, DType) else each.default)
+            part += f" = {default}" if annotation else f"={default}"
+        parts.append(part)
     return ", ".join(parts)
 
 
@@ -185,11 +195,17 @@ def _form_rows() -> Iterator[str]:
             names_of.setdefault((name.startswith("I."), identity), []).append(name)
     for names in sorted(names_of.values(), key=lambda names: names[0].lower()):
         first, *others = (name if name.startswith("I.") else f"T.{name}" for name in names)
-        entry, in_tirx = _entry(FORMS[names[0]], NATIVE), TIRX.spellings.get(names[0], "")
+        entry = _entry(FORMS[names[0]], NATIVE)
         call = first if entry.parameters is None else f"{first}({_listed(entry.parameters)})"
-        yield _row(
-            _codes([call]), _codes(others), "none" if in_tirx is None else in_tirx and f"`T.{in_tirx}`", entry.doc
-        )
+        yield _row(_codes([call]), _codes(others), _in_tirx(names[0]), entry.doc)
+
+
+def _in_tirx(name: str) -> str:
+    """Nothing, where the name is the same."""
+    if name not in TIRX.spellings:
+        return ""
+    spelling = TIRX.spellings[name]
+    return "none" if spelling is None else f"`T.{spelling}`"
 
 
 def _codes(texts: Iterable[str]) -> str:

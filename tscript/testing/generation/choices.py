@@ -31,7 +31,10 @@ class Choices(ABC):
     def several(self, make: Callable[[], Item], most: int) -> tuple[Item, ...]:
         """Up to `most` items. Each says that it is there, so deleting its choices leaves the others as they are."""
         items: list[Item] = []
-        while len(items) < most and (made := self.part(lambda: [make()] if self.below(most + 1) else [])):
+        for _ in range(most):
+            made = self.part(lambda: [make()] if self.below(most + 1) else [])
+            if not made:
+                break
             items += made
         return tuple(items)
 

@@ -60,8 +60,9 @@ class Context:
         self.place = outer
 
     def define(self, var: n.Var) -> n.Var:
-        place = self.place
-        self.change(variables=(*place.variables, var), assignable=place.assignable + (var,) * var.mutable)
+        self.change(variables=(*self.place.variables, var))
+        if var.mutable:
+            self.change(assignable=(*self.place.assignable, var))
         return var
 
     def declare(self, buffer: n.Buffer) -> n.Buffer:

@@ -47,5 +47,5 @@ def module(context: Context) -> n.IRModule:
     if context.buildable:
         add()
         functions[-1] = functions[-1].replace(symbol=functions[-1].name)
-    foreign = (n.ForeignFunc("relax", _RELAX_TEXT),) * context.rarely()
+    foreign = [n.ForeignFunc("relax", _RELAX_TEXT)] if context.rarely() else []
     return n.IRModule((*functions, *foreign), values.few_attributes(context))

@@ -69,7 +69,8 @@ def operand_types(context: Context, op: Op, dtype: DType) -> list[DType]:
         if not isinstance(signature.result, DType):
             return [dtype] * count
         numbers_only = dtype.is_vector or context.buildable
-        return [pick([t for t in _of_kinds(signature.kinds[0]) if t.is_number or not numbers_only]).like(dtype)] * count
+        operand = pick([each for each in _of_kinds(signature.kinds[0]) if each.is_number or not numbers_only])
+        return [operand.like(dtype)] * count
     if rule is Rule.CHOICE:
         return [pick((BOOL, BOOL.like(dtype))), dtype, dtype]
     if rule is Rule.CAST:
@@ -79,8 +80,8 @@ def operand_types(context: Context, op: Op, dtype: DType) -> list[DType]:
     if rule is Rule.RAMP or rule is Rule.BROADCAST:
         return [dtype.element] * count
     types = [dtype if n == signature.result else pick(_of_kinds(kinds)) for n, kinds in enumerate(signature.kinds)]
-    if signature.variadic:
-        joins = op is ops.STRING_JOIN
-        types += [STRING] * joins
-        types += context.choices.several(lambda: STRING if joins else values.value_type(context), 2)
+    if op is ops.STRING_JOIN:
+        types += [STRING, *context.choices.several(lambda: STRING, 2)]
+    elif signature.variadic:
+        types += context.choices.several(lambda: values.value_type(context), 2)
     return types

@@ -78,8 +78,10 @@ def _assign(context: Context) -> n.Body:
 
 
 def leave(context: Context) -> n.Body:
+    if not context.place.may_return:
+        return ()
     result = context.place.result
-    return (n.Return(None if result is VOID else _value_for(context, result)),) if context.place.may_return else ()
+    return (n.Return(None if result is VOID else _value_for(context, result)),)
 
 
 def jump(context: Context) -> n.Body:
@@ -91,9 +93,8 @@ def jump(context: Context) -> n.Body:
 
 def _assert(context: Context) -> n.Body:
     condition, kind = expression(context, BOOL), context.choices.pick((None, None, "ValueError", "RuntimeError"))
-    return (
-        n.Assert(condition, context.choices.several(lambda: expression(context, STRING, 0), 2 if kind else 1), kind),
-    )
+    message = context.choices.several(lambda: expression(context, STRING, 0), 2 if kind else 1)
+    return (n.Assert(condition, message, kind),)
 
 
 def allocate_buffer(context: Context) -> n.Body:

@@ -14,12 +14,13 @@ from tscript.testing.generation import buffers, simple, values
 from tscript.testing.generation.context import Context, Memory
 from tscript.testing.generation.expressions import expression
 
-DEPTH = 3
+_LENGTHS = (2, 2, 3, 4)  # the most statements in a body, by how many levels may still nest in it
+DEPTH = len(_LENGTHS) - 1
 
 
 def body(context: Context, depth: int = DEPTH) -> n.Body:
     """Statements whose declarations stay in scope. Inner bodies are shorter than outer ones."""
-    return tuple(chain(*context.choices.several(lambda: statement(context, depth), 2 + depth // 2 * (depth - 1))))
+    return tuple(chain(*context.choices.several(lambda: statement(context, depth), _LENGTHS[depth])))
 
 
 def statement(context: Context, depth: int = DEPTH) -> n.Body:
@@ -70,9 +71,8 @@ def _loop(context: Context, depth: int) -> n.Body:
         context.define(loop.var)
         context.change(loops=(*context.place.loops, loop))
         nested = choices.maybe(lambda: choices.pick((_loop, _block))(context, depth - 1), 2) if depth else None
-        return (
-            loop.replace(kind=kind, body=nested or body(context, depth), annotations=values.few_attributes(context)),
-        )
+        inner = nested or body(context, depth)
+        return (loop.replace(kind=kind, body=inner, annotations=values.few_attributes(context)),)
 
 
 def _header(context: Context) -> n.For:
@@ -84,7 +84,9 @@ def _header(context: Context) -> n.For:
         start = build.const(context.choices.pick((1, 2, -3)), dtype)
     if context.choices.one_in(6):
         stride = context.choices.pick((2, 1, 3, -1, -2))
-        start, stop, step = *((start, stop) if stride > 0 else (stop, start)), build.const(stride, dtype)
+        step = build.const(stride, dtype)
+        if stride < 0:
+            start, stop = stop, start
     return n.For(start, stop, step, n.Var(values.name(context), dtype), ())
 
 
