@@ -199,7 +199,10 @@ def test_a_tscript_file_keeps_its_mutable_variables():
     [
         ("classic", "with T.LetStmt(n) as x, T.LetStmt(x) as y:\n    A[0] = y", 5, "T.LetStmt under `with`"),
         ("classic", "if N > 4:\n    with T.LetStmt(n) as x:\n        A[0] = x", 6, "T.LetStmt under `with`"),
-        ("classic", "with T.LetStmt(1) as n:\n    A[0] = n\nA[1] = n", 7, "would mean something else"),
+        ("classic", "with T.LetStmt(1) as n:\n    A[0] = n", 5, "`n` is bound twice"),
+        ("classic", "with T.LetStmt(1) as x:\n    A[0] = x\n" * 2, 7, "`x` is bound twice"),
+        ("classic", "for i in range(2):\n    with T.LetStmt(1) as x:\n        i = x", 7, "`i` is bound twice"),
+        ("classic", "if n > 0:\n    with T.LetStmt(1) as n:\n        A[0] = n\n    A[1] = n", 8, "mean something else"),
         ("classic", "with T.LetStmt(1) as N:\n    A[0] = N\nA[1] = N", 7, "would mean something else"),
         (
             "classic",

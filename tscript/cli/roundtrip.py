@@ -17,7 +17,7 @@ from tscript.nodes import ForeignFunc, Omitted, PrimFunc
 from tscript.nodes.traversal import walk
 from tscript.testing.roundtrip import assert_reads_back, assert_stages_read_back
 from tscript.tools.errors import missing_definitions
-from tscript.tools.sources import Input, Kernel, no_script
+from tscript.tools.sources import Imported, Input, Kernel, no_script
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
@@ -101,6 +101,9 @@ class _Tally:
 
 
 def _kernels(source: Input, tally: _Tally) -> Iterator[Kernel]:
+    if isinstance(source, Imported):
+        yield from source.kernels()
+        return
     has_script = False
     for script in source.each_file(progress):
         try:

@@ -90,6 +90,12 @@ class Respelling:
     def finish(self, syntax: tree.Syntax) -> None:
         self.finished.update(tree.walk(syntax))
 
+    def first_token(self, syntax: tree.Syntax) -> int:
+        """The position at which a call of a dotted name starts."""
+        while isinstance(syntax, tree.Call | tree.Attribute):
+            syntax = syntax.callee if isinstance(syntax, tree.Call) else syntax.owner
+        return self.editor.at(syntax.span)
+
     def opener(self, call: tree.Call) -> int:
         """The position of its bracket."""
         return self.editor.texts.index("(", self.editor.at(call.callee.span))

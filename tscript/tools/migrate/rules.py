@@ -9,7 +9,7 @@ from tscript.diagnostics import ScriptError
 from tscript.dialects import Binding
 from tscript.dialects.records import UNDECLARED_VIEW
 from tscript.syntax import tree
-from tscript.tools.migrate import expressions
+from tscript.tools.migrate import expressions, scopes
 from tscript.tools.migrate.editor import Editor, Stretch
 from tscript.tools.migrate.expressions import BUFFER_FORMS, SCOPES, has_slice
 from tscript.tools.migrate.respelling import Respelling, keywords_of
@@ -21,6 +21,8 @@ _NEVER_BINDINGS = (*BUFFER_FORMS, *SCOPES, *_LETS, "meta_var", "allocate", "laun
 def respell(file: Respelling, root: tree.Syntax) -> None:
     """A function, a macro, or a line of a module. Each rule sees a node before those inside it."""
     for syntax in tree.walk(root):
+        if isinstance(syntax, scopes.Suite):
+            scopes.check_names(file, syntax)
         if syntax not in file.finished and file.editor.has(syntax.span) and type(syntax) in _RULES:
             _RULES[type(syntax)](file, syntax)
 
@@ -139,7 +141,7 @@ def _statement(file: Respelling, syntax: tree.ExpressionStatement) -> None:
         return
     assert isinstance(call, tree.Call)
     editor, opener = file.editor, file.opener(call)
-    first, inner = _first_token(editor, outer), _first_token(editor, call)
+    first, inner = file.first_token(outer), file.first_token(call)
     last = editor.until(first).last
     file.finish(call.callee)
     if editor.tokens[first].line == editor.tokens[last].line:
@@ -150,45 +152,6 @@ def _statement(file: Respelling, syntax: tree.ExpressionStatement) -> None:
     else:
         editor.replace(first, inner - 1, "return (")
         editor.replace(inner, opener, "(")
-
-
-def _first_token(editor: Editor, syntax: tree.Syntax) -> int:
-    """Of a call of a dotted name."""
-    while isinstance(syntax, tree.Call | tree.Attribute):
-        syntax = syntax.callee if isinstance(syntax, tree.Call) else syntax.owner
-    return editor.at(syntax.span)
-
-
-def _with(file: Respelling, syntax: tree.With) -> None:
-    """A declaration that the target has only as a statement. The proof refuses a name that then hides another."""
-    form = file.form(syntax.manager)
-    if form not in file.source.scoped_forms - file.target.scoped_forms:
-        return
-    if not (file.is_for_tvm and _as_statement(file, syntax)):
-        file.finish(syntax.manager)
-        file.lacks(syntax.span, f"T.{form} under `with`", "write it as a statement, and unindent its body")
-
-
-def _as_statement(file: Respelling, syntax: tree.With) -> bool:
-    """`with call as name:` becomes `name = call`. Gives whether that could be done."""
-    assert isinstance(syntax.manager, tree.Call)
-    editor, tokens = file.editor, file.editor.tokens
-    word, closer = editor.at(syntax.span), editor.closers[file.opener(syntax.manager)]
-    name = syntax.target.name if isinstance(syntax.target, tree.Name) else None
-    ending = [":"] if name is None else ["as", name, ":"]
-    colon = closer + len(ending)
-    if _first_token(editor, syntax.manager) != word + 1 or editor.texts[closer + 1 : colon + 1] != ending:
-        return False
-    if tokens[word].line != tokens[word + 1].line or tokens[closer].line != tokens[colon].line:
-        return False
-    if not file.was_read(tokens[word].start, tokens[closer].start):  # then the proof would not see it
-        return False
-    editor.replace_text(tokens[word].start, tokens[word + 1].start, "" if name is None else f"{name} = ")
-    is_one_line = editor.until(word).last > colon
-    editor.replace_text(editor.end(closer), editor.end(colon), ";" if is_one_line else "")
-    if not is_one_line:
-        editor.unindent_body(word)
-    return True
 
 
 def _update(file: Respelling, syntax: tree.Update) -> None:
@@ -204,7 +167,7 @@ _RULES: dict[type, Callable[[Respelling, Any], None]] = {
     tree.Assignment: _assignment,
     tree.Declaration: _declaration,
     tree.ExpressionStatement: _statement,
-    tree.With: _with,
+    tree.With: scopes.with_statement,
     tree.Update: _update,
     tree.Attribute: expressions.attribute,
     tree.Call: expressions.call,
