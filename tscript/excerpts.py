@@ -34,7 +34,7 @@ def fault_excerpt(root: Node, error: ScriptError) -> str:
     guilty: Node = getattr(error, "node", root)
     try:
         return excerpt(_path_to(guilty, root))
-    except (ScriptError, AttributeError, LookupError, TypeError):  # a field holds something that has no text
+    except (ScriptError, AssertionError, AttributeError, LookupError, TypeError):  # a field holds what has no text
         return f"> {clipped(repr(guilty))}"
 
 
