@@ -149,3 +149,8 @@ def test_a_folder_of_dumps(cli, tmp_path):
     assert "f: 2 forms agree" in cli("verify", "dumps")
     (folder / "11_wrong.py").write_text(SCRIPT.replace("* 3", "* 4"))
     assert "f: wrong result from the pass `11_wrong`" in cli("verify", "dumps", code=1)
+
+
+def test_reducing_a_function_with_a_mutable_local():
+    program = tscript.parse("@T.prim_func\ndef f(x: T.float32):\n    s = x\n    s += x * 3\n    return s + 1")
+    assert "+" not in reduce(program, lambda smaller: "s = " in smaller.script()).script()

@@ -7,8 +7,9 @@ from enum import Enum, IntEnum
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.constraints import Sum, System, combine
+from tscript.analysis.forms import is_index
 from tscript.analysis.layouts import flat_index
 from tscript.analysis.linear import Atom, Linear, Monomial
 from tscript.nodes import Buffer, Expr, For, Var

@@ -17,6 +17,9 @@ class Memory(NamedTuple):
     length: Expr  # in elements from its pointer on, in int64
     owner: Buffer | None  # the buffer that it was declared as
 
+    def capacity(self, dtype: DType) -> Expr:
+        return self.length if dtype is self.dtype else self.length * self.dtype.bytes // dtype.bytes
+
 
 def known_memory(func: PrimFunc) -> dict[Expr, Memory]:
     """By pointer. Any other pointer is raw, and nothing is known about what lies behind it."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.forms import is_index
 from tscript.analysis.layouts import flat_index
 from tscript.analysis.linear import Linear
+from tscript.analysis.ranges import extremes
 from tscript.nodes import Assign, Body, Call, Expr, For, Load, Node, Stmt, Store, Var
 from tscript.nodes.traversal import bodies, children, statements, walk
 from tscript.trampoline import Task, run
@@ -101,6 +103,6 @@ def _work(body: Body, facts: Arithmetic, inner: set[Var]) -> Task[Linear]:
 def _count(stmt: Stmt, facts: Arithmetic, inner: set[Var]) -> Linear | int:
     if not isinstance(stmt, For):
         return 1
-    box = facts.box(facts.exact(stmt.stop), lambda atom: not inner.isdisjoint(atom.variables))
+    box = extremes(facts.exact(stmt.stop), lambda atom: not inner.isdisjoint(atom.variables))
     is_known = box is not None and box[1].is_stable and (box[1].value is None or box[1].value < 2**30)
     return box[1] if box and is_known else _UNKNOWN_COUNT

@@ -8,6 +8,7 @@ from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import leaves_early
 from tscript.analysis.linear import Atom, Linear
+from tscript.analysis.ranges import extremes, range_of
 from tscript.nodes import Expr, For, Var
 
 Box = tuple[Linear, Linear]  # the first index and the last
@@ -21,7 +22,7 @@ def covering(facts: Arithmetic, accesses: Sequence[Access], axis: int, inner: Se
 
     whole: Box | None = None
     for access in accesses:
-        box = facts.box(facts.exact(access.node.indices[axis]), varies)
+        box = extremes(facts.exact(access.node.indices[axis]), varies)
         if box is None:
             return None
         lower, higher = ((new - old).value for new, old in zip(box, whole or box, strict=True))
@@ -33,35 +34,27 @@ def covering(facts: Arithmetic, accesses: Sequence[Access], axis: int, inner: Se
 
 def fills(facts: Arithmetic, write: Access, loops: Sequence[For], inner: Set[Var]) -> bool:
     """Whether running `loops` around a store writes every element of its box."""
-    counters = {facts.atom(loop.var): loop for loop in loops}
-    for index in write.node.indices:
-        form = facts.exact(index)
-        digits = sorted(
-            ((abs(c), m) for m, c in form.terms.items() if not inner.isdisjoint(Linear({m: 1}).variables)),
-            key=lambda d: d[0],
-        )
-        reach: int | None = (
-            1  # a mixed-radix number leaves no gap if no digit's weight passes what the lower ones reach
-        )
-        for weight, (atom, *others) in digits:
-            if (
-                others
-                or counters.pop(atom, None) is None
-                or reach is None
-                or weight > reach
-                or not (atom.least and atom.most)
-            ):
-                return False
-            count = (atom.most - atom.least).value
-            reach = None if count is None else reach + weight * count
-        if not form.is_stable:
-            return False
+    unused = {facts.atom(loop.var): loop for loop in loops}
+    if not all(_leaves_no_gap(facts.exact(index), unused, inner) for index in write.node.indices):
+        return False
     bounds = [facts.exact(bound) for loop in loops for bound in (loop.start, loop.stop)]
     is_rectangle = all(bound.is_stable and inner.isdisjoint(bound.variables) for bound in bounds)
-    is_entered = all(
-        facts.range_of(facts.exact(loop.stop) - facts.exact(loop.start))[0] > 0 for loop in counters.values()
-    )
+    is_entered = all(range_of(facts.exact(loop.stop) - facts.exact(loop.start))[0] > 0 for loop in unused.values())
     return is_rectangle and is_entered and all(loop.step is None and not leaves_early(loop.body) for loop in loops)
+
+
+def _leaves_no_gap(index: Linear, unused: dict[Atom, For], inner: Set[Var]) -> bool:
+    """A mixed-radix number has no gap if no digit's weight passes what the lower ones reach. Uses up its counters."""
+    digits = [(abs(c), m) for m, c in index.terms.items() if not inner.isdisjoint(Linear({m: 1}).variables)]
+    reach: int | None = 1
+    for weight, (atom, *others) in sorted(digits, key=lambda digit: digit[0]):
+        if others or unused.pop(atom, None) is None or not (atom.least and atom.most):
+            return False
+        if reach is None or weight > reach:
+            return False
+        count = (atom.most - atom.least).value
+        reach = None if count is None else reach + weight * count
+    return index.is_stable
 
 
 def is_written_first(facts: Arithmetic, loop: For, inside: Accesses, memory: Expr) -> bool:

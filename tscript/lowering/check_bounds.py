@@ -11,6 +11,7 @@ from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import leaves_early
 from tscript.analysis.linear import Linear
 from tscript.analysis.memory import known_memory
+from tscript.analysis.ranges import range_of
 from tscript.diagnostics import ScriptError
 from tscript.dtypes import INT64
 from tscript.lowering.context import Context
@@ -81,25 +82,27 @@ class _Checker(InformedRewrite):
             invariants = [self.facts.form(size), *counts, *(part for pair in parts for part in pair)]
             if not (atom.least and atom.most) or any(not complete.defined.isdisjoint(f.variables) for f in invariants):
                 break
-            extremes = (factor * bound + rest for factor, rest in parts for bound in (atom.least, atom.most))
-            ends = self._outermost(list({end.key: end for end in extremes}.values()))
-            counts += [count] if self.facts.range_of(count := atom.most - atom.least)[0] < 0 else []
+            corners = (factor * bound + rest for factor, rest in parts for bound in (atom.least, atom.most))
+            ends = self._outermost(list({end.key: end for end in corners}.values()))
+            counts += [count] if range_of(count := atom.most - atom.least)[0] < 0 else []
             target, depth = complete, depth - 1
         where = axis_name(self.func, access, axis)
         if not (depth or counts or self.may_have_ended):
             self._refuse_certain(access, axis, ends)
-        for end in ends if target else ():
+        if target is None:
+            return False
+        for end in ends:
             check: Stmt = Evaluate(checked_index(end.expr(INT64), size, where, access))
             runs = build.all_of(count.expr(INT64) >= 0 for count in counts)
             key = end.key, self.facts.form(size).key, *(count.key for count in counts)
-            target.checks.setdefault(key, If(runs, (check,)) if counts else check)  # type: ignore[union-attr]
-        return target is not None
+            target.checks.setdefault(key, If(runs, (check,)) if counts else check)
+        return True
 
     def _outermost(self, ends: list[Linear]) -> list[Linear]:
         """Those that do not lie between two of the others."""
 
         def is_beaten(end: Linear, sign: int) -> bool:
-            return any(other is not end and self.facts.range_of((other - end) * sign)[0] > 0 for other in ends)
+            return any(other is not end and range_of((other - end) * sign)[0] > 0 for other in ends)
 
         return [end for end in ends if not (is_beaten(end, 1) and is_beaten(end, -1))]
 
@@ -112,9 +115,9 @@ class _Checker(InformedRewrite):
     def _refuse_certain(self, access: Load | Store, axis: int, ends: list[Linear]) -> None:
         size = access.buffer.shape[axis]
         for end in ends:
-            if self.facts.range_of(end)[1] < 0 or self.facts.range_of(end - self.facts.exact(size))[0] >= 0:
+            if range_of(end)[1] < 0 or range_of(end - self.facts.exact(size))[0] >= 0:
                 what = f"axis {axis} of `{access.buffer.name}`" if access.indices[1:] else f"`{access.buffer.name}`"
                 shown = end.value if end.value is not None else end.expr(size.dtype)
                 message = f"the index {shown} is out of range for {what}, whose size is {getattr(size, 'value', size)}"
-                hint = "a negative index does not count from the end" if self.facts.range_of(end)[1] < 0 else None
+                hint = "a negative index does not count from the end" if range_of(end)[1] < 0 else None
                 raise ScriptError(message, access.span, hint)

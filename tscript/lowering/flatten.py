@@ -50,14 +50,8 @@ def flatten(func: PrimFunc, context: Context) -> PrimFunc:
             known = memory.get(node.buffer.data) if node not in addresses else None
             if known and known.owner is not node.buffer and not (known.owner and known.owner.strides):
                 # Its indices are within the view, but the view may reach past its memory.
-                capacity = (
-                    known.length
-                    if known.dtype is node.buffer.dtype
-                    else known.length * known.dtype.bytes // node.buffer.dtype.bytes
-                )
-                index = checked_index(
-                    index, capacity, f"{place(func, node)}: the memory under {node.buffer.name}", node
-                )
+                where = f"{place(func, node)}: the memory under {node.buffer.name}"
+                index = checked_index(index, known.capacity(node.buffer.dtype), where, node)
             return node.replace(buffer=flat(node.buffer), indices=(index,))
         if isinstance(node, AllocBuffer):
             buffer = node.buffer

@@ -16,23 +16,14 @@ def lower_threads(func: PrimFunc, context: Context) -> PrimFunc:
 def _launches_to_loops(body: Body) -> Body:
     for position in reversed(range(len(body))):
         stmt = body[position]
-        if (
-            isinstance(stmt, Attr)
-            and isinstance(stmt.subject, IterVar)
-            and stmt.key in ("thread_extent", "virtual_thread")
-        ):
-            stmt = LaunchThread(stmt.value, stmt.subject.var, stmt.subject.thread, span=stmt.span)
+        match stmt:
+            case Attr(subject=IterVar() as thread, key="thread_extent" | "virtual_thread"):
+                stmt = LaunchThread(stmt.value, thread.var, thread.thread, span=stmt.span)
         if isinstance(stmt, LaunchThread):
             rest, var = body[position + 1 :], stmt.var.replace()
             _refuse_cooperation(stmt, rest)
-            loop = For(
-                build.const(0, var.dtype),
-                build.cast(stmt.extent, var.dtype),
-                None,
-                var,
-                substitute(rest, {stmt.var: var}),
-            )
-            body = (*body[:position], loop.replace(span=stmt.span))
+            start, stop = build.const(0, var.dtype), build.cast(stmt.extent, var.dtype)
+            body = (*body[:position], For(start, stop, None, var, substitute(rest, {stmt.var: var}), span=stmt.span))
     return body
 
 

@@ -52,13 +52,9 @@ def _without_aliases(func: PrimFunc) -> PrimFunc:
     """A view of another name for a pointer becomes a view of the pointer, so that analyses see what it shares."""
     origins: dict[Node, Node] = {}
     for stmt in statements(func.body):
-        if (
-            isinstance(stmt, Let)
-            and isinstance(stmt.value, Var)
-            and stmt.value.dtype.pointee
-            and not stmt.value.mutable
-        ):
-            origins[stmt.var] = origins.get(stmt.value, stmt.value)
+        match stmt:
+            case Let(value=Var(mutable=False) as pointer) if pointer.dtype.pointee:
+                origins[stmt.var] = origins.get(pointer, pointer)
 
     def rule(node: Node) -> Node | None:
         return node.replace(data=origins[node.data]) if isinstance(node, Buffer) and node.data in origins else None
@@ -107,10 +103,10 @@ class _Views:
     def __init__(self, func: PrimFunc, checked: bool) -> None:
         self.func, self.checked = func, checked
         # A variable in a layout is defined by the first statement that can define it.
-        self.definer: dict[Var, Node] = {}
+        self.definer: dict[Expr, Node] = {}
         for node in (*func.params, *statements(func.body)):
             for var in (*bound_by(node), *([node.region.buffer.data] if isinstance(node, Realize) else [])):
-                self.definer.setdefault(var, node)  # type: ignore[arg-type]
+                self.definer.setdefault(var, node)
 
     def lowered(self, body: Body) -> Body:
         for position in reversed(range(len(body))):
@@ -131,7 +127,7 @@ class _Views:
 
     def _declared(self, stmt: AllocBuffer | DeclBuffer, body: Body, position: int) -> Body | None:
         buffer, bindings = stmt.buffer, list[Stmt]()
-        if isinstance(stmt, AllocBuffer) and self.definer.get(buffer.data) is not stmt:  # type: ignore[call-overload]
+        if isinstance(stmt, AllocBuffer) and self.definer.get(buffer.data) is not stmt:
             return (*body[:position], DeclBuffer(buffer, span=stmt.span), *body[position + 1 :])
         compact = zip(
             (buffer.elem_offset, *buffer.strides), (IntImm(0), *strides_of(buffer.replace(strides=()))), strict=False

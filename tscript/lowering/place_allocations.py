@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cache
 
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.forms import is_index
 from tscript.analysis.linear import Linear
 from tscript.analysis.regions import covering, is_written_first
 from tscript.dtypes import INT64
@@ -27,9 +28,8 @@ class _Placer:
 
     def placed(self, body: Body) -> Body:
         for position in reversed(range(len(body))):
-            if isinstance(allocation := body[position], AllocBuffer) and self._is_movable(
-                allocation.buffer, body[position + 1 :]
-            ):
+            allocation = body[position]
+            if isinstance(allocation, AllocBuffer) and self._is_movable(allocation.buffer, body[position + 1 :]):
                 body = (*body[:position], *run(self._sunk(allocation, body[position + 1 :])))
         return body
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import is_
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Call, Expr, FuncCall, Var
@@ -30,14 +30,17 @@ def children(node: Node) -> Sequence[Node]:
     return found
 
 
-def with_children(node: Node, new: Callable[[Node], Any]) -> Any:
+def with_children(node: N, new: Callable[[Node], Any]) -> N:
     """`node` with each child replaced by `new(child)`; in a tuple, a sequence takes the place of one child."""
     if type(node) is Call:
-        args = _spliced(node.args, new)
-        return node if args is node.args else Call(node.op, args, node.dtype, span=node.span)
+        call: Any = node
+        args = _spliced(call.args, new)
+        return node if args is call.args else cast("N", Call(call.op, args, call.dtype, span=node.span))
     changes: dict[str, Any] = {}
     for name, old in zip(node.roles.child_names, node.roles.children(node), strict=True):
-        value = _spliced(old, new) if type(old) is tuple else None if old is None else new(old)
+        if old is None:
+            continue
+        value = _spliced(old, new) if type(old) is tuple else new(old)
         if value is not old:
             changes[name] = value
     return node.replace(**changes) if changes else node
@@ -119,7 +122,7 @@ def rewrite(root: Tree, rule: Rule, into: Callable[[Node], bool] | None = None) 
             continue
         replacement = rule(rebuilt)
         done[node] = rebuilt if replacement is None else replacement
-    return _spliced(root, done.__getitem__) if isinstance(root, tuple) else done[root]  # type: ignore[return-value]
+    return cast("Tree", _spliced(root, done.__getitem__) if isinstance(root, tuple) else done[root])
 
 
 def rewrite_statements(root: Tree, rule: Rule) -> Tree:

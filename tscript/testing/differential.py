@@ -19,7 +19,7 @@ from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, as_mo
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import walk
 from tscript.picking import Program, with_callees
-from tscript.testing.arguments import Arguments, describe, generated_arguments, have_overlap
+from tscript.testing.arguments import Arguments, describe, generated_arguments
 from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, built, difference, interpreted
 
 SOURCE, BACK_END = "source", "C back end"
@@ -35,9 +35,7 @@ class Finding:
 
     function: str
     stage: str  # the name of a pass, "source" or "C back end"
-    kind: (
-        str  # "wrong result", "wrong error", "unchecked access", "race", "undefined", "refusal", "ill-formed", "crash"
-    )
+    kind: str  # such as "wrong result", "race" or "crash"; docs/verifying.md has them all
     detail: str
     args: Arguments | None = None
     options: dict[str, Any] = field(default_factory=dict)
@@ -92,10 +90,9 @@ class Comparison:
         trials: Sequence[Trial],
         options: dict[str, Any],
         tolerance: float | None,
-        may_refuse_overlap: bool = True,
     ) -> None:
         self.source = self.lowered = module
-        self.name, self.options, self.tolerance, self.may_refuse_overlap = name, options, tolerance, may_refuse_overlap
+        self.name, self.options, self.tolerance = name, options, tolerance
         is_checked = (recorded_options(module) | options).get("checked", True)
         self.trials = [Trial(t.args, t.expected) for t in trials if is_checked or not t.expected.strayed]
         for trial in self.trials:
@@ -176,10 +173,10 @@ class Comparison:
 
     @property
     def symbol(self) -> str:
-        return self.source[self.name].entry_name
+        return self.source.prim_funcs[self.name].entry_name
 
     def _lasting_race(self) -> Finding | None:
-        """A race that a later pass ends, by running the loop in order or by refusing the arguments, does no harm."""
+        """A race that a later pass ends, by running the loop in order, does no harm."""
         racing = next((trial for trial in self.trials if trial.race), None)
         return self.found(racing.race[0], "race", racing.race[1], racing) if racing and racing.race else None
 
@@ -189,8 +186,6 @@ class Comparison:
         report = difference(want, got, names, self.tolerance)
         if report is None or (want.error and got.error and got.error in _failures(self.source)):
             return None
-        if got.error == "ValueError" and "overlap" in got.message and have_overlap(trial.args):
-            return None if self.may_refuse_overlap else self.found(stage, "wrong error", report, trial)
         return self.found(stage, "wrong error" if want.error or got.error else "wrong result", report, trial)
 
     @property

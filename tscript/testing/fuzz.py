@@ -83,7 +83,7 @@ def _comparison(each: Sample) -> Comparison:
     module = as_module(each.program)
     trials = first_trials(Translations(module.prim_funcs), module[each.function], [each.args], 0, 50 * DEFAULT_STEPS)
     tolerance = None if each.options["exact"] else each.tolerance
-    return Comparison(module, each.function, trials, each.options, tolerance, may_refuse_overlap=not each.in_place)
+    return Comparison(module, each.function, trials, each.options, tolerance)
 
 
 def _in_c(batch: Sequence[tuple[Sample, Comparison]]) -> Iterator[tuple[Sample, Finding]]:

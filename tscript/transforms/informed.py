@@ -59,15 +59,15 @@ class InformedRewrite:
         defined = getattr(stmt, "var", None)
 
         def operand(child: Node) -> Node:
-            return (
-                self.on_operand(run(self._part(child))) if isinstance(child, Expr) and child is not defined else child
-            )
+            is_operand = isinstance(child, Expr) and child is not defined
+            return self.on_operand(run(self._part(child))) if is_operand else child
 
-        return with_children(stmt, operand)  # type: ignore[no-any-return]
+        return with_children(stmt, operand)
 
     def _enter(self, stmt: Stmt) -> Task[Stmt]:
         depth = len(self.around)
-        self.around += [] if isinstance(stmt, Scope) else [stmt]
+        if not isinstance(stmt, Scope):
+            self.around.append(stmt)
         if isinstance(stmt, If):
             then = yield self.body(stmt.then, stmt.condition, True)
             changes = {"then": then, "orelse": (yield self.body(stmt.orelse, stmt.condition, False))}
@@ -105,7 +105,8 @@ class InformedRewrite:
             same = all(new is old for new, old in zip(args, expr.args, strict=True))
             return self.on_expression(expr if same else expr.replace(args=tuple(args)))
         depth, done = len(self.around), {}
-        self.around += [expr.op] if isinstance(expr, Call) and expr.op is ops.ADDRESS_OF else []
+        if isinstance(expr, Call) and expr.op is ops.ADDRESS_OF:
+            self.around.append(expr.op)
         for child in children(expr):
             if child not in done:
                 done[child] = yield self._part(child)

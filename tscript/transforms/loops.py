@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import COMPARISONS, Arithmetic
+from tscript.analysis.forms import is_index
 from tscript.dtypes import INT64
 from tscript.nodes import Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements
 from tscript.transforms.substitute import refresh
-
-_COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 
 
 def counted(
@@ -34,11 +33,11 @@ def constant_count(loop: For) -> int | None:
 
 def from_zero(loop: For, facts: Arithmetic) -> list[Stmt] | None:
     """The same loop counting from 0 by 1, after what evaluates its bounds once. None if that could overflow."""
-    step = 1 if loop.step is None else loop.step.value if isinstance(loop.step, IntImm) else 0
-    dtype = loop.var.dtype
-    if not step or any(
-        abs(limit) >= 2**62 for limit in (*facts.interval(loop.start), *facts.interval(loop.stop), step)
-    ):
+    if loop.step is not None and not isinstance(loop.step, IntImm):
+        return None
+    step, dtype = 1 if loop.step is None else loop.step.value, loop.var.dtype
+    limits = *facts.interval(loop.start), *facts.interval(loop.stop), step
+    if not step or any(abs(limit) >= 2**62 for limit in limits):
         return None
     start, stop = Var("start", dtype), Var("stop", dtype)
     distance = (build.cast(stop, INT64) - build.cast(start, INT64)) * (1 if step > 0 else -1)
@@ -71,7 +70,7 @@ def with_wide_counters(nest: For, facts: Arithmetic) -> For:
     def widen_uses(node: Node) -> Node | None:
         if isinstance(node, Load | Store):
             return node.replace(indices=tuple(map(wide, node.indices)))
-        if isinstance(node, Call) and node.op in _COMPARISONS and all(facts.form(arg).is_stable for arg in node.args):
+        if isinstance(node, Call) and node.op in COMPARISONS and all(facts.form(arg).is_stable for arg in node.args):
             return node.replace(args=tuple(map(wide, node.args)))
         return node.replace(stop=build.cast(wide(node.stop), INT64)) if isinstance(node, For) else None
 

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
+from tscript.analysis.forms import is_index
 from tscript.analysis.linear import Linear
+from tscript.analysis.ranges import range_of
 from tscript.diagnostics import ScriptError
 from tscript.excerpts import clipped
 from tscript.nodes import (
@@ -163,7 +165,7 @@ class Match:
         return isinstance(node, Expr) and is_index(node.dtype) and self._facts.form(node).is_stable
 
     def _is_zero(self, form: Linear) -> bool:
-        return self._facts.range_of(form) == (0, 0)
+        return range_of(form) == (0, 0)
 
     def _is_fixed(self, form: Linear) -> bool:
         """Whether it has one value throughout the matched statements."""

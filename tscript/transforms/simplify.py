@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from tscript import ops
 from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import is_jump, jumps
+from tscript.analysis.ranges import range_of
 from tscript.dtypes import SCALARS
 from tscript.nodes import (
     Allocate,
@@ -37,7 +38,7 @@ from tscript.nodes import (
     build,
 )
 from tscript.nodes.folding import can_drop, fold, is_constant, on_constants
-from tscript.nodes.traversal import bodies, children, walk
+from tscript.nodes.traversal import bodies, children, walk, with_bodies
 from tscript.trampoline import Task, run
 from tscript.transforms.informed import InformedRewrite
 
@@ -64,12 +65,10 @@ class Simplifier(InformedRewrite):
         if expr.op.lazy:
             return _chosen(expr)
         if expr.op is ops.LIKELY:
-            return expr.args[0]  # type: ignore[no-any-return]
-        if (
-            expr.op is ops.CAST
-            and isinstance(expr.args[0], IntImm | FloatImm)
-            and {expr.dtype, expr.args[0].dtype} <= {*SCALARS}
-        ):
+            condition: Expr = expr.args[0]
+            return condition
+        is_cast_constant = expr.op is ops.CAST and isinstance(expr.args[0], IntImm | FloatImm)
+        if is_cast_constant and expr.dtype in SCALARS and expr.args[0].dtype in SCALARS:
             return build.explicit_cast(expr.args[0], expr.dtype)
         if expr.op is ops.CHECKED_DIVISOR and not expr.dtype.is_vector:
             divisor = self.facts.exact(expr.args[0])
@@ -95,7 +94,7 @@ class Simplifier(InformedRewrite):
             stmt = stmt.replace(step=None) if is_constant(stmt.step, 1) else stmt
             count = self.facts.exact(stmt.stop) - self.facts.exact(stmt.start)
             if stmt.step is None and count.is_stable and can_drop(stmt.start) and can_drop(stmt.stop):
-                least, most = self.facts.range_of(count)
+                least, most = range_of(count)
                 if most <= 0:
                     return ()
                 if least == most == 1 and not any(jumps(stmt.body)):
@@ -136,10 +135,7 @@ def _live(body: Body, used: set[Node]) -> Task[Body]:
     end = next((position + 1 for position, stmt in enumerate(body) if is_jump(stmt)), len(body))
     for position in reversed(range(end)):
         stmt: Any = body[position]
-        inner = {}
-        for name, old in bodies(stmt).items():
-            inner[name] = yield _live(old, used)
-        stmt = stmt.replace(**inner) if inner else stmt
+        stmt = yield with_bodies(stmt, lambda inner: _live(inner, used))
         operands = [child for child in children(stmt) if not isinstance(child, Stmt)]
         if isinstance(stmt, DeclBuffer):
             covers = position and isinstance(before := body[position - 1], Allocate) and before.var is stmt.buffer.data
@@ -147,7 +143,7 @@ def _live(body: Body, used: set[Node]) -> Task[Body]:
         elif isinstance(stmt, Let | Allocate):
             is_idle = stmt.var not in used
         else:
-            is_idle = isinstance(stmt, Evaluate | If | For | Scope) and not any(inner.values())
+            is_idle = isinstance(stmt, Evaluate | If | For | Scope) and not any(bodies(stmt).values())
         if not (is_idle and all(map(can_drop, operands))):
             kept.append(stmt)
             used.update(node for node in walk(operands) if isinstance(node, Var | Buffer))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic, is_index
+from tscript.analysis.arithmetic import Arithmetic
+from tscript.analysis.forms import is_index
 from tscript.dtypes import SCALARS, DType
 from tscript.nodes import (
     Assign,
@@ -69,7 +70,7 @@ class Widener:
             return (stmt.replace(value=self._spread(value), indices=(self._spread(index),), predicate=mask),)
         if isinstance(stmt, Let | Local):
             value = None if stmt.value is None else (yield self._expr(stmt.value, mask))
-            if isinstance(stmt, Let) and not value.dtype.is_vector:  # type: ignore[union-attr]
+            if isinstance(stmt, Let) and value is not None and not value.dtype.is_vector:
                 return (stmt.replace(value=value),)
             var = self.vectors[stmt.var] = stmt.var.replace(dtype=self._wide(stmt.var.dtype))
             return (stmt.replace(value=None if value is None else self._spread(value), var=var),)
@@ -77,7 +78,7 @@ class Widener:
             var, value = self.vectors[stmt.var], self._spread((yield self._expr(stmt.value, mask)))
             return (Assign(value if mask is None else build.call(ops.SELECT, mask, value, var), var, span=stmt.span),)
         if isinstance(stmt, If):
-            return (yield self._branches(stmt, mask))  # type: ignore[no-any-return]
+            return (yield from self._branches(stmt, mask))
         if isinstance(stmt, For):
             for bound in (stmt.start, stmt.stop, stmt.stop if stmt.step is None else stmt.step):
                 if (yield self._expr(bound, mask)) is not bound:
@@ -93,7 +94,7 @@ class Widener:
 
     def _branches(self, stmt: If, mask: Expr | None) -> Task[Body]:
         if merged := _one_store(stmt):
-            return (yield self._statement(merged, mask))  # type: ignore[no-any-return]
+            return (yield from self._statement(merged, mask))
         condition = yield self._expr(stmt.condition, mask)
         if not condition.dtype.is_vector:
             then, orelse = yield each(self._body(branch, mask) for branch in (stmt.then, stmt.orelse))
@@ -114,7 +115,7 @@ class Widener:
             var = self.vectors[expr.var] = expr.var.replace(dtype=value.dtype)
             return LetExpr(value, var, (yield self._expr(expr.body, mask)))
         if isinstance(expr, Call) and expr.op.lazy:
-            return (yield self._lazy(expr, mask))  # type: ignore[no-any-return]
+            return (yield from self._lazy(expr, mask))
         is_check = isinstance(expr, Call) and expr.op in _CHECKS
         if own_effect(expr) is Effect.WRITES or (is_check and mask is not None):
             raise NotVectorizable("a check under a condition" if is_check else "a call with effects")

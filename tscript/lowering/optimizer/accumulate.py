@@ -103,8 +103,8 @@ def _is_always_read(first: Access, nest: list[For], nests: Nests) -> bool:
 
 def _are_apart(a: Load | Store, b: Load | Store, nests: Nests) -> bool:
     for x, y in zip(map(nests.facts.lane_forms, a.indices), map(nests.facts.lane_forms, b.indices), strict=True):
-        gaps = [(first - second).value for first in x for second in y]
-        if gaps and None not in gaps and (min(gaps) > 0 or max(gaps) < 0) and not a.buffer.strides:  # type: ignore[type-var,operator]
+        gaps = [(first - second).value or 0 for first in x for second in y]  # one that is not known may be 0
+        if gaps and (min(gaps) > 0 or max(gaps) < 0) and not a.buffer.strides:
             return True
     return False
 

@@ -87,11 +87,8 @@ class Contraction:
         if (constant_count(self.column) or lanes) < min(lanes, 4):
             return None
         for row in reversed(self.band):
-            if (
-                row is not self.column
-                and (constant_count(row) or _FEW_ROWS) >= _FEW_ROWS
-                and (operands := self._packable(row))
-            ):
+            has_rows = row is not self.column and (constant_count(row) or _FEW_ROWS) >= _FEW_ROWS
+            if has_rows and (operands := self._packable(row)):
                 return self._in_registers(row, operands, lanes, threads)
         is_streamed = all(stride(access, self.column.var, facts) in (0, 1) for access in Accesses(self.update))
         return self._in_memory(threads) if is_streamed and (terms is None or terms > _FEW_TERMS) else None
@@ -236,9 +233,8 @@ class Contraction:
     def _in_memory(self, threads: bool) -> Body:
         """With nothing to use twice, long runs of columns go through memory in order, past a row of accumulators."""
         nests, column = self.nests, self.column
-        longest = (
-            _STREAMED_BYTES // max(local.var.dtype.bytes for local in self.locals) // len(self.locals) // 64 * 64 or 64
-        )
+        column_bytes = max(local.var.dtype.bytes for local in self.locals) * len(self.locals)
+        longest = max(_STREAMED_BYTES // column_bytes // 64, 1) * 64
         width = min(longest, constant_count(column) or longest)
         outer = [each for each in self.band if each is not column]
         nests.say(self.band[0], f"accumulated {width} columns at a time, in vectors along `{column.var.name}`")

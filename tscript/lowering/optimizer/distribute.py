@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.dependences import Order, may_meet
-from tscript.analysis.nests import mentions
+from tscript.analysis.nests import assigned_outside, mentions
 from tscript.lowering.optimizer.plain import Nests, optimization
-from tscript.nodes import Assign, Body, For, If, PrimFunc, Stmt, Store
-from tscript.nodes.traversal import statements
+from tscript.nodes import Body, For, If, PrimFunc, Stmt, Store
 from tscript.transforms.substitute import refresh
 
 
@@ -23,15 +22,14 @@ def _split(loop: Stmt, nests: Nests) -> Body:
     if not any(wanted) or not nests.is_plain(loop) or not nests.facts.exact(loop.stop).is_stable:
         return (loop,)
     inside = Accesses([loop])
-    if any(isinstance(stmt, Assign) and stmt.var not in inside.defined for stmt in statements(loop.body)):
+    if assigned_outside(loop, inside):
         return (loop,)
     pieces: list[Body] = []
     start = 0
     for cut in range(1, len(loop.body)):
         before, after = (Accesses([loop.replace(body=part)]) for part in (loop.body[:cut], loop.body[cut:]))
-        if (wanted[cut - 1] or wanted[cut]) and not may_meet(
-            nests.facts, before, after, inside.defined, {loop.var: Order.EARLIER}
-        ):
+        is_wanted = wanted[cut - 1] or wanted[cut]
+        if is_wanted and not may_meet(nests.facts, before, after, inside.defined, {loop.var: Order.EARLIER}):
             pieces.append(loop.body[start:cut])
             start = cut
     if not pieces:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from tscript.analysis.accesses import Accesses
+from tscript.analysis.nests import mentions
 from tscript.lowering.optimizer.plain import Nests, optimization
 from tscript.nodes import (
     Assign,
@@ -51,12 +52,7 @@ def _forwarded(stmt: Stmt, rest: list[Stmt], uses: Counter[Var], nests: Nests) -
         if isinstance(stmt, Let) and isinstance(later, Assign | Store) and later.value is stmt.var:
             rest[-back] = later.replace(value=stmt.value)
             return True
-        if (
-            isinstance(stmt, Store)
-            and isinstance(later, Local)
-            and isinstance(later.value, Load)
-            and _is_same(later.value, stmt, nests)
-        ):
+        if isinstance(stmt, Store) and isinstance(later, Local) and _is_same(later.value, stmt, nests):
             if not _is_overwritten(stmt, rest[:-back], nests):
                 return False
             rest[-back] = later.replace(value=stmt.value)
@@ -73,12 +69,8 @@ def _forwarded(stmt: Stmt, rest: list[Stmt], uses: Counter[Var], nests: Nests) -
 
 def _merged_declaration(local: Local, rest: list[Stmt]) -> bool:
     for back, later in enumerate(rest[: -_WINDOW - 1 : -1], 1):
-        if any(node is local.var for node in walk(later)):
-            if (
-                not isinstance(later, Assign)
-                or later.var is not local.var
-                or any(n is local.var for n in walk(later.value))
-            ):
+        if mentions(later, local.var):
+            if not isinstance(later, Assign) or later.var is not local.var or mentions(later.value, local.var):
                 return False
             rest[-back] = Local(later.value, local.var, span=later.span)
             return True
@@ -89,7 +81,10 @@ def _place(node: Node) -> Hashable:
     return node.buffer.data if isinstance(node, Load | Store) else node.var if isinstance(node, Assign) else node
 
 
-def _is_same(a: Load | Store, b: Load | Store, nests: Nests) -> bool:
+def _is_same(a: Node | None, b: Store, nests: Nests) -> bool:
+    """Whether `a` accesses the element that `b` stores."""
+    if not isinstance(a, Load | Store):
+        return False
     forms = [[nests.facts.form(index) for index in each.indices] for each in (a, b)]
     is_plain = a.buffer is b.buffer and a.predicate is None and b.predicate is None
     return is_plain and all(x.is_stable and x.key == y.key for x, y in zip(*forms, strict=True))
@@ -102,10 +97,7 @@ def _is_overwritten(store: Store, rest: list[Stmt], nests: Nests) -> bool:
         if isinstance(later, Store) and _is_same(later, store, nests):
             return len(inside.by_memory[store.buffer.data]) == 1
         is_simple = nests.is_plain(later) if isinstance(later, For) else isinstance(later, Let | Local | Assign | Store)
-        if (
-            inside.touches(store.buffer.data)
-            or not (is_simple and can_drop(later))
-            or any(a.memory not in nests.memory for a in inside)
-        ):
+        may_see_it = inside.touches(store.buffer.data) or any(a.memory not in nests.memory for a in inside)
+        if may_see_it or not (is_simple and can_drop(later)):
             return False
     return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tscript.analysis.accesses import Accesses
+from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.dependences import Order, may_meet
 from tscript.analysis.nests import assigned_outside, has_loops, is_independent, mentions, perfect, stride
 from tscript.lowering.optimizer.plain import Nests, optimization
@@ -55,11 +55,8 @@ def _commute(loop: For, between: list[Stmt]) -> bool:
 def _joined(first: For, second: For, nests: Nests) -> Task[For | None]:
     facts = nests.facts
     count = facts.exact(first.stop)
-    if (
-        not count.is_stable
-        or count.key != facts.exact(second.stop).key
-        or not (nests.is_plain(first) and nests.is_plain(second))
-    ):
+    has_same_count = count.is_stable and count.key == facts.exact(second.stop).key
+    if not (has_same_count and nests.is_plain(first) and nests.is_plain(second)):
         return None
     moved = first.replace(body=substitute(second.body, {second.var: build.cast(first.var, second.var.dtype)}))
     a, b = Accesses([first]), Accesses([moved])
@@ -92,19 +89,13 @@ def _keeps_shape(first: For, second: For, joined: For, nests: Nests) -> bool:
     """Fusion by rows must not cost a nest what it gains from having its loops perfectly nested."""
     if len(perfect(joined, nests.facts)) >= max(len(perfect(part, nests.facts)) for part in (first, second)):
         return True
-    for part in (first, second):
-        for access in Accesses([part]):
-            loops = access.place.loops
-            if (
-                len(loops) > 2
-                and not mentions(access.node, part.var)
-                and sum(mentions(access.node, each.var) for each in loops) > 1
-            ):
-                return False  # a register tile would read it once for several rows
-            if (
-                len(loops) > 1
-                and stride(access, part.var, nests.facts) == 1
-                and stride(access, loops[-1].var, nests.facts) not in (0, 1)
-            ):
-                return False  # the rows are columns
-    return True
+    return not any(_needs_its_nest(access, part, nests) for part in (first, second) for access in Accesses([part]))
+
+
+def _needs_its_nest(access: Access, rows: For, nests: Nests) -> bool:
+    loops = access.place.loops
+    moving = sum(mentions(access.node, loop.var) for loop in loops)
+    if len(loops) > 2 and moving > 1 and not mentions(access.node, rows.var):
+        return True  # a register tile would read it once for several rows
+    is_along_rows = len(loops) > 1 and stride(access, rows.var, nests.facts) == 1
+    return is_along_rows and stride(access, loops[-1].var, nests.facts) not in (0, 1)  # the rows are columns

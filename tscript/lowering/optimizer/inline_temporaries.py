@@ -59,10 +59,10 @@ class _Inliner:
         store, *others = nest[-1].body or (None,)
         if others or not isinstance(store, Store) or store.buffer not in own or not self.nests.is_plain(loop):
             return None
-        counts = {each.var: self.facts.exact(each.stop).key for each in nest}
+        counts: dict[Expr, object] = {each.var: self.facts.exact(each.stop).key for each in nest}
         for index, size in zip(store.indices, store.buffer.shape, strict=True):
             is_unit = isinstance(index, IntImm) and self.facts.exact(size).value == 1
-            if not is_unit and counts.pop(index, None) != self.facts.exact(size).key:  # type: ignore[call-overload]
+            if not is_unit and counts.pop(index, None) != self.facts.exact(size).key:
                 return None
         nodes = list(walk(store.value))
         is_settled = can_drop(store.value) and not any(isinstance(node, Var) and node.mutable for node in nodes)

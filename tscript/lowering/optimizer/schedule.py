@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.nests import (
     assigned_outside,
@@ -15,11 +17,11 @@ from tscript.analysis.nests import (
 )
 from tscript.lowering.optimizer.contractions import Contraction
 from tscript.lowering.optimizer.elementwise import elementwise
-from tscript.lowering.optimizer.plain import Nests, optimization
+from tscript.lowering.optimizer.plain import STRAIGHT, Nests, optimization
 from tscript.lowering.optimizer.reductions import regrouped
 from tscript.lowering.optimizer.threads import threaded
 from tscript.nodes import AllocBuffer, Body, For, LoopKind, PrimFunc, Stmt
-from tscript.nodes.traversal import bodies, statements
+from tscript.nodes.traversal import statements, with_bodies
 from tscript.trampoline import Task, run
 from tscript.transforms.loops import constant_count, with_wide_counters
 
@@ -41,10 +43,9 @@ def _body(body: Body, nests: Nests, threads: bool) -> Task[Body]:
         if isinstance(stmt, For):
             nests.say(stmt, f"left the loop over `{stmt.var.name}` as it is: {obstacle}")
         kind = stmt.kind if isinstance(stmt, For) else LoopKind.SERIAL
-        inner = {}
-        for name, old in bodies(stmt).items() if kind in (LoopKind.SERIAL, LoopKind.PARALLEL) else ():
-            inner[name] = yield _body(old, nests, threads and kind is LoopKind.SERIAL)
-        done.append(stmt.replace(**inner) if inner else stmt)
+        if kind not in STRAIGHT:
+            stmt = yield with_bodies(stmt, partial(_body, nests=nests, threads=threads and kind is LoopKind.SERIAL))
+        done.append(stmt)
     return tuple(done)
 
 
@@ -55,7 +56,7 @@ def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
             break
         band.append(each)
     if not band:
-        return (yield _dependent(loop, nests, threads))  # type: ignore[no-any-return]
+        return (yield from _dependent(loop, nests, threads))
     body = band[-1].body
     if not has_loops(body):
         return elementwise(band, nests, threads)
@@ -72,13 +73,10 @@ def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
 
 def _dependent(loop: For, nests: Nests, threads: bool) -> Task[Body]:
     inside = Accesses([loop])
-    if (
-        not has_loops(loop.body)
-        and dependence(loop, nests.facts, inside) is None
-        and (vectors := regrouped(loop, nests))
-    ):
+    memory = dependence(loop, nests.facts, inside)
+    if memory is None and not has_loops(loop.body) and (vectors := regrouped(loop, nests)):
         return vectors
-    carriers = [*assigned_outside(loop, inside), dependence(loop, nests.facts, inside)]
+    carriers = [*assigned_outside(loop, inside), memory]
     if name := getattr(carriers[0], "name", None):
         nests.say(
             loop, f"kept the loop over `{loop.var.name}` in order: its iterations depend on each other through `{name}`"
@@ -98,9 +96,8 @@ def _across(band: list[For], nests: Nests) -> For | None:
 def _prefers_outer_vectors(across: For, body: Body, nests: Nests) -> bool:
     """Whether the inner loops are too short for vectors of their own, or run across the rows of what they read."""
     inner = [stmt for stmt in statements(body) if isinstance(stmt, For)]
-    if any(isinstance(stmt, AllocBuffer) for stmt in statements(body)) or any(
-        mentions(each.stop, across.var) for each in inner
-    ):
+    allocates = any(isinstance(stmt, AllocBuffer) for stmt in statements(body))
+    if allocates or any(mentions(each.stop, across.var) for each in inner):
         return False
     if all((count := constant_count(each)) is not None and count < _SHORT for each in inner):
         return True

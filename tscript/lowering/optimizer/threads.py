@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tscript import ops
 from tscript.analysis.linear import Linear
 from tscript.analysis.nests import has_loops, nested, work
+from tscript.analysis.ranges import range_of
 from tscript.dtypes import INT64
 from tscript.lowering.optimizer.plain import Nests
 from tscript.nodes import Body, Expr, For, Let, LoopKind, Stmt, Var, build
@@ -59,7 +60,7 @@ def in_tasks(
     """One parallel loop over every combination of `counts`, each of which costs `each`. None if that cannot pay."""
     facts, name = nests.facts, origin.var.name
     total = build.product(build.apply(ops.MAX, count, 0) for count in counts)
-    if facts.range_of(facts.form(total) * each)[1] < 2 * TASK_WORK:
+    if range_of(facts.form(total) * each)[1] < 2 * TASK_WORK:
         return None
 
     def task(number: Expr) -> Iterable[Stmt]:

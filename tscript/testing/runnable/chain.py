@@ -87,8 +87,8 @@ class Chain:
             args[0], args[-1] = overlapped(args[0], args[-1], shift)
         text.features.add("exact mode" if self.exact else "default mode")
         options = {"exact": self.exact, "vector_bits": dice.vector_bits()}
-        source, in_place = IMPORT + text.function(name, params), in_place and overlaps and shift == 0
-        return Sample(source, name, args, options, frozenset(text.features), self.tolerance, in_place)
+        source = IMPORT + text.function(name, params)
+        return Sample(source, name, args, options, frozenset(text.features), self.tolerance)
 
     def data(self, tensor: Tensor) -> Any:
         numbers, shape = self.dice.numbers, _values(tensor)

@@ -25,7 +25,6 @@ class Sample:
     options: dict[str, Any]
     features: frozenset[str] = field(repr=False)
     tolerance: float = 0.0  # where it is not built with `exact`
-    in_place: bool = False  # its arguments overlap in a way that may not be refused
 
     @property
     def program(self) -> Program:

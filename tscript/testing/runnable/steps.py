@@ -13,8 +13,9 @@ def elementwise(chain: Chain, x: Tensor) -> Tensor:
     axes = dice.choice((range(len(x.shape)), [len(x.shape) - 1], [0]))
     shape = tuple(x.shape[axis] for axis in axes)
     y = dice.choice([each for each in chain.made if each.shape == shape] or [None]) or chain.input(*shape)
-    forms = ("{x} + {y}", "{x} * {y}", "{x} * {two} - {y}", "T.max({x} + {y}, {zero})", "{x} * {x} + {y}")
-    forms += ("T.pow({x}, {two}) - {y}",) if "float" in chain.dtype else ()
+    forms = ["{x} + {y}", "{x} * {y}", "{x} * {two} - {y}", "T.max({x} + {y}, {zero})", "{x} * {x} + {y}"]
+    if "float" in chain.dtype:
+        forms.append("T.pow({x}, {two}) - {y}")
     form = dice.choice((*forms, "T.if_then_else({x} > {zero}, {x}, {y} * {two})", "T.min({x}, {y})"))
 
     def term(i: Indices, _: Indices) -> str:
