@@ -108,3 +108,17 @@ def test_an_inlined_call_evaluates_an_argument_that_it_does_not_use(built):
     assert x.tolist() == [2, 4, 12, 48, 240]
     with pytest.raises(ZeroDivisionError):
         built["calling"](np.arange(5, dtype="int32"))
+
+
+def test_nothing_is_packed_ahead_of_its_check():
+    program = tscript.parse("""
+@T.prim_func
+def f(B: T.Buffer((8, 16), "float32"), C: T.Buffer((12, 8), "float32"), far: T.int32):
+    for i, half in T.grid(12, 4):
+        for k in range(8):
+            for c in T.vectorized(8):
+                C[i, c] += B[k, T.int64(far) * (half // 2) + c]
+""")
+    assert not any("packed" in note.text for note in explain(program))
+    with pytest.raises(IndexError):
+        tscript.build(program)["f"](whole(8, 16), whole(12, 8), 2**30)

@@ -59,7 +59,7 @@ def _returned(body: Body) -> Expr | None:
     first, rest = (body[0], body[1:]) if body else (None, ())
     if isinstance(first, Return):
         return first.value
-    if isinstance(first, Let) and (value := _returned(rest)) is not None:
+    if isinstance(first, Let) and first.var.dtype.is_number and (value := _returned(rest)) is not None:
         return LetExpr(first.value, first.var, value)
     if isinstance(first, If):
         then, orelse = _returned(first.then), _returned((*first.orelse, *rest))

@@ -6,7 +6,7 @@ each other, and a caller's rows are seldom aligned; a panel has neither fault.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 from tscript.analysis.accesses import Access, Accesses
@@ -25,7 +25,11 @@ _MOST_BYTES = 256 << 10  # a panel stays in the second cache
 
 @optimization
 def pack_operands(nests: Nests) -> PrimFunc:
-    return nests.rewrite_loops(lambda loop, _: _with_panels(loop, nests) if nests.is_scheduled(loop) else (loop,))
+    def rule(loop: For, _: object) -> Iterable[Stmt]:
+        # A check inside the loop may be what keeps a load in range.
+        return _with_panels(loop, nests) if nests.is_scheduled(loop) and can_drop(loop) else (loop,)
+
+    return nests.rewrite_loops(rule)
 
 
 def _with_panels(loop: For, nests: Nests) -> Iterator[Stmt]:
@@ -59,7 +63,7 @@ def _panel_axes(access: Access, inside: Accesses, nests: Nests) -> list[For]:
     axes = [loop for loop in loops if mentions(load.indices, loop.var)]
     if not axes or axes[0] is loops[0] or axes[-1].kind is not LoopKind.VECTORIZED:
         return []
-    is_certain = not access.place.guards and load.predicate is None and can_drop(load) and _iterations(loops) > 0
+    is_certain = not access.place.guards and load.predicate is None and _iterations(loops) > 0
     is_known_ahead = inside.defined.intersection(free_variables(load)) <= {axis.var for axis in axes} and all(
         not index.dtype.is_vector and nests.facts.exact(index).is_stable for index in load.indices
     )
