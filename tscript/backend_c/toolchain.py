@@ -13,7 +13,8 @@ from functools import cache
 from tscript.diagnostics import BuildError
 from tscript.options import NATIVE, Options
 
-_COMPILING = ("-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing", "-fPIC")
+# Not -fno-trapping-math, with which gcc 12 makes -0.0 of `(float)(int)-0.5`.
+_COMPILING = ("-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-strict-aliasing", "-fPIC")
 _PREPROCESS_NOTHING = ("-E", "-x", "c", os.devnull)
 _SHOWN_LINES = 20
 
