@@ -42,3 +42,5 @@ def test_calling_ir_says_to_build_it():
         kernel(1)
     with pytest.raises(TypeError, match=r'tscript.build\(module\)\["scale"\]'):
         tscript.IRModule((kernel,))(x=1)
+    with pytest.raises(TypeError, match=r'module\["scale"\]'):
+        tscript.interpret(kernel)(1)

@@ -68,7 +68,11 @@ def _shown(value: int | float) -> str:
 def _wider(value: int | float, dtype: DType) -> str | None:
     if dtype.kind == "float":
         return "write it as T.float64(...)" if dtype is not FLOAT64 else None
-    return "write it as T.uint64(...)" if 2**63 <= value < 2**64 else None
+    if 2**63 <= value < 2**64:
+        return "write it as T.uint64(...)"
+    return (
+        "a plain number takes the type of the value beside it, so cast that to a wider one" if dtype.bits < 32 else None
+    )
 
 
 def literal(value: Any) -> Expr:
@@ -85,7 +89,11 @@ def literal(value: Any) -> Expr:
         return StringImm(value)
     if hasattr(value, "as_expr"):
         return literal(value.as_expr())
-    hint = f"index it, as in `{value.name}[...]`" if isinstance(value, Buffer) else None
+    hint = None
+    if isinstance(value, Buffer):
+        hint = f"index it, as in `{value.name}[...]`"
+    elif value is None:
+        hint = "a statement or a macro has no result; a lambda or a @T.prim_func has"
     raise ScriptError(f"expected a value, found {describe(value)}", hint=hint)
 
 
@@ -303,7 +311,8 @@ def power(base: Any, exponent: Any) -> Expr:
     if not a.dtype.is_integer:
         return apply(ops.POW, a, b)
     if not isinstance(b, IntImm) or not 0 <= b.value <= 64:
-        raise ScriptError("the exponent of an integer must be a constant from 0 to 64", hint="cast the base to a float")
+        hint = "cast the base to a float, or write `1 << n` for a power of two"
+        raise ScriptError("the exponent of an integer must be a constant from 0 to 64", hint=hint)
 
     factor = a if isinstance(a, Var | IntImm) else Var("base", a.dtype)
     result = const(1, a.dtype)

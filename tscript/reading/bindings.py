@@ -134,6 +134,8 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
     is_outer = type(owner) is Names and owner is not context.names
     if known is SPOILED:
         raise unknown(target, known)
+    if isinstance(known, Var):
+        context.hidden_by_loop.discard(known)
     is_fresh = isinstance(value, Var) and dtype is None and value not in context.bound
     if is_fresh and not (isinstance(known, Var) and value.name):
         _name_variable(context, name, value)

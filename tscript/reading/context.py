@@ -114,6 +114,7 @@ class Context:
         self.threads: dict[Var, str] = {}
         self.bound: set[Var] = set()  # variables that have had a name of their own
         self.ended: dict[str, Any] = {}  # names whose scopes are over, for a hint
+        self.hidden_by_loop: set[Var] = set()  # locals that in Python would now hold a loop's last counter
 
         self.narrowed: Narrowed = {}  # replaced, never changed
         self.tests: dict[Expr, tuple[Narrowed, Narrowed]] = {}  # what a condition tells if true, and if false

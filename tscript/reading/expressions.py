@@ -19,7 +19,7 @@ from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
 from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
-from tscript.reading.unbound import undefined, unknown
+from tscript.reading.unbound import hidden_by_loop, undefined, unknown
 from tscript.reading.values import Meta, Slices, Unknown, as_bool
 from tscript.syntax import tree
 from tscript.trampoline import Task
@@ -36,6 +36,8 @@ def _literal(context: Context, syntax: tree.Literal) -> Any:
 def _name(context: Context, syntax: tree.Name) -> Any:
     value = context.names.find(syntax.name)
     if type(value) is Var:
+        if value in context.hidden_by_loop:
+            raise hidden_by_loop(syntax)
         return narrowing.as_narrowed(context, value) if context.narrowed else value
     if type(value) in _UNSHARED or isinstance(value, Special):
         return value

@@ -110,7 +110,8 @@ def items(context: Context, value: Any) -> list[Any]:
     if not isinstance(sequence, SIZED):
         is_loop = hasattr(value, "as_range")
         found = "a loop that counts at run time" if is_loop else describe(value)
-        hint = "write a `for` statement over `range`" if is_loop or isinstance(value, Expr | Buffer) else None
+        advice = "write a `for` statement over `range`; `range(n - 1, -1, -1)` counts down"
+        hint = advice if is_loop or isinstance(value, Expr | Buffer) else None
         raise ScriptError(f"expected a sequence that is known while reading, found {found}", hint=hint)
     context.spend(attempt(len, sequence))
     return list(sequence)

@@ -95,5 +95,6 @@ def nested_macro(context: Context, syntax: tree.Function) -> Task[None]:
     """A `def` inside a function. It sees the function's names as they are when it is called."""
     marker = yield evaluate(context, syntax.decorators[-1]) if syntax.decorators else None
     if not isinstance(marker, Decorator) or marker.kind != MACRO:
-        raise ScriptError("only a macro can be defined inside a function", syntax.span, "put @T.inline above it")
+        hint = f"for a value write `{syntax.name} = lambda ...`; for statements put @T.inline above it"
+        raise ScriptError("only a macro can be defined inside a function", syntax.span, hint)
     context.bind(syntax.name, Macro(syntax.name, lambda: syntax, context.names))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tscript.diagnostics import ScriptError
+from tscript.dialects import Binding
 from tscript.dtypes import BOOL
 from tscript.nodes import (
     DECLARATIONS,
@@ -159,6 +160,9 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
     for loop in reversed(nest or ()):
         body = (context.loops.pop(loop.var).replace(body=body),)
     context.emit(*body)
+    if context.dialect.binding is Binding.BY_USE and not context.macro_depth:
+        outer = [context.names.find(name) for name in tree.bound_names(syntax)]
+        context.hidden_by_loop.update(var for var in outer if isinstance(var, Var) and var in context.sites)
 
 
 def _open_loops(context: Context, syntax: tree.For) -> Task[list[For]]:

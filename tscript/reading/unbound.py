@@ -28,10 +28,15 @@ def unknown(syntax: tree.Name, value: Unknown) -> Unbound:
     return Unbound(f"`{syntax.name}` is not known while reading: {value.reason}", syntax.span, cause=value)
 
 
+def hidden_by_loop(syntax: tree.Name) -> ScriptError:
+    message = f"`{syntax.name}` was also the counter of a loop, which ends with that loop and has not changed it"
+    return ScriptError(message, syntax.span, "give the counter another name, and assign from it inside the loop")
+
+
 def undefined(context: Context, syntax: tree.Name) -> ScriptError:
     name = syntax.name
     if name in context.ended:
-        hint = "a name lasts to the end of the block that binds it, so bind it before that block"
+        hint = "a name lasts to the end of the block that binds it, so assign to a name that starts before that block"
         return ScriptError(f"`{name}` is not defined here", syntax.span, hint)
     operator = f"write `T.{name}`" if name in ops.OPS else None
     if hasattr(builtins, name):

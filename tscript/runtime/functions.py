@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tscript.analysis.signatures import Signature
 from tscript.diagnostics import did_you_mean, listed
@@ -33,6 +33,10 @@ class Functions(Mapping[str, "Function"]):
                 raise KeyError(f"the module has no public function {name!r}; {did_you_mean(str(name), self) or known}")
             self._wrapped[name] = wrap(name, self._signatures[name], self._packed(name))
         return self._wrapped[name]
+
+    def __call__(self, *args: object, **named: object) -> NoReturn:
+        name = next(iter(self), "name")
+        raise TypeError(f'a module holds functions, so pick one to call: `module["{name}"](...)`')
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._signatures)

@@ -19,7 +19,7 @@ def other_dialect():
 def leaked(A: T.Buffer(4)):
     for i in range(4):
         last = i
-    A[last] = 0  # error: `last` is not defined here // bind it before that block
+    A[last] = 0  # error: `last` is not defined here // starts before that block
 
 
 @T.prim_func

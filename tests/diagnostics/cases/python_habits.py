@@ -67,3 +67,35 @@ def in_range(n: T.int32):
 @T.prim_func
 def recursive(n: T.int32):
     return recursive(n - 1) if n else 0  # error: needs values // annotate the result
+
+
+@T.prim_func
+def last_counter(A: T.Buffer(4)):
+    i = 0
+    for i in range(4):
+        if A[i] < 0:
+            break
+    return i  # error: `i` was also the counter of a loop // another name
+
+
+@T.prim_func
+def assigned_again(A: T.Buffer(4)):
+    i = 0
+    for i in range(4):
+        A[i] = 0
+    i = 2
+    return i
+
+
+@T.prim_func
+def value_of_a_macro(A: T.Buffer(4)):
+    @T.inline
+    def square(v):
+        A[0] = v * v
+
+    A[1] = square(A[1])  # error: expected a value, found None // a lambda
+
+
+@T.prim_func
+def past_a_byte(A: T.Buffer(4, "uint8")):
+    return A[0] < 256  # error: 256 does not fit uint8 // cast that to a wider one
