@@ -62,3 +62,15 @@ def test_shuffles(lanes):
         bodies.append(f'T.Cast("float32x{lanes}", T.Shuffle([{masks}], {picks}))')
         expected.append(pool[picks] > 1)
     np.testing.assert_array_equal(rows_of(values, "float32", lanes, bodies), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_rounding(dtype):
+    info = np.finfo(dtype)
+    edges = np.array([0, info.smallest_subnormal, 0.5, 1, 1.5, 2.5, 2.0**info.nmant, 2.0 ** (info.nmant - 1)], dtype)
+    near = [np.nextafter(edges, info.dtype.type(towards)) for towards in (0, np.inf)]
+    sizes = np.concatenate([edges, *near, np.array([info.max, np.inf, 3.25, 3.75], dtype)])
+    values = np.concatenate([sizes, -sizes])
+    roundings = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint, "nearbyint": np.rint}
+    found = rows_of(values, dtype, 8, [f"T.{name}(x)" for name in roundings])
+    assert found.tobytes() == np.array([rounding(values) for rounding in roundings.values()]).tobytes()

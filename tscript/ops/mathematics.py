@@ -145,12 +145,13 @@ NEXTAFTER = Op(
 
 
 def _rounding(name: str, doc: str, function: Callable[[float], int], c_name: str | None = None) -> Op:
+    c_name = c_name or name
     return Op(
         name,
         doc,
         uniform("x", "float"),
         evaluate=lambda _, a: math.copysign(function(a), a) if math.isfinite(a) else a,
-        c=C({"float": f"__builtin_{c_name or name}$f(a)"}),
+        c=C({"float": f"__builtin_{c_name}$f(a)"}, {"float": f"${c_name}(a)"}),
         folds=True,
     )
 

@@ -34,6 +34,24 @@ TS_VECTOR $T $sqrt($T x) {
 
 TS_VECTOR $T $rsqrt($T x) { return 1 / $sqrt(x); }
 
+/* One instruction, as the square root is. gcc makes none of such a loop over `floor`, which may set a flag. */
+TS_VECTOR $T $nearbyint($T x) {
+#ifdef __clang__
+#pragma unroll
+#endif
+    for (int lane = 0; lane < $N; lane++) x[lane] = __builtin_nearbyint$f(x[lane]);
+    return x;
+}
+
+TS_VECTOR $T $floor($T x) {
+    $T nearest = $nearbyint(x);
+    return $select(nearest > x, nearest - 1, nearest);
+}
+
+TS_VECTOR $T $ceil($T x) { return -$floor(-x); }
+
+TS_VECTOR $T $trunc($T x) { return $copysign($floor($fabs(x)), x); }
+
 /* Integer division. Given a constant divisor, compilers fold the guards away, and multiply instead of dividing. */
 TS_VECTOR $T $truncdiv($T a, $T b) {
     $I negates = (b < 0) & (~b == 0);
