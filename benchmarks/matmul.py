@@ -25,6 +25,7 @@ def main(A: T.Buffer((M, K), DTYPE), B: T.Buffer((N, K) if TRANSPOSED else (K, N
                 C[i, j] += A[i, k] * (B[j, k] if TRANSPOSED else B[k, j])
 """
 _BLAS_SPINS = 0.15  # seconds for which its idle threads keep their cores
+_ROUNDS = 3  # a shared host slows either side by half for tenths of a second at a time
 
 
 @cache
@@ -40,11 +41,15 @@ def main() -> None:
         a, b = (random.uniform(-1, 1, shape).astype(dtype) for shape in ((m, k), (n, k) if transposed else (k, n)))
         ours, theirs = np.empty((2, m, n), dtype)
         functions = [built(sizes, dtype, transposed) for sizes in ((m, n, k), ("m", "n", "k"))]
-        blas = best_seconds(partial(np.matmul, a, b.T if transposed else b, out=theirs), 0.2)
-        time.sleep(_BLAS_SPINS)
-        for function in functions:
-            fractions.append(blas / best_seconds(partial(function, a, b, ours), 0.2))
-            np.testing.assert_allclose(ours, theirs, atol=1e-3)
+        rounds = []
+        for _ in range(_ROUNDS):
+            rounds.append([best_seconds(partial(np.matmul, a, b.T if transposed else b, out=theirs), 0.2)])
+            time.sleep(_BLAS_SPINS)
+            for function in functions:
+                rounds[-1].append(best_seconds(partial(function, a, b, ours), 0.2))
+                np.testing.assert_allclose(ours, theirs, atol=1e-3)
+        blas, *seconds = np.min(rounds, axis=0)
+        fractions += [blas / each for each in seconds]
         layout = "transposed" if transposed else "plain"
         rate = 2e-9 * m * n * k / blas
         print(
