@@ -52,6 +52,7 @@ PIPELINE: dict[str, Pass] = {
     "hoist_conditions": _in_file("optimizer.peel_init"),
     "pack_operands": _in_file("optimizer.pack_operands"),
     "schedule": _in_file("optimizer.schedule"),
+    "split_borders": _in_file("optimizer.split_borders"),
     "reuse_temporaries": _in_file("optimizer.reuse_temporaries"),
     "flatten": _in_file("flatten"),
     "simplify_indices": _in_file("simplify"),

@@ -10,7 +10,6 @@ from tscript.analysis.nests import lane_bits
 from tscript.lowering.context import Context
 from tscript.nodes import (
     Body,
-    Call,
     Expr,
     For,
     If,
@@ -25,9 +24,9 @@ from tscript.nodes import (
 from tscript.nodes.traversal import rewrite, walk
 from tscript.trampoline import run
 from tscript.transforms.informed import InformedRewrite
-from tscript.transforms.loops import constant_count, counted
+from tscript.transforms.loops import constant_count, counted, counter_guards
 from tscript.transforms.simplify import Simplifier
-from tscript.transforms.substitute import defined_variables, refresh, substitute
+from tscript.transforms.substitute import refresh, substitute
 from tscript.transforms.widen import NotVectorizable, Widener
 
 _MAX_UNROLLED_VECTORS = 4
@@ -85,7 +84,7 @@ class _Vectorizer(InformedRewrite):
 
     def _lanes(self, loop: For, base: Expr, lanes: int) -> Body:
         """Masks are slow, so where a condition on the counter calls for them, only its edge goes without vectors."""
-        guards = self._guards(loop)
+        guards = counter_guards(loop, self.facts)
         widener = Widener(self.facts, loop.var, base, lanes)
         try:
             masked = widener.widened(loop.body)
@@ -105,16 +104,3 @@ class _Vectorizer(InformedRewrite):
             loop.var.name, IntImm(lanes, base.dtype), lambda lane: refresh(loop.body, {loop.var: base + lane})
         )
         return (If(all_hold, plain, (edge,)),)
-
-    def _guards(self, loop: For) -> list[Call]:
-        """The comparisons that hold for a range of the counter, and depend on nothing else in the loop."""
-        inner, counter = set(defined_variables(loop.body)), self.facts.atom(loop.var)
-        guards = []
-        for node in walk(loop.body):
-            if isinstance(node, Call) and node.op in (ops.LT, ops.LE, ops.GT, ops.GE):
-                for form in self.facts.constraints(node):
-                    slope, rest = form.split(counter)
-                    named = {var for var in walk(node) if isinstance(var, Var)}
-                    if slope.value and loop.var not in rest.variables and inner.isdisjoint(named):
-                        guards.append(node)
-        return guards

@@ -10,8 +10,8 @@ from tscript.analysis.forms import is_index
 from tscript.dtypes import INT64
 from tscript.nodes import Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
 from tscript.nodes.folding import is_constant
-from tscript.nodes.traversal import rewrite, statements
-from tscript.transforms.substitute import refresh
+from tscript.nodes.traversal import rewrite, statements, walk
+from tscript.transforms.substitute import defined_variables, refresh
 
 
 def counted(
@@ -29,6 +29,20 @@ def is_counted(loop: For) -> bool:
 
 def constant_count(loop: For) -> int | None:
     return max(loop.stop.value, 0) if is_counted(loop) and isinstance(loop.stop, IntImm) else None
+
+
+def counter_guards(loop: For, facts: Arithmetic) -> list[Call]:
+    """The comparisons that hold for a range of the counter, and depend on nothing else in the loop."""
+    inner, counter = set(defined_variables(loop.body)), facts.atom(loop.var)
+    guards = []
+    for node in walk(loop.body):
+        if isinstance(node, Call) and node.op in (ops.LT, ops.LE, ops.GT, ops.GE):
+            for form in facts.constraints(node):
+                slope, rest = form.split(counter)
+                named = {var for var in walk(node) if isinstance(var, Var)}
+                if slope.value and loop.var not in rest.variables and inner.isdisjoint(named):
+                    guards.append(node)
+    return guards
 
 
 def from_zero(loop: For, facts: Arithmetic) -> list[Stmt] | None:

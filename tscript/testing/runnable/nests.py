@@ -18,6 +18,7 @@ _WEIGHTS: dict[Step, int] = {
     steps.stencil: 2,
     steps.transpose: 2,
     steps.padding: 2,
+    steps.concatenation: 1,
     steps.running_sum: 2,
     steps.skewed: 2,
     steps.gather: 2,

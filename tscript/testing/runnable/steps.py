@@ -58,6 +58,19 @@ def padding(chain: Chain, x: Tensor) -> Tensor:
     return chain.compute(tuple(size + 2 * w for size, w in zip(x.shape, widths, strict=True)), x.bound, term)
 
 
+def concatenation(chain: Chain, x: Tensor) -> Tensor:
+    """Along the last axis, with the seam written in any of the ways to compare."""
+    size, extra = x.shape[-1], chain.dice.choice((1, 3, 8, 17))
+    y = chain.input(*x.shape[:-1], Size(extra))
+    seam = chain.dice.choice(("{j} < {n}", "{n} > {j}", "{j} * 2 <= {n} * 2 - 1", "not {j} * 3 >= {n} * 3 - 2"))
+
+    def term(i: Indices, _: Indices) -> str:
+        is_first = seam.format(j=i[-1], n=f"({size})")
+        return f"T.if_then_else({is_first}, {x.at(*i)}, {y.at(*i[:-1], f'{i[-1]} - ({size})')})"
+
+    return chain.compute((*x.shape[:-1], size + extra), max(x.bound, y.bound), term)
+
+
 def gather(chain: Chain, x: Tensor) -> Tensor:
     keys, size = chain.input(chain.size(len(x.shape) + 0.3)), x.shape[0]
     index = chain.dice.choice(("T.Cast('int32', {}) % " + str(size),) * 3 + ("T.abs(T.Cast('int32', {}))",))
