@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.nests import mentions, perfect, work
 from tscript.lowering.optimizer.plain import Nests, optimization
@@ -11,6 +12,7 @@ from tscript.nodes import (
     AllocBuffer,
     Body,
     Buffer,
+    Call,
     Expr,
     For,
     IntImm,
@@ -24,9 +26,10 @@ from tscript.nodes import (
 )
 from tscript.nodes.folding import can_drop
 from tscript.nodes.traversal import rewrite, walk
-from tscript.transforms.substitute import refresh
+from tscript.transforms.substitute import free_variables, refresh
 
 _CHEAP = 6  # operations, in all of the copies that inlining makes
+_LONG_ROW = 16  # elements
 _MAX_NODES = 600
 
 
@@ -101,6 +104,16 @@ class _Inliner:
         if any(not all(mentions(access.node, loop.var) for loop in access.place.loops) for access in reads):
             return False  # an element is read in many iterations
         if any(len(access.place.loops) > len(access.node.indices) for access in reads):
-            return False  # a window slides over it
+            return len(reads) == 1 and _pads_whole_rows(store)  # a window slides over it
         cost = work((store,), self.facts, set()).constant - 2
         return len(reads) == 1 or cost * len(reads) <= _CHEAP
+
+
+def _pads_whole_rows(store: Store) -> bool:
+    """Whether it copies under a condition that is one for all of a vector's lanes, and so costs almost nothing."""
+    if not isinstance(value := store.value, Call) or value.op is not ops.IF_THEN_ELSE or not store.indices:
+        return False
+    condition, *arms = value.args
+    is_copy = not any(isinstance(arm, Call) for arm in arms)
+    is_long = not isinstance(length := store.buffer.shape[-1], IntImm) or length.value >= _LONG_ROW
+    return is_copy and is_long and not mentions(condition, *free_variables(store.indices[-1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from math import prod
 
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.nests import (
@@ -21,11 +22,12 @@ from tscript.lowering.optimizer.plain import STRAIGHT, Nests, optimization
 from tscript.lowering.optimizer.reductions import regrouped
 from tscript.lowering.optimizer.threads import threaded
 from tscript.nodes import AllocBuffer, Body, For, LoopKind, PrimFunc, Stmt
-from tscript.nodes.traversal import statements, with_bodies
+from tscript.nodes.traversal import rewrite_statements, statements, with_bodies
 from tscript.trampoline import Task, run
 from tscript.transforms.loops import constant_count, with_wide_counters
 
 _SHORT = 8  # iterations; such a loop does not fill a vector
+_SMALL_WINDOW = 27  # iterations, which are written out
 
 
 @optimization
@@ -65,6 +67,7 @@ def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
         return tiled
     if across and _prefers_outer_vectors(across, body, nests):
         nests.say(loop, f"made vectors across `{across.var.name}`, around the inner loops")
+        body = _with_window_unrolled(body)
         band = [*(each for each in band if each is not across), across.replace(kind=LoopKind.VECTORIZED)]
     else:
         body = yield _body(body, nests, threads=False)
@@ -103,3 +106,10 @@ def _prefers_outer_vectors(across: For, body: Body, nests: Nests) -> bool:
         return True
     accesses = [access for access in Accesses(body) if access.place.loops]
     return all(stride(access, across.var, nests.facts) in (0, 1) for access in accesses)
+
+
+def _with_window_unrolled(body: Body) -> Body:
+    counts = [constant_count(stmt) or 0 for stmt in statements(body) if isinstance(stmt, For)]
+    if not 0 < prod(counts) <= _SMALL_WINDOW:
+        return body
+    return rewrite_statements(body, lambda stmt: stmt.replace(kind=LoopKind.UNROLL) if isinstance(stmt, For) else None)
