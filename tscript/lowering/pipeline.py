@@ -50,6 +50,7 @@ PIPELINE: dict[str, Pass] = {
     "simplify_accumulated": _in_file("simplify"),
     "forward_values": _in_file("optimizer.forward_values"),
     "hoist_conditions": _in_file("optimizer.peel_init"),
+    "tabulate": _in_file("optimizer.tabulate"),
     "pack_operands": _in_file("optimizer.pack_operands"),
     "schedule": _in_file("optimizer.schedule"),
     "split_borders": _in_file("optimizer.split_borders"),

@@ -19,6 +19,8 @@ _WEIGHTS: dict[Step, int] = {
     steps.transpose: 2,
     steps.padding: 2,
     steps.concatenation: 1,
+    steps.pooling: 2,
+    steps.resampling: 2,
     steps.running_sum: 2,
     steps.skewed: 2,
     steps.gather: 2,

@@ -47,8 +47,8 @@ def transpose(chain: Chain, x: Tensor) -> Tensor:
     return chain.compute(shape, x.bound, lambda i, _: x.at(*(i[order.index(axis)] for axis in range(len(order)))))
 
 
-def padding(chain: Chain, x: Tensor) -> Tensor:
-    widths = [chain.dice.choice((0, 1, 1, 2)) for _ in x.shape[1:]] + [1]
+def padding(chain: Chain, x: Tensor, widths: list[int] | None = None) -> Tensor:
+    widths = widths or [chain.dice.choice((0, 1, 1, 2)) for _ in x.shape[1:]] + [1]
 
     def term(i: Indices, _: Indices) -> str:
         axes = list(zip(i, widths, x.shape, strict=True))
@@ -56,6 +56,30 @@ def padding(chain: Chain, x: Tensor) -> Tensor:
         return f"T.if_then_else({inside}, {x.at(*(f'{v} - {w}' for v, w, _ in axes))}, {chain.constant(0)})"
 
     return chain.compute(tuple(size + 2 * w for size, w in zip(x.shape, widths, strict=True)), x.bound, term)
+
+
+def pooling(chain: Chain, x: Tensor) -> Tensor:
+    """Over a window along the first axis, which is padded."""
+    padded, taps = padding(chain, x, [1] + [0] * (len(x.shape) - 1)), Size(chain.dice.choice((2, 3)))
+
+    def term(i: Indices, k: Indices) -> str:
+        return padded.at(f"{i[0]} + {k[0]}", *i[1:])
+
+    return chain.compute(x.shape, x.bound, term, (taps,), chain.dice.choice(("", "max")))
+
+
+def resampling(chain: Chain, x: Tensor) -> Tensor:
+    """Along one axis, at positions that are computed in floats: from the counter, or from the data."""
+    dice, axis = chain.dice, chain.dice.randrange(len(x.shape))
+    size, scale = x.shape[axis], dice.choice((0.25, 0.5, 1.5))
+    places = chain.input(size) if dice.one_in(3) else None
+    rounding = dice.choice(("floor", "ceil", "trunc", "round"))
+
+    def term(i: Indices, _: Indices) -> str:
+        place = f"T.{rounding}(T.Cast('float32', {places.at(i[axis]) if places else i[axis]}) * {scale} - 0.5)"
+        return x.at(*i[:axis], f"T.max(T.min(T.Cast('int32', {place}), {size} - 1), 0)", *i[axis + 1 :])
+
+    return chain.compute(x.shape, x.bound, term)
 
 
 def concatenation(chain: Chain, x: Tensor) -> Tensor:

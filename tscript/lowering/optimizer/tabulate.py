@@ -1,0 +1,129 @@
+"""Computes once, into a table, a costly value that some loops of a nest change and that the others only repeat.
+
+The source columns of a resized image are such values, and so are the cosines of a transform.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from math import prod
+
+from tscript import ops
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.nests import mentions, nested
+from tscript.lowering.optimizer.plain import STRAIGHT, Nests, optimization
+from tscript.nodes import (
+    AllocBuffer,
+    Assign,
+    Body,
+    Call,
+    Expr,
+    For,
+    Let,
+    Load,
+    Local,
+    Node,
+    PrimFunc,
+    Store,
+    Var,
+    build,
+)
+from tscript.nodes.equality import first_difference
+from tscript.nodes.folding import can_drop
+from tscript.nodes.traversal import children, may_hold_statements, rewrite, walk
+from tscript.transforms.loops import constant_count
+from tscript.transforms.substitute import free_variables, refresh, substitute
+
+_LEAST_USES = 8
+_MOST_BYTES = 256 << 10  # a table stays in the second cache
+_MAX_NODES = 200
+
+
+@optimization
+def tabulate(nests: Nests) -> PrimFunc:
+    def is_open(node: Node) -> bool:
+        is_closed = isinstance(node, For) and (node.kind in STRAIGHT or nests.is_plain(node))
+        return may_hold_statements(node) and not is_closed
+
+    def rule(node: Node) -> Body | None:
+        # A check inside the loop may be what keeps a load in range.
+        if isinstance(node, For) and nests.is_plain(node) and any(map(_is_costly, walk(node))) and can_drop(node):
+            return _Tables(node, nests).with_tables()
+        return None
+
+    return rewrite(nests.func, rule, is_open)
+
+
+def _is_costly(node: Node) -> bool:
+    if not isinstance(node, Call) or not node.args or node.args[0].dtype.kind != "float":
+        return False
+    is_rounding = node.op is ops.CAST and node.dtype.is_integer
+    return is_rounding or node.op.ulps > 0 or node.op in (ops.DIV, ops.SQRT, ops.RSQRT)
+
+
+def _is_short(expr: Expr) -> bool:
+    return next(islice(walk(expr), _MAX_NODES, None), None) is None
+
+
+class _Tables:
+    def __init__(self, nest: For, nests: Nests) -> None:
+        self.nest, self.nests, self.inside = nest, nests, Accesses([nest])
+        self.bindings: dict[Var, Expr] = {}
+        self.lookups: dict[Node, Load] = {}
+        self.entries: list[tuple[Expr, Load]] = []
+
+    def with_tables(self) -> Body:
+        filling = [stmt for value, loops in self._values() for stmt in self._filling(value, loops)]
+        if not filling:
+            return (self.nest,)
+        return self.nests.made([*filling, rewrite(self.nest, self.lookups.get, lambda node: node not in self.lookups)])
+
+    def _values(self) -> Iterator[tuple[Call, tuple[For, ...]]]:
+        """The calls that are under no condition, with their loops. The parts of one that gets a table are skipped."""
+        pending: list[tuple[Node, tuple[For, ...]]] = [(self.nest, ())]
+        while pending:
+            node, loops = pending.pop()
+            if isinstance(node, For):
+                pending += [(stmt, (*loops, node)) for stmt in reversed(node.body)]
+            elif isinstance(node, Let | Local | Assign | Store) and node.value is not None:
+                if isinstance(node, Let) and _is_short(value := substitute(node.value, self.bindings)):
+                    self.bindings[node.var] = value
+                pending.append((node.value, loops))
+            elif isinstance(node, Call | Load):
+                if isinstance(node, Call) and node not in self.lookups and _is_short(node):
+                    yield node, loops
+                if node not in self.lookups:
+                    parts = children(node)[:1] if isinstance(node, Call) and node.op.lazy else children(node)
+                    pending += [(part, loops) for part in parts]
+
+    def _filling(self, call: Call, loops: tuple[For, ...]) -> Body:
+        """What makes the table for a call, if it gains from one that does not exist yet."""
+        value = substitute(call, self.bindings)
+        axes = [loop for loop in loops if mentions(value, loop.var)]
+        if not (self._pays(value, axes, loops) and self._is_known_ahead(value, axes, loops)):
+            return ()
+        if known := next((load for other, load in self.entries if first_difference(value, other) is None), None):
+            self.lookups[call] = known
+            return ()
+        table = build.new_buffer("table", tuple(axis.stop for axis in axes), value.dtype)
+        self.lookups[call] = lookup = Load(table, tuple(axis.var for axis in axes))
+        self.entries.append((value, lookup))
+        self.nests.say(self.nest, f"made a table over {', '.join(f'`{axis.var.name}`' for axis in axes)}")
+        spanless = [axis.replace(span=None) for axis in axes]
+        return (AllocBuffer(table), *refresh(nested(spanless, (Store(value, table, lookup.indices),))))
+
+    def _pays(self, value: Expr, axes: list[For], loops: tuple[For, ...]) -> bool:
+        if not axes or not value.dtype.is_number:
+            return False
+        size = prod(constant_count(axis) or 0 for axis in axes) * value.dtype.bytes
+        uses = prod(constant_count(loop) or _LEAST_USES for loop in loops if loop not in axes)
+        return 0 < size <= _MOST_BYTES and uses >= _LEAST_USES and any(map(_is_costly, walk(value)))
+
+    def _is_known_ahead(self, value: Expr, axes: list[For], loops: tuple[For, ...]) -> bool:
+        used = free_variables(value)
+        if any(var.mutable for var in used) or self.inside.defined.intersection(used) - {axis.var for axis in axes}:
+            return False
+        read = [node.buffer.data for node in walk(value) if isinstance(node, Load)]
+        is_written = any(access.writes and access.memory in read for access in self.inside)
+        return not read or (all(map(constant_count, loops)) and not is_written)
