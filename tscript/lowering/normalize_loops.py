@@ -16,6 +16,7 @@ def normalize_loops(func: PrimFunc, context: Context) -> PrimFunc:
         if not isinstance(stmt, For):
             return None
         loop = stmt.replace(annotations=NO_ATTRIBUTES)  # they are hints for TVM's passes
-        return loop if is_counted(loop) else from_zero(loop, facts) or loop.replace(kind=LoopKind.SERIAL)
+        is_normal = is_counted(loop) and loop.var.dtype.bits >= 32  # arithmetic on a narrower counter changes its type
+        return loop if is_normal else from_zero(loop, facts) or loop.replace(kind=LoopKind.SERIAL)
 
     return rewrite_statements(func, rule)

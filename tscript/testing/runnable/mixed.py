@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tscript.testing.runnable.samples import IMPORT, Dice, Sample, Text, buffer_parameter, overlapped
-from tscript.testing.runnable.terms import STORED, Array, Names, Size, Terms
+from tscript.testing.runnable.terms import INTEGERS, STORED, Array, Names, Size, Terms
 
 _SIZES = (1, 2, 3, 4, 4, 5, 7, 8, 8, 9, 11)
 _HELPER = """\
@@ -148,8 +148,14 @@ class _Program:
             inner = replace(inner, arrays=arrays, assignable=(), may_return=False)
         if kind == "T.unroll" and dice.one_in(4):
             kind, bounds = "T.thread_binding", f"{bounds}, thread='blockIdx.x'"
+        if bounds.isdigit() and int(bounds) < 128 and dice.one_in(4):
+            self.note("counters of other types")
+            counter, dtype = self.text.fresh("c"), dice.choice(INTEGERS)
+            with self.text.suite(f"for {counter} in {kind}(T.{dtype}({bounds}))"):
+                self.text.line(f"{var} = T.Cast('int32', {counter})")
+                return self.body(inner.with_scalar(counter, dtype))
         with self.text.suite(f"for {var} in {kind}({bounds})"):
-            self.body(inner)
+            return self.body(inner)
 
     def branch(self, names: Names) -> None:
         self.note("conditions")
