@@ -16,7 +16,7 @@ def main(S: T.Buffer((4,), "float32"), B: T.Buffer((8, 4), "float32")):
 #         table[j] = T.sqrt(S[j])
 #     table_1 = T.alloc_buffer((4,))
 #     for j in range(4):
-#         table_1[j] = T.float32(1.0) / (T.sqrt(S[j]) + T.float32(1.0))
+#         table_1[j] = T.float32(1.0) / (table[j] + T.float32(1.0))
 #     for i, j in T.grid(8, 4):
 #         scale: T.float32 = table[j]
 #         B[i, j] = B[i, j] * table_1[j] + T.sqrt(T.fabs(B[0, j]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from math import prod
 
-from tscript.analysis.accesses import Accesses
+from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.nests import (
     assigned_outside,
     dependence,
@@ -67,7 +67,7 @@ def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
         return tiled
     if across and _prefers_outer_vectors(across, body, nests):
         nests.say(loop, f"made vectors across `{across.var.name}`, around the inner loops")
-        body = _with_window_unrolled(body)
+        body = _with_window_unrolled(body, across, nests)
         band = [*(each for each in band if each is not across), across.replace(kind=LoopKind.VECTORIZED)]
     else:
         body = yield _body(body, nests, threads=False)
@@ -108,8 +108,14 @@ def _prefers_outer_vectors(across: For, body: Body, nests: Nests) -> bool:
     return all(stride(access, across.var, nests.facts) in (0, 1) for access in accesses)
 
 
-def _with_window_unrolled(body: Body) -> Body:
+def _with_window_unrolled(body: Body, across: For, nests: Nests) -> Body:
+    """Not if it gathers or masks: copies of that gain nothing, and are slow to compile."""
     counts = [constant_count(stmt) or 0 for stmt in statements(body) if isinstance(stmt, For)]
-    if not 0 < prod(counts) <= _SMALL_WINDOW:
+    if not 0 < prod(counts) <= _SMALL_WINDOW or not all(_is_regular(each, across, nests) for each in Accesses(body)):
         return body
     return rewrite_statements(body, lambda stmt: stmt.replace(kind=LoopKind.UNROLL) if isinstance(stmt, For) else None)
+
+
+def _is_regular(access: Access, across: For, nests: Nests) -> bool:
+    is_masked = any(mentions(condition, across.var) for condition, _ in access.place.guards)
+    return not is_masked and stride(access, across.var, nests.facts) is not None

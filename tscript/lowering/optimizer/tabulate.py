@@ -31,12 +31,12 @@ from tscript.nodes import (
 )
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import can_drop
-from tscript.nodes.traversal import children, may_hold_statements, rewrite, walk
+from tscript.nodes.traversal import Tree, children, may_hold_statements, rewrite, walk
 from tscript.transforms.loops import constant_count
 from tscript.transforms.substitute import free_variables, refresh, substitute
 
 _LEAST_USES = 8
-_MOST_BYTES = 256 << 10  # a table stays in the second cache
+_MOST_BYTES = 256 << 10  # a nest's tables stay in the second cache
 _MAX_NODES = 200
 
 
@@ -66,36 +66,47 @@ def _is_short(expr: Expr) -> bool:
     return next(islice(walk(expr), _MAX_NODES, None), None) is None
 
 
+def _bytes(value: Expr, axes: list[For]) -> int:
+    """The size of a table, or 0 if it is not a constant."""
+    return prod(constant_count(axis) or 0 for axis in axes) * value.dtype.bytes
+
+
 class _Tables:
     def __init__(self, nest: For, nests: Nests) -> None:
         self.nest, self.nests, self.inside = nest, nests, Accesses([nest])
         self.bindings: dict[Var, Expr] = {}
         self.lookups: dict[Node, Load] = {}
         self.entries: list[tuple[Expr, Load]] = []
+        self.room = _MOST_BYTES
 
     def with_tables(self) -> Body:
         filling = [stmt for value, loops in self._values() for stmt in self._filling(value, loops)]
-        if not filling:
-            return (self.nest,)
-        return self.nests.made([*filling, rewrite(self.nest, self.lookups.get, lambda node: node not in self.lookups)])
+        return self.nests.made([*filling, self._with_lookups(self.nest)]) if filling else (self.nest,)
+
+    def _with_lookups(self, tree: Tree) -> Tree:
+        return rewrite(tree, self.lookups.get, lambda node: node not in self.lookups)
 
     def _values(self) -> Iterator[tuple[Call, tuple[For, ...]]]:
-        """The calls that are under no condition, with their loops. The parts of one that gets a table are skipped."""
+        """The calls that are under no condition, with their loops."""
         pending: list[tuple[Node, tuple[For, ...]]] = [(self.nest, ())]
         while pending:
-            node, loops = pending.pop()
-            if isinstance(node, For):
-                pending += [(stmt, (*loops, node)) for stmt in reversed(node.body)]
-            elif isinstance(node, Let | Local | Assign | Store) and node.value is not None:
-                if isinstance(node, Let) and _is_short(value := substitute(node.value, self.bindings)):
-                    self.bindings[node.var] = value
-                pending.append((node.value, loops))
-            elif isinstance(node, Call | Load):
-                if isinstance(node, Call) and node not in self.lookups and _is_short(node):
-                    yield node, loops
-                if node not in self.lookups:
-                    parts = children(node)[:1] if isinstance(node, Call) and node.op.lazy else children(node)
-                    pending += [(part, loops) for part in parts]
+            stmt, loops = pending.pop()
+            if isinstance(stmt, For):
+                pending += [(inner, (*loops, stmt)) for inner in reversed(stmt.body)]
+            elif isinstance(stmt, Let | Local | Assign | Store) and stmt.value is not None:
+                yield from ((call, loops) for call in self._calls(stmt.value))
+            if isinstance(stmt, Let) and _is_short(value := substitute(self._with_lookups(stmt.value), self.bindings)):
+                self.bindings[stmt.var] = value
+
+    def _calls(self, value: Expr) -> Iterator[Call]:
+        """Outermost first. The parts of one that gets a table meanwhile are skipped."""
+        pending: list[Node] = [value]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Call) and node not in self.lookups and _is_short(node):
+                yield node
+            if isinstance(node, Call | Load) and node not in self.lookups:
+                pending += children(node)[:1] if isinstance(node, Call) and node.op.lazy else children(node)
 
     def _filling(self, call: Call, loops: tuple[For, ...]) -> Body:
         """What makes the table for a call, if it gains from one that does not exist yet."""
@@ -106,6 +117,9 @@ class _Tables:
         if known := next((load for other, load in self.entries if first_difference(value, other) is None), None):
             self.lookups[call] = known
             return ()
+        if (size := _bytes(value, axes)) > self.room:
+            return ()
+        self.room -= size
         table = build.new_buffer("table", tuple(axis.stop for axis in axes), value.dtype)
         self.lookups[call] = lookup = Load(table, tuple(axis.var for axis in axes))
         self.entries.append((value, lookup))
@@ -116,9 +130,8 @@ class _Tables:
     def _pays(self, value: Expr, axes: list[For], loops: tuple[For, ...]) -> bool:
         if not axes or not value.dtype.is_number:
             return False
-        size = prod(constant_count(axis) or 0 for axis in axes) * value.dtype.bytes
         uses = prod(constant_count(loop) or _LEAST_USES for loop in loops if loop not in axes)
-        return 0 < size <= _MOST_BYTES and uses >= _LEAST_USES and any(map(_is_costly, walk(value)))
+        return _bytes(value, axes) > 0 and uses >= _LEAST_USES and any(map(_is_costly, walk(value)))
 
     def _is_known_ahead(self, value: Expr, axes: list[For], loops: tuple[For, ...]) -> bool:
         used = free_variables(value)
