@@ -96,6 +96,40 @@ class Arithmetic(Forms):
     def is_within(self, index: Linear, size: Expr) -> bool:
         return self.is_nonnegative(index) and self.is_nonnegative(self.exact(size) - index - 1)
 
+    def chosen_operand(self, call: Call) -> Expr | None:
+        """The operand that a clamp, a magnitude or a remainder is sure to give."""
+        if call.op not in (ops.MIN, ops.MAX, ops.ABS, ops.FLOORMOD, ops.MOD) or not is_index(call.dtype):
+            return None
+        a, b = self.exact(call.args[0]), self.exact(call.args[-1])
+        if not (a.is_stable and b.is_stable):
+            return None
+        first: Expr = call.args[0]
+        if call.op is ops.ABS:
+            return first if self.is_nonnegative(a) else None
+        if call.op.divides:
+            return first if self.is_within(a, call.args[1]) else None
+        lead = a - b if call.op is ops.MAX else b - a
+        return first if self.is_nonnegative(lead) else call.args[1] if self.is_nonnegative(lead * -1) else None
+
+    def as_clamp(self, call: Call) -> Call:
+        """A choice between two integers as `T.min` or `T.max`, if it always takes the lesser or the greater."""
+        if call.op not in (ops.IF_THEN_ELSE, ops.SELECT) or not is_index(call.dtype):
+            return call
+        condition, *arms = call.args
+        if not all(self.form(arg).is_stable for arg in call.args) or not self.constraints(condition):
+            return call
+
+        def is_implied(holds: bool, form: Linear) -> bool:
+            with self.scope():
+                self.learn(condition, holds)
+                return self.is_nonnegative(form)
+
+        lead = self.exact(arms[0]) - self.exact(arms[1])
+        for op, sign in (ops.MAX, 1), (ops.MIN, -1):
+            if is_implied(True, lead * sign) and is_implied(False, lead * -sign):
+                return Call(op, tuple(arms), call.dtype)
+        return call
+
     def decide(self, comparison: Call) -> bool | None:
         """The value of a comparison of integers, where the ranges and the known conditions settle it."""
         for outcome in (True, False) if comparison.op in COMPARISONS else ():

@@ -256,6 +256,9 @@ class Forms:
         if op in (ops.SELECT, ops.IF_THEN_ELSE):
             a, b = map(self.interval, node.args[1:])
             return min(a[0], b[0]), max(a[1], b[1])
+        if op is ops.ABS:
+            most = max(map(abs, self.interval(node.args[0])))
+            return (0, most) if most <= node.dtype.limits[1] else None
         if op is ops.CHECKED_DIVISOR:
             least, most = self.interval(node.args[0])
             return least + (least == 0), max(most, least + (least == 0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.arithmetic import Arithmetic
@@ -56,6 +57,21 @@ def dependence(loop: For, facts: Arithmetic, inside: Accesses | None = None) -> 
 def is_independent(loop: For, facts: Arithmetic) -> bool:
     inside = Accesses([loop])
     return not assigned_outside(loop, inside) and dependence(loop, facts, inside) is None
+
+
+def independent_band(loop: For, facts: Arithmetic) -> list[For]:
+    """The outer loops of a perfect nest that may run in any order."""
+    nest = perfect(loop, facts)
+    return list(takewhile(lambda each: is_independent(each, facts) and facts.exact(each.stop).is_stable, nest))
+
+
+def contiguous_loop(band: Sequence[For], facts: Arithmetic) -> For | None:
+    """The loop along which everything that the nest writes is contiguous."""
+    inside = Accesses(band[-1:])
+    stores = [access for access in inside if access.writes and access.memory not in inside.defined]
+    return next(
+        (each for each in reversed(band) if stores and all(stride(s, each.var, facts) == 1 for s in stores)), None
+    )
 
 
 def stride(access: Access, var: Var, facts: Arithmetic) -> int | None:

@@ -63,7 +63,7 @@ class Simplifier(InformedRewrite):
         if not isinstance(expr, Call):
             return expr
         if expr.op.lazy:
-            return _chosen(expr)
+            return self.facts.as_clamp(chosen) if isinstance(chosen := _chosen(expr), Call) else chosen
         if expr.op is ops.LIKELY:
             condition: Expr = expr.args[0]
             return condition
@@ -75,6 +75,8 @@ class Simplifier(InformedRewrite):
             return expr.args[0] if any(self.facts.is_nonnegative(divisor * sign - 1) for sign in (1, -1)) else expr
         if expr.op is ops.CHECKED_INDEX and (ends := self.facts.lane_forms(expr.args[0])):
             return expr.args[0] if all(self.facts.is_within(end, expr.args[1]) for end in ends) else expr
+        if (operand := self.facts.chosen_operand(expr)) is not None:
+            return operand
         if (outcome := self.facts.decide(expr)) is not None:
             return build.literal(outcome)
         folded = on_constants(expr.op, expr.args, expr.dtype) if expr.op.evaluate else None

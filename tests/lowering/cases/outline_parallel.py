@@ -14,6 +14,5 @@ def main(A: T.Buffer((4,), "float32"), x: T.float32):
 # @T.prim_func(private=True)
 # def main_parallel(i: T.int32, A: T.handle("float32"), x: T.float32):
 #     A_1 = T.decl_buffer((4,), data=A)
-#     if i == 2:
-#         T.ret()
-#     A_1[T.Cast("int64", i)] = x
+#     if not i == 2:
+#         A_1[T.Cast("int64", i)] = x

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from tscript import ops
@@ -81,15 +82,22 @@ class Contraction:
     def update(self) -> Body:
         return self.reduction[-1].body
 
+    @cached_property
+    def panels(self) -> tuple[For, dict[Expr, Expr]] | None:
+        """The loop over the rows of a tile, and the operands that they share."""
+        for row in reversed(self.band):
+            has_rows = row is not self.column and (constant_count(row) or _FEW_ROWS) >= _FEW_ROWS
+            if has_rows and (operands := self._packable(row)):
+                return row, operands
+        return None
+
     def tiled(self, threads: bool) -> Body | None:
         facts, lanes = self.nests.facts, self.nests.options.vector_bits // lane_bits(self.update, self.nests.facts)
         terms = facts.form(build.product(each.stop for each in self.reduction)).value
         if (constant_count(self.column) or lanes) < min(lanes, 4):
             return None
-        for row in reversed(self.band):
-            has_rows = row is not self.column and (constant_count(row) or _FEW_ROWS) >= _FEW_ROWS
-            if has_rows and (operands := self._packable(row)):
-                return self._in_registers(row, operands, lanes, threads)
+        if self.panels:
+            return self._in_registers(*self.panels, lanes, threads)
         is_streamed = all(stride(access, self.column.var, facts) in (0, 1) for access in Accesses(self.update))
         return self._in_memory(threads) if is_streamed and (terms is None or terms > _FEW_TERMS) else None
 

@@ -27,10 +27,9 @@ _WORK_PER_GATHER = 8  # operations; with fewer, filling a vector lane by lane co
 
 
 def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
-    lanes = nests.options.vector_bits // lane_bits(band[-1].body, nests.facts)
-    while len(band) > 1 and (joined := _as_one_row(band[-2], band[-1], lanes, nests)):
-        band = [*band[:-2], joined]
+    band = with_long_rows(band, nests)
     body = band[-1].body
+    lanes = nests.options.vector_bits // lane_bits(body, nests.facts)
     accesses = list(Accesses(body))
     along = max(reversed(band), key=lambda loop: _merit(loop, accesses, lanes, nests))
     others = [loop for loop in band if loop is not along]
@@ -50,6 +49,13 @@ def elementwise(band: Sequence[For], nests: Nests, threads: bool) -> Body:
         nests.say(band[0], f"made vectors along `{along.var.name}`")
         ordered = [*others, along.replace(kind=LoopKind.VECTORIZED)]
     return threaded(ordered, body, body, nests) if threads else nested(ordered, body)
+
+
+def with_long_rows(band: Sequence[For], nests: Nests) -> list[For]:
+    lanes = nests.options.vector_bits // lane_bits(band[-1].body, nests.facts)
+    while len(band) > 1 and (joined := _as_one_row(band[-2], band[-1], lanes, nests)):
+        band = [*band[:-2], joined]
+    return list(band)
 
 
 def _as_one_row(rows: For, columns: For, lanes: int, nests: Nests) -> For | None:

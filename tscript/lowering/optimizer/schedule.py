@@ -8,16 +8,16 @@ from math import prod
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.nests import (
     assigned_outside,
+    contiguous_loop,
     dependence,
     has_loops,
-    is_independent,
+    independent_band,
     mentions,
     nested,
-    perfect,
     stride,
 )
 from tscript.lowering.optimizer.contractions import Contraction
-from tscript.lowering.optimizer.elementwise import elementwise
+from tscript.lowering.optimizer.elementwise import elementwise, with_long_rows
 from tscript.lowering.optimizer.plain import STRAIGHT, Nests, optimization
 from tscript.lowering.optimizer.reductions import regrouped
 from tscript.lowering.optimizer.threads import threaded
@@ -52,17 +52,13 @@ def _body(body: Body, nests: Nests, threads: bool) -> Task[Body]:
 
 
 def _nest(loop: For, nests: Nests, threads: bool) -> Task[Body]:
-    band: list[For] = []
-    for each in perfect(loop, nests.facts):
-        if not (is_independent(each, nests.facts) and nests.facts.exact(each.stop).is_stable):
-            break
-        band.append(each)
+    band = independent_band(loop, nests.facts)
     if not band:
         return (yield from _dependent(loop, nests, threads))
-    body = band[-1].body
-    if not has_loops(body):
+    if not has_loops(band[-1].body):
         return elementwise(band, nests, threads)
-    across = _across(band, nests)
+    band = with_long_rows(band, nests)
+    body, across = band[-1].body, contiguous_loop(band, nests.facts)
     if across and (contraction := Contraction.of(band, across, nests)) and (tiled := contraction.tiled(threads)):
         return tiled
     if across and _prefers_outer_vectors(across, body, nests):
@@ -85,15 +81,6 @@ def _dependent(loop: For, nests: Nests, threads: bool) -> Task[Body]:
             loop, f"kept the loop over `{loop.var.name}` in order: its iterations depend on each other through `{name}`"
         )
     return (loop.replace(body=(yield _body(loop.body, nests, threads))),)
-
-
-def _across(band: list[For], nests: Nests) -> For | None:
-    """The independent loop along which everything that the nest writes is contiguous."""
-    inside = Accesses([band[0]])
-    stores = [access for access in inside if access.writes and access.memory not in inside.defined]
-    return next(
-        (each for each in reversed(band) if stores and all(stride(s, each.var, nests.facts) == 1 for s in stores)), None
-    )
 
 
 def _prefers_outer_vectors(across: For, body: Body, nests: Nests) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tscript.testing.runnable import steps
+from tscript.testing.runnable import filters, steps
 from tscript.testing.runnable.chain import Chain, Tensor
 from tscript.testing.runnable.samples import Dice, Sample
 
@@ -15,6 +15,7 @@ _WEIGHTS: dict[Step, int] = {
     steps.contraction: 5,
     steps.convolution: 3,
     steps.guarded_window: 5,
+    filters.bordered: 6,
     steps.stencil: 2,
     steps.transpose: 2,
     steps.padding: 2,
