@@ -58,6 +58,9 @@ def apply(writer: Writer, op: Op, args: Sequence[Code], result: DType, in_range:
         args = [prefixed("(void *)", arg, dtypes.HANDLE) for arg in args]
     if source.is_vector:
         args = [writer.mask(arg, mask_bits) for arg in args]
+    elif source.kind == "float" and op in (ops.ADD, ops.SUB):
+        # gcc 12 reads `0.0 - x` as `-x` if `x` cannot be -0.0, which gives -0.0 for 0.0. A variable hides the zero.
+        args = [writer.copy(arg, "zero") if arg.number == 0 else arg for arg in args]
     value = _instance(writer.unit, op, template, args, result)
     if result.is_vector and result.kind == "bool":
         return prefixed(f"({writer.unit.c_type(result, mask_bits)})", value, result)._replace(mask_bits=mask_bits)

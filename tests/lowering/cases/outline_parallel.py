@@ -1,8 +1,9 @@
 @T.prim_func
 def main(A: T.Buffer((4,), "float32"), x: T.float32):
     for i in T.parallel(4):
-        if i == 2:
-            continue
+        if i > 1:
+            if x > 2:
+                continue
         A[i] = x
 
 # Afterwards:
@@ -14,5 +15,7 @@ def main(A: T.Buffer((4,), "float32"), x: T.float32):
 # @T.prim_func(private=True)
 # def main_parallel(i: T.int32, A: T.handle("float32"), x: T.float32):
 #     A_1 = T.decl_buffer((4,), data=A)
-#     if not i == 2:
-#         A_1[T.Cast("int64", i)] = x
+#     if i > 1:
+#         if x > T.float32(2.0):
+#             T.ret()
+#     A_1[T.Cast("int64", i)] = x
