@@ -65,7 +65,7 @@ FLOORMOD = _division(
 
 def _extreme(name: str, symbol: str, wins: Callable[[Any, Any], bool], doc: str) -> Op:
     c = C(
-        {"float": f"a {symbol} b || a != a ? a : b", "": f"a {symbol} b ? a : b"},
+        {"float": f"a != a ? a : a {symbol} b ? a : b", "": f"a {symbol} b ? a : b"},
         {"float": f"$select((a {symbol} b) | (a != a), a, b)", "": f"$select(a {symbol} b, a, b)"},
     )
     evaluate = _plain(lambda a, b: a if wins(a, b) or a != a else b)
