@@ -45,6 +45,7 @@ class Widener:
         self.facts, self.var, self.base, self.lanes = facts, var, base, lanes
         self.vectors: dict[Node, Var] = {}  # for each variable that differs between lanes
         self.uses_masks = False
+        self.touched: list[object] = []  # the elements that every lane is sure to have accessed
 
     def widened(self, body: Body) -> Body:
         return refresh(run(self._body(body, None)))
@@ -59,15 +60,16 @@ class Widener:
 
     def _body(self, body: Body, mask: Expr | None) -> Task[Body]:
         done: list[Stmt] = []
+        known = len(self.touched)
         for stmt in body:
             done += yield self._statement(stmt, mask)
+        del self.touched[known:]
         return tuple(done)
 
     def _statement(self, stmt: Stmt, mask: Expr | None) -> Task[Body]:
         if isinstance(stmt, Store):
             value, index = yield each(self._expr(part, mask) for part in (stmt.value, stmt.indices[0]))
-            self.uses_masks |= mask is not None
-            return (stmt.replace(value=self._spread(value), indices=(self._spread(index),), predicate=mask),)
+            return (self._store(stmt, self._spread(value), self._spread(index), mask),)
         if isinstance(stmt, Let | Local):
             value = None if stmt.value is None else (yield self._expr(stmt.value, mask))
             if isinstance(stmt, Let) and value is not None and not value.dtype.is_vector:
@@ -145,8 +147,22 @@ class Widener:
         first = rest + stride * self.facts.exact(self.base)
         return build.ramp(first.expr(expr.dtype), stride.expr(expr.dtype), self.lanes)
 
+    def _is_touched(self, access: Load | Store, mask: Expr | None) -> bool:
+        """Whether every lane accesses this element, here or before."""
+        position = self.facts.exact(access.indices[0])
+        if mask is None and position.is_stable:
+            self.touched.append((access.buffer, position.key))
+        return mask is None or (access.buffer, position.key) in self.touched
+
+    def _store(self, store: Store, value: Expr, index: Expr, mask: Expr | None) -> Store:
+        """Masked stores are slow, so lanes that are off write back what is there, where they are known to own it."""
+        if self._is_touched(store, mask) and mask is not None:
+            value, mask = build.call(ops.SELECT, mask, value, Load(store.buffer, (index,))), None
+        self.uses_masks |= mask is not None
+        return store.replace(value=value, indices=(index,), predicate=mask)
+
     def _load(self, load: Load, index: Expr, mask: Expr | None) -> Expr:
-        if mask is not None:
+        if not self._is_touched(load, mask):
             position, size = self.facts.exact(load.indices[0]), self.facts.exact(load.buffer.shape[0])
             is_inside = position.is_stable and all(map(self.facts.is_nonnegative, (position, size - position - 1)))
             if not is_inside:
@@ -156,10 +172,11 @@ class Widener:
 
     def _lazy(self, call: Call, mask: Expr | None) -> Task[Expr]:
         first = yield self._expr(call.args[0], mask)
-        arms = []
+        arms, known = [], len(self.touched)
         for position, arm in enumerate(call.args[1:]):
             chosen = first if call.op is not ops.OR and not position else build.negated(first)
             arms.append((yield self._expr(arm, _both(mask, chosen) if first.dtype.is_vector else mask)))
+            del self.touched[known:]
         if not any(arg.dtype.is_vector for arg in (first, *arms)):
             return call
         if len(arms) == 1 and first.dtype.is_vector:
