@@ -34,6 +34,24 @@ def grey(x: T.Buffer(("n", 3), "int32"), y: T.Buffer(("n",), "int32")):
     for i in range(y.shape[0]):
         y[i] = x[i, 0] + 2 * x[i, 1] + x[i, 2]
 
+@T.prim_func
+def blur(x: T.Buffer(("h", "w", 3), "int32"), y: T.Buffer(("h", "w", 3), "int32")):
+    for i, j, c in T.grid(y.shape[0], y.shape[1], 3):
+        y[i, j, c] = 0
+        for k in range(-2, 3):
+            at = j + k
+            if at < 0:
+                at = 0
+            if at >= y.shape[1]:
+                continue
+            y[i, j, c] += x[i, at, c]
+
+@T.prim_func
+def reshape(x: T.Buffer((4, 6, 10), "int32"), y: T.Buffer((15, 16), "int32")):
+    for i, j in T.grid(15, 16):
+        n = i * 16 + j
+        y[i, j] = x[n // 60, n % 60 // 10, n % 10] + x[n // 10 // 6, n // 10 % 6, n % 10]
+
 @T.prim_func(private=True)
 def twice(a: T.int32, unused: T.int32) -> T.int32:
     return a * 2
@@ -75,6 +93,7 @@ def test_what_is_explained():
         "wrote out the first iteration of the loop over `k`",
         "into two sets of accumulators",
         "made no vectors, since `x` is not contiguous",
+        "split the loop over `j` at its borders",
         "inlined the call of `twice`",
         "in order, against its schedule: its iterations all assign `total`",
     ):
@@ -100,6 +119,21 @@ def test_interleaved_channels(built, count):
     x, y = whole(count, 3, dtype="int32"), np.zeros(count, "int32")
     built["grey"](x, y)
     np.testing.assert_array_equal(y, x @ [1, 2, 1])
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 37])
+def test_borders_at_any_width(built, width):
+    x, y = whole(3, width, 3, dtype="int32"), whole(3, width, 3, dtype="int32")
+    built["blur"](x, y)
+    padded = np.concatenate([x[:, :1], x[:, :1], x, np.zeros((3, 2, 3), "int32")], axis=1)
+    np.testing.assert_array_equal(y, sum(padded[:, k : k + width] for k in range(5)))
+
+
+def test_a_reshape_is_a_copy(built):
+    x, y = whole(4, 6, 10, dtype="int32"), whole(15, 16, dtype="int32")
+    built["reshape"](x, y)
+    np.testing.assert_array_equal(y, 2 * x.reshape(15, 16))
+    assert "//" not in tscript.lower(PROGRAM["reshape"])["reshape"].script()
 
 
 def test_an_inlined_call_evaluates_an_argument_that_it_does_not_use(built):

@@ -54,7 +54,8 @@ def _gaps(loop: For, facts: Arithmetic) -> Iterator[Linear]:
             yield facts.exact(node.args[0])
         elif node.op is ops.FLOORMOD or node.op is ops.MOD:
             index, period = map(facts.exact, node.args)
-            if facts.is_nonnegative(period - facts.exact(loop.stop)):
+            wraps_often = period.value is not None and range_of(index)[1] >= 2 * period.value
+            if not wraps_often and facts.is_nonnegative(period - facts.exact(loop.stop)):
                 yield from (index, index - period)
 
 

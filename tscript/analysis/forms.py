@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, Self
 
 from tscript import ops
+from tscript.analysis.divisions import undivided
 from tscript.analysis.linear import Atom, Interval, Linear, contains
 from tscript.analysis.ranges import range_of, upper_bounds
 from tscript.dtypes import INT64, DType
@@ -245,7 +246,7 @@ class Forms:
                 quotient = self._atoms.get((ops.FLOORDIV, dividend.key, divisor))
                 if quotient and form.terms.get((quotient,)) == coefficient * divisor:
                     form += (dividend - Linear.of(atom) - Linear.of(quotient) * divisor) * coefficient
-        return form
+        return undivided(form) or form
 
     def _natural_range(self, node: Expr) -> Interval | None:
         if not isinstance(node, Call) or not is_index(node.dtype):

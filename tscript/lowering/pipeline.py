@@ -52,6 +52,7 @@ PIPELINE: dict[str, Pass] = {
     "simplify_accumulated": _in_file("simplify"),
     "forward_values": _in_file("optimizer.forward_values"),
     "hoist_conditions": _in_file("optimizer.peel_init"),
+    "split_divided": _in_file("optimizer.split_divided"),
     "tabulate": _in_file("optimizer.tabulate"),
     "pack_operands": _in_file("optimizer.pack_operands"),
     "split_borders": _in_file("optimizer.split_borders"),

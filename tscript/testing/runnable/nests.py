@@ -20,6 +20,8 @@ _WEIGHTS: dict[Step, int] = {
     steps.transpose: 2,
     steps.padding: 2,
     steps.concatenation: 1,
+    steps.reshape: 3,
+    steps.clip_in_place: 1,
     steps.pooling: 2,
     steps.resampling: 2,
     steps.running_sum: 2,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from tscript.testing.runnable.chain import GREATEST_DATUM, Chain, Size, Tensor
 from tscript.testing.runnable.loops import Indices
 
@@ -80,6 +82,31 @@ def resampling(chain: Chain, x: Tensor) -> Tensor:
         return x.at(*i[:axis], f"T.max(T.min(T.Cast('int32', {place}), {size} - 1), 0)", *i[axis + 1 :])
 
     return chain.compute(x.shape, x.bound, term)
+
+
+def reshape(chain: Chain, x: Tensor) -> Tensor:
+    """To one axis or two, with the digits of an index taken in either order. It may repeat or move elements."""
+    dice, sizes = chain.dice, [size.value for size in x.shape]
+    repeats, shift, is_nested = dice.choice((1, 1, 1, 2, 8)), dice.choice((0, 0, 0, 1, 8)), dice.one_in(2)
+    total = math.prod(sizes) * repeats
+    width = dice.choice([each for each in range(1, total + 1) if total % each == 0])
+    shape = dice.choice(((Size(total),), (Size(total // width), Size(width))))
+
+    def term(i: Indices, _: Indices) -> str:
+        flat = f"(({' + '.join([*(f'{row} * {width}' for row in i[:-1]), i[-1]])} + {shift}) // {repeats})"
+        spans = [(math.prod(sizes[axis + 1 :]), size) for axis, size in enumerate(sizes)]
+        return x.at(*(f"{flat} // {low} % {n}" if is_nested else f"{flat} % {low * n} // {low}" for low, n in spans))
+
+    return chain.compute(shape, x.bound, term)
+
+
+def clip_in_place(chain: Chain, x: Tensor) -> Tensor:
+    """A store under a condition, which may or may not read the same element."""
+    y, (i, heads) = chain.compute(x.shape, x.bound, lambda i, _: x.at(*i)), chain.nest(x.shape)
+    tested = chain.dice.choice((y, y, x)).at(*i)
+    with chain.text.suite(*heads, f"if {tested} > {chain.constant(1)}"):
+        chain.text.line(f"{y.at(*i)} = {chain.constant(1)}")
+    return y
 
 
 def concatenation(chain: Chain, x: Tensor) -> Tensor:
