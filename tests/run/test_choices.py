@@ -47,6 +47,11 @@ def blur(x: T.Buffer(("h", "w", 3), "int32"), y: T.Buffer(("h", "w", 3), "int32"
             y[i, j, c] += x[i, at, c]
 
 @T.prim_func
+def delay(x: T.Buffer((64,), "int32"), y: T.Buffer((64,), "int32"), n: T.int64):
+    for i in range(T.min(n, 64)):
+        y[i] = x[T.max(i - 1, 0)]
+
+@T.prim_func
 def reshape(x: T.Buffer((4, 6, 10), "int32"), y: T.Buffer((15, 16), "int32")):
     for i, j in T.grid(15, 16):
         n = i * 16 + j
@@ -127,6 +132,13 @@ def test_borders_at_any_width(built, width):
     built["blur"](x, y)
     padded = np.concatenate([x[:, :1], x[:, :1], x, np.zeros((3, 2, 3), "int32")], axis=1)
     np.testing.assert_array_equal(y, sum(padded[:, k : k + width] for k in range(5)))
+
+
+@pytest.mark.parametrize(("count", "done"), [(-(2**63), 0), (0, 0), (1, 1), (20, 20), (2**63 - 1, 64)])
+def test_borders_at_any_count(built, count, done):
+    y = np.zeros(64, "int32")
+    built["delay"](np.arange(1, 65, dtype="int32"), y, count)
+    assert y.tolist() == [1, *range(1, 64)][:done] + [0] * (64 - done)
 
 
 def test_a_reshape_is_a_copy(built):

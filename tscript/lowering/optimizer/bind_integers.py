@@ -14,7 +14,7 @@ from tscript.lowering.optimizer.plain import Nests, optimization
 from tscript.nodes import Assign, Body, Expr, If, Let, Local, Node, PrimFunc, Stmt, Var, build
 from tscript.nodes.traversal import rewrite, statements
 
-_MOST_STATEMENTS = 9  # of one choice
+_MOST_PARTS = 9  # assignments of one variable, and statements of one choice
 
 
 @optimization
@@ -24,7 +24,7 @@ def bind_integers(nests: Nests) -> PrimFunc:
     def rule(body: Body) -> Body:
         declared = [stmt.var for stmt in body if isinstance(stmt, Local) and stmt.value is not None]
         followed = _assignments(tuple(stmt for stmt in body if _chooses(stmt) is not None))
-        chosen = {var for var in declared if is_index(var.dtype) and followed[var] == assignments[var]}
+        chosen = {var for var in declared if is_index(var.dtype) and followed[var] == assignments[var] <= _MOST_PARTS}
         return _with_bindings(body, chosen) if chosen else body
 
     return nests.rewrite_bodies(rule)
@@ -36,10 +36,10 @@ def _assignments(body: Body) -> Counter[Var]:
 
 def _chooses(stmt: Stmt) -> Var | None:
     """The variable, if all that a statement does is to choose one value for it."""
-    parts = list(islice(statements(stmt), _MOST_STATEMENTS + 1))
+    parts = list(islice(statements(stmt), _MOST_PARTS + 1))
     is_choice = all(type(s) is Assign or (type(s) is If and len(s.then) == 1 and len(s.orelse) <= 1) for s in parts)
     targets = {part.var for part in parts if isinstance(part, Assign)}
-    return targets.pop() if is_choice and len(targets) == 1 and len(parts) <= _MOST_STATEMENTS else None
+    return targets.pop() if is_choice and len(targets) == 1 and len(parts) <= _MOST_PARTS else None
 
 
 def _value(body: Body, var: Var) -> Expr:

@@ -107,11 +107,12 @@ def _extreme(op: ops.Op, forms: list[Linear], nests: Nests) -> Expr:
 
 def _pieces(loop: For, cuts: list[Expr]) -> Body:
     """They cover the loop once, wherever the cuts lie. Simplifying then settles what it can in each."""
+    end = build.apply(ops.MAX, loop.stop, 0)  # less a start, a very negative stop would wrap
 
     def piece(start: Expr, stop: Expr) -> For:
-        count = build.apply(ops.MIN, stop, loop.stop) - start
+        count = build.apply(ops.MIN, stop, end) - start
         made = counted(loop.var.name, count, lambda step: refresh(loop.body, {loop.var: start + step}))
         return made.replace(span=loop.span)
 
     starts = accumulate(cuts, partial(build.apply, ops.MAX), initial=build.const(0, INT64))
-    return tuple(map(piece, starts, (*cuts, loop.stop)))
+    return tuple(map(piece, starts, (*cuts, end)))
