@@ -3,6 +3,7 @@ def main(S: T.Buffer((4,), "float32"), B: T.Buffer((8, 4), "float32")):
     for i, j in T.grid(8, 4):
         scale = T.sqrt(S[j])
         B[i, j] = B[i, j] * (1 / (scale + 1)) + T.sqrt(T.abs(B[0, j]))
+        B[i, j] += T.sqrt(S[j])
 
 # Afterwards:
 # @T.prim_func
@@ -20,9 +21,11 @@ def main(S: T.Buffer((4,), "float32"), B: T.Buffer((8, 4), "float32")):
 #     for i, j in T.grid(8, 4):
 #         scale: T.float32 = table[j]
 #         B[i, j] = B[i, j] * table_1[j] + T.sqrt(T.fabs(B[0, j]))
+#         B[i, j] = B[i, j] + table[j]
 #
 # @T.prim_func(private=True)
 # def main_in_order(S: T.Buffer((4,), "float32"), B: T.Buffer((8, 4), "float32")):
 #     for i, j in T.grid(8, 4):
 #         scale: T.float32 = T.sqrt(S[j])
 #         B[i, j] = B[i, j] * (T.float32(1.0) / (scale + T.float32(1.0))) + T.sqrt(T.fabs(B[0, j]))
+#         B[i, j] = B[i, j] + T.sqrt(S[j])

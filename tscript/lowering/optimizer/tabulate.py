@@ -114,9 +114,10 @@ class _Tables:
         axes = [loop for loop in loops if mentions(value, loop.var)]
         if not (self._pays(value, axes, loops) and self._is_known_ahead(value, axes, loops)):
             return ()
-        if known := next((load for other, load in self.entries if first_difference(value, other) is None), None):
-            self.lookups[call] = known
-            return ()
+        for other, known in self.entries:
+            if first_difference(value, other) is None:
+                self.lookups[call] = known
+                return ()
         if (size := _bytes(value, axes)) > self.room:
             return ()
         self.room -= size

@@ -75,13 +75,14 @@ def resampling(chain: Chain, x: Tensor) -> Tensor:
     dice, axis = chain.dice, chain.dice.randrange(len(x.shape))
     size, scale = x.shape[axis], dice.choice((0.25, 0.5, 1.5))
     places = chain.input(size) if dice.one_in(3) else None
-    rounding = dice.choice(("floor", "ceil", "trunc", "round"))
+    rounding, taps = dice.choice(("floor", "ceil", "trunc", "round")), dice.choice((1, 2))
 
     def term(i: Indices, _: Indices) -> str:
         place = f"T.{rounding}(T.Cast('float32', {places.at(i[axis]) if places else i[axis]}) * {scale} - 0.5)"
-        return x.at(*i[:axis], f"T.max(T.min(T.Cast('int32', {place}), {size} - 1), 0)", *i[axis + 1 :])
+        nearest = (f"T.max(T.min(T.Cast('int32', {place}) + {tap}, {size} - 1), 0)" for tap in range(taps))
+        return f"({' + '.join(x.at(*i[:axis], index, *i[axis + 1 :]) for index in nearest)})"
 
-    return chain.compute(x.shape, x.bound, term)
+    return chain.compute(x.shape, taps * x.bound, term)
 
 
 def reshape(chain: Chain, x: Tensor) -> Tensor:
