@@ -11,6 +11,7 @@ from tscript import nodes as n
 from tscript import ops
 from tscript.cli import tscript as command
 from tscript.lowering.pipeline import UserPass
+from tscript.nodes.build import TRUE
 from tscript.nodes.traversal import rewrite
 from tscript.testing import assert_same_results, reduce, same_finding, same_roundtrip_failure, verify, verify_dumps
 from tscript.testing.arguments import copied
@@ -38,6 +39,7 @@ truncating = rewriting(lambda e: e.replace(op=ops.DIV) if isinstance(e, n.Call) 
 overrunning = rewriting(lambda s: s.replace(stop=s.stop + 1) if isinstance(s, n.For) else None)
 threading = rewriting(lambda s: s.replace(kind=n.LoopKind.PARALLEL) if isinstance(s, n.For) else None)
 unbinding = rewriting(lambda s: s.body if isinstance(s, n.For) else None)
+looping = rewriting(lambda s: n.While(TRUE, (s,)) if isinstance(s, n.For) else None)
 crashing = rewriting(lambda node: [][0])
 
 
@@ -55,6 +57,29 @@ crashing = rewriting(lambda node: [][0])
 def test_the_guilty_pass_is_named(wrong, kind):
     finding = verify(tscript.parse(SCRIPT), args=ARGS, passes=[wrong], exact=True, optimize=False)
     assert (finding.stage, finding.kind) == ("wrong", kind)
+
+
+@pytest.mark.parametrize("after", [None, "schedule"])
+def test_a_stage_that_does_not_end(after):
+    finding = verify(tscript.parse(SCRIPT), args=ARGS, passes=[UserPass(looping, after)], exact=True)
+    assert finding.stage == "wrong" and finding.detail.startswith("it does not end")
+
+
+def test_a_tile_that_is_mostly_padding_does_end():
+    text = """
+@T.prim_func
+def f(a: T.handle, b: T.handle, c: T.handle):
+    rows, columns = T.int32(), T.int32()
+    A = T.match_buffer(a, (columns, 9), "int8")
+    B = T.match_buffer(b, (rows, 9), "int8")
+    C = T.match_buffer(c, (rows, columns), "int8")
+    for i, j in T.grid(rows, columns):
+        C[i, j] = T.int8(0)
+        for k in range(9):
+            C[i, j] += A[j, k] * B[i, k]
+"""
+    args = [np.ones((1, 9), "int8"), np.ones((1, 9), "int8"), np.ones((1, 1), "int8")]
+    assert verify(tscript.parse(text), args=args, exact=True, vector_bits=512) is None
 
 
 def test_generated_inputs_and_the_assertion():

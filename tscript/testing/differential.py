@@ -26,6 +26,7 @@ SOURCE, BACK_END = "source", "C back end"
 ROUNDING = 1e-4  # of the largest value in an array
 _BEFORE_BOUNDS = PASS_NAMES[PASS_NAMES.index("check_bounds") - 1]
 _SLOWDOWN = 50  # a stage that takes so many times the steps of the source does not end
+_PADDING, _MOST_PADDING = 10**4, 10**8  # a register tile of 6 x 256 bytes is computed whole, even for one element
 _TRIALS, _ATTEMPTS = 3, 32
 
 
@@ -155,10 +156,12 @@ class Comparison:
         code = Translations(self.lowered.prim_funcs)
         has_checks = is_past(self.lowered, _BEFORE_BOUNDS)
         for trial in self.trials:
+            steps = self._allowance(trial.expected.steps)
             try:
-                got = interpreted(code, code.entries[self.symbol], trial.args, _SLOWDOWN * trial.expected.steps + 10**5)
+                got = interpreted(code, code.entries[self.symbol], trial.args, steps)
             except OutOfSteps:
-                return self.found(stage, "wrong result", "it does not end", trial)
+                detail = f"it does not end in {steps:,} steps, where the source takes {trial.expected.steps:,}"
+                return self.found(stage, "wrong result", detail, trial)
             except ScriptError as error:
                 kind = "undefined" if isinstance(error, UndefinedBehaviour) else "ill-formed"
                 return self.found(stage, kind, str(error), trial)
@@ -170,6 +173,10 @@ class Comparison:
             if finding := self._compare(stage, trial, got):
                 return finding
         return None
+
+    def _allowance(self, source_steps: int) -> int:
+        padding = min(_PADDING * source_steps, _MOST_PADDING) if "schedule" in self.changed else 0
+        return 10**5 + _SLOWDOWN * source_steps + padding
 
     @property
     def symbol(self) -> str:
