@@ -187,7 +187,8 @@ POPCOUNT = Op(
     "How many bits are set.",
     uniform("x", "integer"),
     evaluate=lambda t, a: (a % (1 << t.bits)).bit_count(),
-    c=C({"": f"__builtin_popcountll{_LOW_BITS}"}),
+    # By halves: with AVX-512, gcc 12 takes a vector of two 64-bit constants for its own count.
+    c=C({"": f"__builtin_popcount((uint32_t){_LOW_BITS}) + __builtin_popcount((uint32_t)({_LOW_BITS} >> 32))"}),
 )
 CLZ = Op(
     "clz",
