@@ -19,7 +19,6 @@ from tscript.nodes import (
     Let,
     Load,
     LoopKind,
-    Node,
     Shuffle,
     Stmt,
     Store,
@@ -50,15 +49,15 @@ def in_tiles(
     outer: list[For], rows: For, columns: For, loads: list[Load], side: int, body: Body, nests: Nests, threads: bool
 ) -> Body:
     def tile(row: Expr, column: Expr) -> Iterable[Stmt]:
-        staged: dict[Node, Buffer] = {
+        staged: dict[Load, Buffer] = {
             load: build.new_buffer(f"{load.buffer.name}_tile", (side, side), load.dtype) for load in loads
         }
-        for load in loads:
-            yield AllocBuffer(staged[load])
+        for load, buffer in staged.items():
+            yield AllocBuffer(buffer)
             vectors = [
                 _along_last(substitute(load, {rows.var: row, columns.var: column + lane}), side) for lane in range(side)
             ]
-            yield from _transposed(vectors, staged[load])
+            yield from _transposed(vectors, buffer)
 
         def element(r: Var, c: Var) -> Body:
             from_tiles = rewrite(
