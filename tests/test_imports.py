@@ -10,12 +10,13 @@ import pytest
 import tscript
 
 ROOT = Path(tscript.__file__).parent
-LAYERS = """
-    version folders trampoline diagnostics dtypes options ops nodes analysis dialects
-    syntax reading parser writing printer excerpts
-    transforms comparison lowering interpreter backend_c runtime driver picking
-    decorators tir tirx ir passes testing tools cli __main__ __init__
-""".split()  # noqa: SIM905
+ROWS = """
+    core, ops, nodes, arith, analysis, dialects,
+    syntax, reading parser, writing printer,
+    machine, transforms, schedule, autoschedule, graph, lowering, interpreter, backend_c, runtime, driver,
+    tir tirx ir passes, testing, tools, cli, __main__ __init__
+"""
+LAYERS = {name: number for number, row in enumerate(ROWS.split(",")) for name in row.split()}
 # The convenience methods of nodes, which import upward when they are called.
 UPWARD = {("nodes/base.py", "printer"), ("nodes/functions.py", "analysis")}
 
@@ -36,7 +37,7 @@ def test_the_import_order():
         path = file.relative_to(ROOT)
         own = path.parts[0].removesuffix(".py")
         assert own in LAYERS, f"give {own} its place among the layers"
-        upward |= {(path.as_posix(), each) for each in imported_layers(file) if LAYERS.index(each) > LAYERS.index(own)}
+        upward |= {(path.as_posix(), each) for each in imported_layers(file) if LAYERS[each] > LAYERS[own]}
     assert upward == UPWARD
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from tscript.cli import COMMANDS
-from tscript.options import Options
+from tscript.core.options import Options
 
 LIST = Path(__file__).with_name("public_names.txt")
 MODULES = ("tscript", "tscript.ir", "tscript.passes", "tscript.testing", "tscript.tir", "tscript.tirx")

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tscript.comparison import assert_structural_equal, structural_equal
-from tscript.diagnostics import BuildError, ScriptError, ScriptWarning
+from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning
+from tscript.core.version import VERSION as __version__
 from tscript.nodes import IRModule, PrimFunc
 from tscript.nodes.equality import structural_hash
 from tscript.parser import parse, parse_file
-from tscript.version import VERSION as __version__
+from tscript.transforms.comparison import assert_structural_equal, structural_equal
 
 if TYPE_CHECKING:
     from tscript.driver import build, export, interpret, load, lower

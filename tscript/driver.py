@@ -18,11 +18,11 @@ from tscript.backend_c.externs.checks import check_externs, without_const_argume
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
 from tscript.backend_c.toolchain import find_compiler
-from tscript.diagnostics import BuildError, ScriptError, listed
+from tscript.core.diagnostics import BuildError, ScriptError, listed
+from tscript.core.options import Options
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
-from tscript.nodes import IRModule, PrimFunc, as_module
-from tscript.options import Options
+from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
 from tscript.runtime.library import Module, open_library
 from tscript.runtime.manifest import Manifest
 
@@ -161,6 +161,19 @@ def _signatures(functions: Mapping[str, PrimFunc], lowered: IRModule) -> dict[st
         for name, func in functions.items()
         if func.symbol and not func.is_packed
     }
+
+
+def with_callees(program: Program, name: str) -> Program:
+    """The function `name`, made public, with those that it calls, and with its packed entry if it is lowered."""
+    module = as_module(program)
+    functions = module.prim_funcs
+    if name not in functions:
+        raise ScriptError(f"`{name}` is a Relax function, which is only kept as text", module[name].span)
+    picked = made_public(functions[name])
+    by_symbol = {func.symbol: func for func in functions.values()}
+    entry = by_symbol.get(f"{PACKED_PREFIX}{picked.symbol}", picked)
+    kept = {func.name: func for func in reachable(entry, functions)} | {name: picked}
+    return picked if len(kept) == 1 else IRModule(tuple(kept.values()), span=module.span)
 
 
 def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:

@@ -1,6 +1,6 @@
 """The `I` namespace: `from tscript import ir as I`."""
 
-from tscript import decorators as _decorators
+from tscript.reading import decorators as _decorators
 from tscript.reading.specials import FORMS as _FORMS
 
 __all__ = ["ir_module", "module_attrs"]

@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
 
-from tscript.diagnostics import ScriptError, Source, Span
+from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.dialects import Dialect
 from tscript.nodes import IRModule, PrimFunc
 from tscript.reading.captured import Captured, adopt

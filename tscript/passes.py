@@ -5,7 +5,7 @@ expressions, with the coercions and folding of a script's own.
 """
 
 from tscript.analysis.wellformed import check_well_formed
-from tscript.dtypes import DType, dtype
+from tscript.core.dtypes import DType, dtype
 from tscript.lowering.pipeline import PASS_NAMES, PassError, UserPass
 from tscript.nodes import (
     Allocate,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from tscript import dialects
+from tscript.core.trampoline import run
 from tscript.nodes import Axis, ForeignFunc, IRModule, Node, Param, PrimFunc, Stmt
-from tscript.trampoline import run
 from tscript.writing import functions
 from tscript.writing.expressions import text
 from tscript.writing.highlighting import as_html, for_stream

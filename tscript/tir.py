@@ -2,8 +2,8 @@
 
 from typing import Any as _Any
 
-from tscript import decorators as _decorators
 from tscript.dialects import NATIVE as _DIALECT
+from tscript.reading import decorators as _decorators
 from tscript.reading.namespaces import tensor_names as _tensor_names
 
 prim_func = _decorators.PrimFuncDecorator(_DIALECT)

@@ -16,7 +16,7 @@ import tscript
 from tscript import cli
 from tscript.backend_c.cache import Cache
 from tscript.backend_c.linking import Linker
-from tscript.options import Options
+from tscript.core.options import Options
 
 SOURCE = "int one(void) { return 1; }"
 ONE = tscript.parse("@T.prim_func\ndef one():\n    T.ret(1)")

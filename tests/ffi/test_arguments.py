@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tscript
-from tscript.dtypes import SIGNED, UNSIGNED
+from tscript.core.dtypes import SIGNED, UNSIGNED
 
 SAME = "".join(
     f"@T.prim_func\ndef same_{t}(x: T.{t}) -> T.{t}:\n    return x\n"

@@ -6,7 +6,7 @@ import pytest
 import tscript
 from tscript import ScriptError
 from tscript.backend_c.externs.checks import check_externs
-from tscript.options import Options
+from tscript.core.options import Options
 
 HEADER = """
 #include <stdbool.h>

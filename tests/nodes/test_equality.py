@@ -9,8 +9,8 @@ import pytest
 from properties.generated import program
 
 from tscript import assert_structural_equal, nodes, ops, parse, structural_equal, structural_hash
-from tscript.diagnostics import Source, Span
-from tscript.dtypes import INT32, INT64, DType
+from tscript.core.diagnostics import Source, Span
+from tscript.core.dtypes import INT32, INT64, DType
 from tscript.nodes.traversal import walk
 from tscript.transforms.substitute import refresh
 

@@ -9,7 +9,7 @@ import pytest
 
 import tscript
 from tscript import ops
-from tscript.dtypes import BFLOAT16, BOOL, INT32, SCALARS
+from tscript.core.dtypes import BFLOAT16, BOOL, INT32, SCALARS
 from tscript.nodes.folding import compute
 from tscript.ops.scalars import LARGEST, convert, from_bytes, round_to, to_bytes
 

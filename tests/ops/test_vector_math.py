@@ -11,8 +11,8 @@ import pytest
 
 import tscript
 from tscript import ops
+from tscript.core.dtypes import FLOAT32
 from tscript.driver import export
-from tscript.dtypes import FLOAT32
 from tscript.nodes.folding import compute
 
 FUNCTIONS = [op.name for op in dict.fromkeys(ops.OPS.values()) if op.ulps]

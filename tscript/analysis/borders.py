@@ -7,11 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from tscript import ops
-from tscript.analysis.arithmetic import COMPARISONS, Arithmetic
-from tscript.analysis.forms import is_index
-from tscript.analysis.linear import Linear, contains
-from tscript.analysis.ranges import extremes, range_of
-from tscript.dtypes import INT64
+from tscript.arith.analyzer import COMPARISONS, Analyzer
+from tscript.arith.canonical import is_index
+from tscript.arith.polynomials import Polynomial, contains
+from tscript.arith.ranges import extremes, range_of
+from tscript.core.dtypes import INT64
 from tscript.nodes import Call, For, Var
 from tscript.nodes.traversal import walk
 
@@ -23,11 +23,11 @@ _SAFE = (-(2**62), 2**62)  # a difference of two such numbers fits in int64
 class Border(NamedTuple):
     """An outcome is one before the counter reaches `start`, and the other from `stop` on. Between, it may be either."""
 
-    start: Linear
-    stop: Linear
+    start: Polynomial
+    stop: Polynomial
 
 
-def borders(loop: For, inner: set[Var], facts: Arithmetic) -> Iterator[Border]:
+def borders(loop: For, inner: set[Var], facts: Analyzer) -> Iterator[Border]:
     """Those that may lie within a counted loop. `inner` has the variables that it defines."""
     count, counter = facts.exact(loop.stop), facts.atom(loop.var)
     for form in (each for gap in _gaps(loop, facts) for each in islice(_unchosen(gap, facts), _MOST_CHOICES)):
@@ -41,8 +41,8 @@ def borders(loop: For, inner: set[Var], facts: Arithmetic) -> Iterator[Border]:
                 yield Border(start, stop)
 
 
-def _gaps(loop: For, facts: Arithmetic) -> Iterator[Linear]:
-    """Forms whose signs decide something in the loop."""
+def _gaps(loop: For, facts: Analyzer) -> Iterator[Polynomial]:
+    """Canonicalizer whose signs decide something in the loop."""
     for node in walk(loop.body):
         if not isinstance(node, Call) or not node.args or not is_index(node.args[0].dtype):
             continue
@@ -59,7 +59,7 @@ def _gaps(loop: For, facts: Arithmetic) -> Iterator[Linear]:
                 yield from (index, index - period)
 
 
-def _unchosen(form: Linear, facts: Arithmetic) -> Iterator[Linear]:
+def _unchosen(form: Polynomial, facts: Analyzer) -> Iterator[Polynomial]:
     """The form, and what it is for each outcome of the clamps and choices in it."""
     pending = [form]
     while pending:

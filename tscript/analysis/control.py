@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tscript.core.trampoline import Task, run
 from tscript.nodes import Assert, Block, Body, Break, Continue, Expr, For, If, IntImm, Node, Return, Scope, Stmt, While
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import bodies, statements, walk
-from tscript.trampoline import Task, run
 
 
 def jumps(body: Body) -> Iterator[Stmt]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import DType
 from tscript.nodes import Expr, FloatImm, IntImm, build
 from tscript.ops.signatures import assignable
 

@@ -7,11 +7,11 @@ from enum import Enum, IntEnum
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.arithmetic import Arithmetic
-from tscript.analysis.constraints import Sum, System, combine
-from tscript.analysis.forms import is_index
 from tscript.analysis.layouts import flat_index
-from tscript.analysis.linear import Atom, Linear, Monomial
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.canonical import is_index
+from tscript.arith.constraints import Sum, System, combine
+from tscript.arith.polynomials import Atom, Monomial, Polynomial
 from tscript.nodes import Buffer, Expr, For, Var
 
 _MAX_PAIRS = 2000
@@ -31,7 +31,7 @@ class Order(Enum):
     EARLIER = -1
 
 
-def conflict(facts: Arithmetic, first: Access, second: Access, inner: Set[Var], order: Mapping[Var, Order]) -> Conflict:
+def conflict(facts: Analyzer, first: Access, second: Access, inner: Set[Var], order: Mapping[Var, Order]) -> Conflict:
     """Whether the two can meet, taken as accesses of one memory.
 
     The variables of `inner` may differ between the two, within what `order` says; all others are shared.
@@ -45,7 +45,7 @@ def conflict(facts: Arithmetic, first: Access, second: Access, inner: Set[Var], 
     is_exact = pair.is_exact
     for var, direction in order.items():
         if direction is not Order.SAME:
-            counter = Linear.of(facts.atom(var))
+            counter = Polynomial.of(facts.atom(var))
             gap = combine(pair.total(counter, 1), pair.total(counter, 0), -1)
             pair.system.at_least_zero(combine({None: -1}, gap, direction.value))
     for side, access in enumerate((first, second)):
@@ -57,7 +57,7 @@ def conflict(facts: Arithmetic, first: Access, second: Access, inner: Set[Var], 
     return Conflict.NONE if solvable is False else Conflict.CERTAIN if solvable and is_exact else Conflict.POSSIBLE
 
 
-def same_layout(facts: Arithmetic, a: Buffer, b: Buffer) -> bool:
+def same_layout(facts: Analyzer, a: Buffer, b: Buffer) -> bool:
     def layout(buffer: Buffer) -> object:
         sizes = (buffer.shape, buffer.strides, (buffer.elem_offset,))
         return buffer.dtype.bytes, [[facts.form(size).key for size in group] for group in sizes]
@@ -65,7 +65,7 @@ def same_layout(facts: Arithmetic, a: Buffer, b: Buffer) -> bool:
     return a is b or layout(a) == layout(b)
 
 
-def _comparable_indices(facts: Arithmetic, first: Access, second: Access) -> list[tuple[Expr, Expr]] | None:
+def _comparable_indices(facts: Analyzer, first: Access, second: Access) -> list[tuple[Expr, Expr]] | None:
     a, b = first.node, second.node
     if a.buffer.dtype.bytes != b.buffer.dtype.bytes or not all(is_index(i.dtype) for i in (*a.indices, *b.indices)):
         return None
@@ -79,20 +79,20 @@ def _comparable_indices(facts: Arithmetic, first: Access, second: Access) -> lis
 class _Pair:
     """The unknowns of two accesses. A counter of the second is the first's plus a difference, which solves quickly."""
 
-    def __init__(self, facts: Arithmetic, differing: Set[Var]) -> None:
+    def __init__(self, facts: Analyzer, differing: Set[Var]) -> None:
         self.facts, self.differing = facts, differing
         self.system = System()
         self.is_exact = True
         self._totals: dict[Hashable, Sum] = {}
 
-    def total(self, form: Linear, side: int) -> Sum:
+    def total(self, form: Polynomial, side: int) -> Sum:
         total: Sum = {None: form.constant}
         for monomial, coefficient in form.terms.items():
             total = combine(total, self._term(monomial, side), coefficient)
         return total
 
     def _term(self, monomial: Monomial, side: int) -> Sum:
-        form = Linear({monomial: 1})
+        form = Polynomial({monomial: 1})
         differs = not form.is_stable or not self.differing.isdisjoint(form.variables)
         key = monomial, side * differs
         if key not in self._totals:
@@ -137,7 +137,7 @@ def pairs(first: list[Access], second: list[Access]) -> Iterator[tuple[Access, A
     return ((a, b) for a in first for b in (second if a.writes else writes))
 
 
-def carried(facts: Arithmetic, loop: For, inside: Accesses, accesses: list[Access]) -> Conflict:
+def carried(facts: Analyzer, loop: For, inside: Accesses, accesses: list[Access]) -> Conflict:
     """Whether an iteration of `loop` meets a later one, in these of the accesses `inside` it."""
     distinct = list({_identity(facts, access): access for access in accesses}.values())
     worst = Conflict.NONE
@@ -150,12 +150,12 @@ def carried(facts: Arithmetic, loop: For, inside: Accesses, accesses: list[Acces
     return worst
 
 
-def _identity(facts: Arithmetic, access: Access) -> Hashable:
+def _identity(facts: Analyzer, access: Access) -> Hashable:
     guards = tuple((id(condition), holds) for condition, holds in access.place.guards)
     return access.buffer, access.writes, guards, tuple(facts.form(index).key for index in access.node.indices)
 
 
-def may_meet(facts: Arithmetic, first: Accesses, second: Accesses, inner: Set[Var], order: Mapping[Var, Order]) -> bool:
+def may_meet(facts: Analyzer, first: Accesses, second: Accesses, inner: Set[Var], order: Mapping[Var, Order]) -> bool:
     """Whether an access of `first` may conflict with one of `second` whose iteration lies as `order` says."""
     for memory, accesses in first.by_memory.items():
         for count, (a, b) in enumerate(pairs(accesses, second.by_memory.get(memory, []))):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tscript import ops
-from tscript.dtypes import INT64
+from tscript.core.dtypes import INT64
 from tscript.nodes import Buffer, Call, Expr, IntImm, build
 
 

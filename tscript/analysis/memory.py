@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tscript.analysis.layouts import extent_of
-from tscript.dtypes import DType
+from tscript.core.dtypes import DType
 from tscript.nodes import Allocate, AllocateConst, AllocBuffer, Array, Buffer, DeclBuffer, Expr, PrimFunc, build
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import is_constant

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.dependences import Conflict, carried
-from tscript.analysis.forms import is_index
 from tscript.analysis.layouts import flat_index
-from tscript.analysis.linear import Linear
-from tscript.analysis.ranges import extremes
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.canonical import is_index
+from tscript.arith.polynomials import Polynomial
+from tscript.arith.ranges import extremes
+from tscript.core.trampoline import Task, run
 from tscript.nodes import Assign, Body, Call, Expr, For, Load, Node, Stmt, Store, Var
 from tscript.nodes.traversal import bodies, children, statements, walk
-from tscript.trampoline import Task, run
 
 _MATH_COST = 20
 _UNKNOWN_COUNT = 16
 
 
-def perfect(loop: For, facts: Arithmetic) -> list[For]:
+def perfect(loop: For, facts: Analyzer) -> list[For]:
     """The loops that are each the whole body of the one before, with counts that depend on none of them."""
     nest = [loop]
     while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], For):
@@ -47,25 +47,25 @@ def assigned_outside(loop: For, inside: Accesses) -> list[Var]:
     return list({s.var: None for s in statements(loop.body) if isinstance(s, Assign) and s.var not in inside.defined})
 
 
-def dependence(loop: For, facts: Arithmetic, inside: Accesses | None = None) -> Expr | None:
+def dependence(loop: For, facts: Analyzer, inside: Accesses | None = None) -> Expr | None:
     """A pointer through which one iteration may reach what another writes."""
     inside = inside or Accesses([loop])
     shared = (memory for memory in inside.by_memory if memory not in inside.defined)
     return next((m for m in shared if carried(facts, loop, inside, inside.by_memory[m]) is not Conflict.NONE), None)
 
 
-def is_independent(loop: For, facts: Arithmetic) -> bool:
+def is_independent(loop: For, facts: Analyzer) -> bool:
     inside = Accesses([loop])
     return not assigned_outside(loop, inside) and dependence(loop, facts, inside) is None
 
 
-def independent_band(loop: For, facts: Arithmetic) -> list[For]:
+def independent_band(loop: For, facts: Analyzer) -> list[For]:
     """The outer loops of a perfect nest that may run in any order."""
     nest = perfect(loop, facts)
     return list(takewhile(lambda each: is_independent(each, facts) and facts.exact(each.stop).is_stable, nest))
 
 
-def contiguous_loop(band: Sequence[For], facts: Arithmetic) -> For | None:
+def contiguous_loop(band: Sequence[For], facts: Analyzer) -> For | None:
     """The loop along which everything that the nest writes is contiguous."""
     inside = Accesses(band[-1:])
     stores = [access for access in inside if access.writes and access.memory not in inside.defined]
@@ -74,7 +74,7 @@ def contiguous_loop(band: Sequence[For], facts: Arithmetic) -> For | None:
     )
 
 
-def stride(access: Access, var: Var, facts: Arithmetic) -> int | None:
+def stride(access: Access, var: Var, facts: Analyzer) -> int | None:
     """How many elements an access moves as `var` grows by one: 0 if it stays, and None unless that is a constant."""
     position = facts.form(flat_index(access.buffer, access.node.indices))
     factor, rest = position.split(facts.atom(var))
@@ -85,7 +85,7 @@ def mentions(node: Node | Iterable[Node], *variables: Var) -> bool:
     return any(type(found) is Var and any(found is var for var in variables) for found in walk(node))
 
 
-def lane_bits(body: Body, facts: Arithmetic) -> int:
+def lane_bits(body: Body, facts: Analyzer) -> int:
     """How wide a lane this body needs. Counters do not count, since they become ramps in addresses."""
     widest = 8
     for node in walk(body, lambda node: not (isinstance(node, Expr) and _is_counting(node, facts))):
@@ -95,17 +95,17 @@ def lane_bits(body: Body, facts: Arithmetic) -> int:
     return widest
 
 
-def _is_counting(expr: Expr, facts: Arithmetic) -> bool:
+def _is_counting(expr: Expr, facts: Analyzer) -> bool:
     return is_index(expr.dtype) and facts.form(expr).is_stable
 
 
-def work(body: Body, facts: Arithmetic, inner: set[Var]) -> Linear:
+def work(body: Body, facts: Analyzer, inner: set[Var]) -> Polynomial:
     """Roughly how many scalar operations a body does, in terms of the variables that are not `inner`."""
     return run(_work(body, facts, inner))
 
 
-def _work(body: Body, facts: Arithmetic, inner: set[Var]) -> Task[Linear]:
-    total = Linear()
+def _work(body: Body, facts: Analyzer, inner: set[Var]) -> Task[Polynomial]:
+    total = Polynomial()
     for stmt in body:
         operands = [child for child in children(stmt) if isinstance(child, Expr)]
         for node in walk(operands, lambda node: isinstance(node, Call) and not _is_counting(node, facts)):
@@ -113,10 +113,10 @@ def _work(body: Body, facts: Arithmetic, inner: set[Var]) -> Task[Linear]:
         total += 2 * isinstance(stmt, Store)
         for part in bodies(stmt).values():
             total += (yield _work(part, facts, inner)) * _count(stmt, facts, inner)
-    return total if len(total.terms) <= 8 else Linear(dict(list(total.terms.items())[:8]), total.constant)
+    return total if len(total.terms) <= 8 else Polynomial(dict(list(total.terms.items())[:8]), total.constant)
 
 
-def _count(stmt: Stmt, facts: Arithmetic, inner: set[Var]) -> Linear | int:
+def _count(stmt: Stmt, facts: Analyzer, inner: set[Var]) -> Polynomial | int:
     if not isinstance(stmt, For):
         return 1
     box = extremes(facts.exact(stmt.stop), lambda atom: not inner.isdisjoint(atom.variables))

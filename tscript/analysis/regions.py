@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence, Set
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import leaves_early
-from tscript.analysis.linear import Atom, Linear
-from tscript.analysis.ranges import extremes, range_of
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.polynomials import Atom, Polynomial
+from tscript.arith.ranges import extremes, range_of
 from tscript.nodes import Expr, For, Var
 
-Box = tuple[Linear, Linear]  # the first index and the last
+Box = tuple[Polynomial, Polynomial]  # the first index and the last
 
 
-def covering(facts: Arithmetic, accesses: Sequence[Access], axis: int, inner: Set[Var]) -> Box | None:
+def covering(facts: Analyzer, accesses: Sequence[Access], axis: int, inner: Set[Var]) -> Box | None:
     """One range along an axis for all of the accesses and all values of `inner`, if their ends can be compared."""
 
     def varies(atom: Atom) -> bool:
-        return not Linear.of(atom).is_stable or not inner.isdisjoint(atom.variables)
+        return not Polynomial.of(atom).is_stable or not inner.isdisjoint(atom.variables)
 
     whole: Box | None = None
     for access in accesses:
@@ -32,7 +32,7 @@ def covering(facts: Arithmetic, accesses: Sequence[Access], axis: int, inner: Se
     return whole
 
 
-def fills(facts: Arithmetic, write: Access, loops: Sequence[For], inner: Set[Var]) -> bool:
+def fills(facts: Analyzer, write: Access, loops: Sequence[For], inner: Set[Var]) -> bool:
     """Whether running `loops` around a store writes every element of its box."""
     unused = {facts.atom(loop.var): loop for loop in loops}
     if not all(_leaves_no_gap(facts.exact(index), unused, inner) for index in write.node.indices):
@@ -43,9 +43,9 @@ def fills(facts: Arithmetic, write: Access, loops: Sequence[For], inner: Set[Var
     return is_rectangle and is_entered and all(loop.step is None and not leaves_early(loop.body) for loop in loops)
 
 
-def _leaves_no_gap(index: Linear, unused: dict[Atom, For], inner: Set[Var]) -> bool:
+def _leaves_no_gap(index: Polynomial, unused: dict[Atom, For], inner: Set[Var]) -> bool:
     """A mixed-radix number has no gap if no digit's weight passes what the lower ones reach. Uses up its counters."""
-    digits = [(abs(c), m) for m, c in index.terms.items() if not inner.isdisjoint(Linear({m: 1}).variables)]
+    digits = [(abs(c), m) for m, c in index.terms.items() if not inner.isdisjoint(Polynomial({m: 1}).variables)]
     reach: int | None = 1
     for weight, (atom, *others) in sorted(digits, key=lambda digit: digit[0]):
         if others or unused.pop(atom, None) is None or not (atom.least and atom.most):
@@ -57,7 +57,7 @@ def _leaves_no_gap(index: Linear, unused: dict[Atom, For], inner: Set[Var]) -> b
     return index.is_stable
 
 
-def is_written_first(facts: Arithmetic, loop: For, inside: Accesses, memory: Expr) -> bool:
+def is_written_first(facts: Analyzer, loop: For, inside: Accesses, memory: Expr) -> bool:
     """Whether each iteration reads only what it has itself written, so that none needs the memory of another."""
     first, *others = inside.by_memory[memory]
     loops, inner = first.place.loops[1:], inside.defined - {loop.var}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import VOID, DType
 from tscript.nodes import PrimFunc, Return, build
 from tscript.nodes.traversal import statements
 from tscript.ops.signatures import assignable

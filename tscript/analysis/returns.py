@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import may_finish
 from tscript.analysis.conversions import converted
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import SCALARS, VOID, DType
+from tscript.arith.analyzer import Analyzer
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import SCALARS, VOID, DType
 from tscript.nodes import (
     Allocate,
     AllocBuffer,
@@ -108,6 +108,6 @@ def _fills(buffer: Buffer, origin: Node | None) -> bool:
             allocated = build.product(origin.extents) * origin.dtype.bytes
         case _:
             return False
-    facts = Arithmetic()
+    facts = Analyzer()
     size = facts.form(build.product(buffer.shape) * buffer.dtype.bytes)
     return size.is_stable and size.key == facts.form(allocated).key

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tscript import ops
 from tscript.analysis.effects import is_pure, written_memory
 from tscript.analysis.results import result_of
-from tscript.dtypes import ANY, HANDLE, VOID, DType
+from tscript.core.dtypes import ANY, HANDLE, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var
 from tscript.nodes.traversal import statements
 

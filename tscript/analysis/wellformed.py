@@ -7,11 +7,11 @@ from typing import Any
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import Task, run
 from tscript.nodes import build
 from tscript.nodes.traversal import bound_by, children, walk
 from tscript.ops.signatures import assignable, result_type
-from tscript.trampoline import Task, run
 
 
 class IllFormed(ScriptError):

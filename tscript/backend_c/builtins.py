@@ -15,8 +15,8 @@ from tscript.backend_c.code import NOTHING, Code, Level, array_of, called, compo
 from tscript.backend_c.externs.calls import call_extern
 from tscript.backend_c.function_writer import Writer, lane_of
 from tscript.backend_c.types import dlpack_fields
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, HANDLE, INT32, INT64, UINT64
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import ANY, BOOL, HANDLE, INT32, INT64, UINT64
 from tscript.nodes import Call, Expr, StringImm
 from tscript.ops.records import Op
 

@@ -19,8 +19,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from tscript.diagnostics import BuildError
-from tscript.folders import user_cache
+from tscript.core.diagnostics import BuildError
+from tscript.core.folders import user_cache
 
 _DEFAULT_MEGABYTES = 512
 _IN_USE_SECONDS = 60  # another process may be about to load an entry that is this new

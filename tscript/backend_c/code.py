@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from tscript.dtypes import FLOAT32, FLOAT64, VOID, DType
+from tscript.core.dtypes import FLOAT32, FLOAT64, VOID, DType
 from tscript.ops.scalars import Number, round_to
 
 MASK_BITS = 32

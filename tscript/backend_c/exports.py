@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from tscript.backend_c.functions import CFunction
 from tscript.backend_c.names import Names, identifier
 from tscript.backend_c.unit import Unit
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32, VOID
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32, VOID
 from tscript.nodes import PACKED_PREFIX
 
 MANIFEST_SYMBOL = PACKED_PREFIX + "__tscript_manifest__"

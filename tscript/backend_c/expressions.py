@@ -19,13 +19,13 @@ from tscript.backend_c.functions import CFunction
 from tscript.backend_c.lines import Lines, braced
 from tscript.backend_c.ramps import as_ramp
 from tscript.backend_c.types import check_buildable, scalar_type
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, INT64, SCALARS, VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BOOL, INT64, SCALARS, VOID, DType
+from tscript.core.trampoline import Task
 from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
 from tscript.nodes.expressions import access_type
 from tscript.nodes.folding import is_constant
 from tscript.ops.records import Effect, Rule
-from tscript.trampoline import Task
 
 MAX_DEPTH = 32
 _RING = (ops.ADD, ops.SUB, ops.MUL)

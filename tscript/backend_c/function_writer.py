@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from tscript.analysis.arithmetic import Arithmetic
+from tscript.arith.analyzer import Analyzer
 from tscript.backend_c.code import MASK_BITS, NOTHING, Code, Level, called, compound, prefixed, quoted
 from tscript.backend_c.functions import CFunction
 from tscript.backend_c.lines import Indented, Lines, braced, flattened
 from tscript.backend_c.names import Names
 from tscript.backend_c.types import declaration
 from tscript.backend_c.unit import Unit
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32, VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32, VOID, DType
 from tscript.nodes import Var
 
 LANE = Code("lane", INT32)
@@ -38,7 +38,7 @@ class Writer:
         self.func = c_function.func
         self.c_functions = c_functions  # of every function, by its name in the module
         self.names = names
-        self.facts = Arithmetic(c_function.func)
+        self.facts = Analyzer(c_function.func)
         self.lines: Lines = []
         self.hoisted: Lines = []  # stands before the current statement, outside its conditional arms
         self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function

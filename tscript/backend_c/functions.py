@@ -13,8 +13,8 @@ from tscript.backend_c.externs.prototypes import Prototypes
 from tscript.backend_c.names import Names
 from tscript.backend_c.types import check_buildable, declaration, pointer_to
 from tscript.backend_c.unit import Unit
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import VOID
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import VOID
 from tscript.nodes import Call, FuncCall, PrimFunc, Var
 from tscript.nodes.traversal import walk
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tscript.backend_c.cache import Cache, digest
 from tscript.backend_c.toolchain import find_compiler, run
-from tscript.diagnostics import BuildError
-from tscript.options import Options
+from tscript.core.diagnostics import BuildError
+from tscript.core.options import Options
 
 # A string or a tensor may outlive its module, and needs its deleter; and many libraries have the same symbols.
 _ELF_LINKING = "-Wl,-z,nodelete,-z,defs,-Bsymbolic,--as-needed"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from string import Template
 
-from tscript import dtypes
 from tscript.backend_c.unit import Unit
-from tscript.dtypes import DType
+from tscript.core import dtypes
+from tscript.core.dtypes import DType
 
 _PORTABLE = {
     "load": """\

@@ -12,7 +12,7 @@ from tscript.backend_c.function_writer import LANE, Writer, lane_of
 from tscript.backend_c.lines import Indented
 from tscript.backend_c.operators import from_stored, shuffle, to_stored
 from tscript.backend_c.types import HALVES, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
-from tscript.dtypes import HANDLE, INT32, INT64, UINT64, DType
+from tscript.core.dtypes import HANDLE, INT32, INT64, UINT64, DType
 from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from string import Template
 
-from tscript import dtypes, ops
+from tscript import ops
 from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed
 from tscript.backend_c.function_writer import Writer, lane_of
 from tscript.backend_c.names import LIBM_CALL
@@ -24,7 +24,8 @@ from tscript.backend_c.types import (
 )
 from tscript.backend_c.unit import Unit
 from tscript.backend_c.vector_functions import vector_function
-from tscript.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
+from tscript.core import dtypes
+from tscript.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
 from tscript.ops.records import Op
 
 _INFIX = re.compile(r"a ([^\w\s]+) b")

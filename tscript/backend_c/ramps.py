@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
-from tscript.dtypes import INT32, INT64
+from tscript.arith.analyzer import Analyzer
+from tscript.core.dtypes import INT32, INT64
 from tscript.nodes import Call, Expr, IntImm, LetExpr, Node, Var, build
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import can_drop, is_constant
@@ -13,7 +13,7 @@ from tscript.nodes.traversal import rewrite
 _WIDTHS = INT32, INT64
 
 
-def as_ramp(index: Expr, predicate: Expr | None, facts: Arithmetic) -> Expr:
+def as_ramp(index: Expr, predicate: Expr | None, facts: Analyzer) -> Expr:
     """A Ramp of stride 1 that gives the same access and the same error, or else `index` itself."""
 
     def rule(node: Node) -> Expr | None:
@@ -49,7 +49,7 @@ def _consecutive(first: Expr, like: Expr) -> Expr:
     return build.ramp(first, IntImm(1, first.dtype), like.dtype.lanes)
 
 
-def _first_lane_of(call: Call, facts: Arithmetic) -> Expr | None:
+def _first_lane_of(call: Call, facts: Analyzer) -> Expr | None:
     """The first lane of an operation on a Ramp, if its lanes are consecutive too."""
     match call.op, call.args:
         case ops.CAST, _:

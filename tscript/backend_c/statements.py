@@ -11,8 +11,9 @@ from tscript.backend_c.function_writer import Branch, Writer
 from tscript.backend_c.lines import Indented, Lines, braced, flattened
 from tscript.backend_c.names import Names
 from tscript.backend_c.types import declaration, scalar_type
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, VOID
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BOOL, VOID
+from tscript.core.trampoline import Task, run
 from tscript.nodes import (
     Allocate,
     AllocateConst,
@@ -42,7 +43,6 @@ from tscript.nodes import (
     While,
 )
 from tscript.nodes.traversal import statements
-from tscript.trampoline import Task, run
 
 
 def definition(writer: Writer) -> str:

@@ -6,8 +6,8 @@ from tscript.backend_c import tagged
 from tscript.backend_c.code import Code, Level, compound, literal, prefixed
 from tscript.backend_c.function_writer import Writer
 from tscript.backend_c.types import scalar_type, stored_type
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import FLOAT64, HANDLE, INT32, INT64, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import FLOAT64, HANDLE, INT32, INT64, DType
 from tscript.nodes import Call, IntImm
 
 _TENSOR_FIELDS = dict(enumerate(("data", "shape", "strides", "ndim", "code", "bits", "lanes", "byte_offset"), 1))

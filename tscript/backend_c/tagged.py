@@ -10,8 +10,8 @@ from tscript.backend_c.code import Code, Level, array_of, called, compound, lite
 from tscript.backend_c.function_writer import Writer
 from tscript.backend_c.operators import cast
 from tscript.backend_c.types import dlpack_fields, scalar_type
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT64, STRING, UINT64, VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import ANY, BOOL, FLOAT64, HANDLE, INT64, STRING, UINT64, VOID, DType
 from tscript.nodes import Buffer
 
 _KINDS = {"void": "NONE", "bool": "BOOL", "int": "INT", "uint": "INT", "float": "FLOAT", "string": "STRING"}

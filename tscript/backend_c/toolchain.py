@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from tscript.diagnostics import BuildError
-from tscript.options import NATIVE, Options
+from tscript.core.diagnostics import BuildError
+from tscript.core.options import NATIVE, Options
 
 # Not -fno-trapping-math, with which gcc 12 makes -0.0 of `(float)(int)-0.5`.
 _COMPILING = ("-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-strict-aliasing", "-fPIC")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import cache
 
-from tscript.diagnostics import ScriptError, listed
-from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
+from tscript.core.diagnostics import ScriptError, listed
+from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
 
 HALVES = (FLOAT16, BFLOAT16)
 _DLPACK_CODES = {"int": 0, "uint": 1, "float": 2, "bool": 6}

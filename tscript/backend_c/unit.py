@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tscript import dtypes
 from tscript.backend_c.code import MASK_BITS, Code, Level, quoted, utf8
 from tscript.backend_c.externs.prototypes import Prototypes
 from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
-from tscript.dtypes import STRING, DType
+from tscript.core import dtypes
+from tscript.core.dtypes import STRING, DType
 
 
 def string_object(name: str, text: str) -> str:

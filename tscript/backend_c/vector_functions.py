@@ -17,11 +17,11 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from tscript import dtypes
 from tscript.backend_c.support import support_text
 from tscript.backend_c.types import computed_as, libm_suffix, padded, scalar_type, short_name
 from tscript.backend_c.unit import Unit
-from tscript.dtypes import DType
+from tscript.core import dtypes
+from tscript.core.dtypes import DType
 
 _FILES = ("vector_basics", "vector_halves", "vector_math")
 _COMMENT = re.compile(r" ?/\*.*?\*/", re.S)

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 import click
 
 from tscript.cli.reporting import report, say
-from tscript.diagnostics import ScriptWarning, did_you_mean
+from tscript.core.diagnostics import ScriptWarning, did_you_mean
+from tscript.core.version import VERSION
 from tscript.tools.errors import Misuse
-from tscript.version import VERSION
 
 COMMANDS = (
     "bench",

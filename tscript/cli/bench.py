@@ -12,7 +12,7 @@ from tscript.cli.inputs import Inputs, name_and_value, takes_inputs
 from tscript.cli.options import takes_build_options
 from tscript.cli.progress import Bar, erase_bar
 from tscript.cli.reporting import FINDINGS, exit_with, say
-from tscript.diagnostics import did_you_mean, listed
+from tscript.core.diagnostics import did_you_mean, listed
 from tscript.driver import build
 from tscript.nodes import PrimFunc, Var
 from tscript.runtime.calling import Function

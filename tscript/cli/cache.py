@@ -7,7 +7,7 @@ from typing import Literal
 import click
 
 from tscript.backend_c.cache import Cache, size_limit
-from tscript.diagnostics import counted
+from tscript.core.diagnostics import counted
 
 
 @click.command("cache")

@@ -13,7 +13,7 @@ from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import takes_build_options
 from tscript.cli.progress import erase_bar, progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
-from tscript.diagnostics import counted
+from tscript.core.diagnostics import counted
 from tscript.tools.findings import Finding, findings_by_file
 
 _COLOURS = {"error": "red", "warning": "yellow"}

@@ -9,11 +9,10 @@ import click
 
 from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import known_pass, takes_build_options, takes_passes
-from tscript.comparison import structural_equal
 from tscript.driver import explain, lower, lower_in_stages
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, is_past, unrecorded
-from tscript.nodes import as_module
-from tscript.picking import Program
+from tscript.nodes import Program, as_module
+from tscript.transforms.comparison import structural_equal
 
 
 @click.command("lower")

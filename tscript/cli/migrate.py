@@ -11,7 +11,7 @@ import click
 from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.progress import erase_bar, progress
 from tscript.cli.reporting import SUCCESS, exit_with, report, say
-from tscript.diagnostics import ScriptError, counted
+from tscript.core.diagnostics import ScriptError, counted
 from tscript.tools.migrate import migrate
 from tscript.tools.migrate.files import patch, replace_file
 from tscript.tools.sources import Script, no_script

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tscript.cli.users_code import python_object, run_users_code
-from tscript.diagnostics import did_you_mean, listed
+from tscript.core.diagnostics import did_you_mean, listed
+from tscript.core.options import VECTOR_WIDTHS, Options
 from tscript.nodes import PrimFunc
-from tscript.options import VECTOR_WIDTHS, Options
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass

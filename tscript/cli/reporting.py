@@ -7,7 +7,7 @@ import traceback
 import click
 
 from tscript.cli.progress import erase_bar
-from tscript.diagnostics import BuildError, ScriptError
+from tscript.core.diagnostics import BuildError, ScriptError
 from tscript.tools.errors import KernelRaised, missing_definitions
 
 SUCCESS, FINDINGS, MISUSE, INTERNAL_FAULT = range(4)

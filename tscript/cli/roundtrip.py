@@ -12,7 +12,7 @@ from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import takes_build_options, takes_passes
 from tscript.cli.progress import progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with, report, say, say_failed
-from tscript.diagnostics import ScriptError, counted, listed
+from tscript.core.diagnostics import ScriptError, counted, listed
 from tscript.nodes import ForeignFunc, Omitted, PrimFunc
 from tscript.nodes.traversal import walk
 from tscript.testing.roundtrip import assert_reads_back, assert_stages_read_back

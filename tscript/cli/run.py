@@ -10,7 +10,7 @@ import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import TakesNumbers, takes_build_options
-from tscript.diagnostics import listed
+from tscript.core.diagnostics import listed
 from tscript.driver import build, interpret
 from tscript.tools.run import call, chosen_function
 

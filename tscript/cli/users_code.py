@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 
 _PACKAGE = Path(__file__).parent.parent
 

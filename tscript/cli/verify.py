@@ -12,10 +12,10 @@ from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes
 from tscript.cli.progress import erase_bar, progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps
 from tscript.lowering.pipeline import UserPass
-from tscript.picking import Program
+from tscript.nodes import Program
 from tscript.testing.differential import ROUNDING, Finding
 from tscript.testing.dumps import DumpReport, verify_dumps
 from tscript.testing.outcomes import DEFAULT_STEPS

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 
 UNDECLARED_VIEW = "a T.Buffer view without T.decl_buffer"
 RAW_POINTER = 'T.handle("void")'

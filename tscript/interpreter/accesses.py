@@ -6,7 +6,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
-from tscript.dtypes import DType
+from tscript.core.dtypes import DType
 from tscript.interpreter import lanes
 from tscript.interpreter.code import ALWAYS, RACES, Code, Frame
 from tscript.interpreter.views import View

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, TypeGuard
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import Task
 from tscript.interpreter.builtins import allocate
 from tscript.interpreter.code import FIRST_ARGUMENT, Code
 from tscript.interpreter.expressions import expression, operands, settled, view
@@ -15,7 +16,6 @@ from tscript.interpreter.values import Tensor, compact_strides, reach, typed_poi
 from tscript.interpreter.views import View
 from tscript.nodes import Allocate, AllocateConst, Buffer, Expr, MatchBuffer, Var
 from tscript.ops.scalars import fit, to_bytes, wrap
-from tscript.trampoline import Task
 
 
 def _is_unbound(expr: Expr, code: Code) -> TypeGuard[Var]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tscript import ops
-from tscript.dtypes import ANY, BOOL, HANDLE, DType
+from tscript.core.dtypes import ANY, BOOL, HANDLE, DType
 from tscript.interpreter import externs, lanes, structs, values
 from tscript.interpreter.code import Code
 from tscript.interpreter.faults import CannotInterpret, Failure

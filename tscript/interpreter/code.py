@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tscript.analysis.results import result_of
-from tscript.diagnostics import ScriptError, Span
+from tscript.core.diagnostics import ScriptError, Span
 from tscript.nodes import Node, PrimFunc, Var
 
 Frame = list[Any]  # the registers of one call

@@ -7,8 +7,9 @@ from functools import partial
 from operator import not_
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import SCALARS, VOID_POINTER, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import SCALARS, VOID_POINTER, DType
+from tscript.core.trampoline import Task
 from tscript.interpreter import lanes
 from tscript.interpreter.accesses import add_load, add_view
 from tscript.interpreter.builtins import function_of, unsupported
@@ -19,7 +20,6 @@ from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExp
 from tscript.nodes.folding import value_of
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
-from tscript.trampoline import Task
 
 
 def expression(code: Code, expr: Expr | Buffer) -> Task[int] | int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
-from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, VOID, DType
+from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, VOID, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.memory import Pointer, foreign
 from tscript.interpreter.values import Opaque, from_host, to_host, untyped_pointer, wrong_kind

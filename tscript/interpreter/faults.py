@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 
 
 class CannotInterpret(ScriptError):

@@ -9,7 +9,7 @@ from operator import add, eq, ge, gt, le, lt, mul, ne, sub
 from typing import Any
 
 from tscript import ops
-from tscript.dtypes import FLOAT32, FLOAT64, UINT64, DType
+from tscript.core.dtypes import FLOAT32, FLOAT64, UINT64, DType
 from tscript.interpreter.faults import Failure
 from tscript.interpreter.memory import NULL, foreign
 from tscript.interpreter.values import conversion, untyped_pointer

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY, BOOL, HANDLE
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import ANY, BOOL, HANDLE
+from tscript.core.trampoline import Task, run
 from tscript.interpreter.code import FIRST_ARGUMENT, RACES, RESULT, Block, Code
 from tscript.interpreter.faults import Failure, OutOfSteps, StrayAccess, UndefinedBehaviour
 from tscript.interpreter.races import Races
@@ -15,7 +16,6 @@ from tscript.interpreter.statements import translate
 from tscript.interpreter.structs import read_value, value_array
 from tscript.interpreter.values import checked_tensor, checked_unbox, from_host, to_host
 from tscript.nodes import Param, PrimFunc
-from tscript.trampoline import Task, run
 
 GREATEST_DEPTH = 4000
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tscript.dtypes import SCALARS, DType
+from tscript.core.dtypes import SCALARS, DType
 from tscript.interpreter.faults import CannotInterpret, Failure
 from tscript.ops.scalars import from_bytes, to_bytes
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from tscript import nodes, ops
 from tscript.analysis.returns import check_returns
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import ANY
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import ANY
+from tscript.core.trampoline import Task, run
 from tscript.interpreter import buffers, lanes
 from tscript.interpreter.accesses import add_store
 from tscript.interpreter.code import ALWAYS, RACES, RESULT, Block, Code, Frame
@@ -19,7 +20,6 @@ from tscript.interpreter.expressions import access, converted, expression, settl
 from tscript.interpreter.faults import Failure, exception_named
 from tscript.interpreter.races import Races
 from tscript.nodes.folding import can_drop
-from tscript.trampoline import Task, run
 
 _NAMED_KIND = re.compile(r"([A-Z]\w*(?:Error|Exception)): ?", re.ASCII)
 

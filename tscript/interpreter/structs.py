@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.dtypes import FLOAT64, HANDLE, INT32, INT64, UINT8, UINT16, UINT32, UINT64, DType
+from tscript.core.dtypes import FLOAT64, HANDLE, INT32, INT64, UINT8, UINT16, UINT32, UINT64, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.memory import Memory, Pointer
 from tscript.interpreter.values import Opaque, Tensor, untyped_pointer

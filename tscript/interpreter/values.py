@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
-from tscript.dtypes import ANY, BFLOAT16, BOOL, HANDLE, VOID, DType
+from tscript.core.dtypes import ANY, BFLOAT16, BOOL, HANDLE, VOID, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.memory import NULL, Memory, Pointer, foreign
 from tscript.ops.scalars import convert

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from tscript.core.options import Options
 from tscript.nodes import IRModule, Node
-from tscript.options import Options
 
 
 class Note(NamedTuple):

@@ -4,74 +4,124 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from tscript.analysis.wellformed import check_well_formed
-from tscript.diagnostics import ScriptError, did_you_mean
-from tscript.excerpts import fault_excerpt
+from tscript.core.diagnostics import ScriptError, did_you_mean
+from tscript.core.options import Options
+from tscript.lowering.abi.box_handles import box_handles
+from tscript.lowering.abi.make_packed_api import make_packed_api
+from tscript.lowering.abi.manage_ownership import manage_ownership
+from tscript.lowering.abi.outline_parallel import outline_parallel
+from tscript.lowering.check.bind_integers import bind_integers
+from tscript.lowering.check.check_bounds import check_bounds
+from tscript.lowering.check.check_calls import check_calls
+from tscript.lowering.check.guard_overlap import guard_overlap
+from tscript.lowering.check.inline_calls import inline_calls
+from tscript.lowering.check.insert_checks import insert_checks
+from tscript.lowering.check.normalize_loops import normalize_loops
+from tscript.lowering.check.replace_continues import replace_continues
 from tscript.lowering.context import Context, Note
+from tscript.lowering.normalize.lower_blocks import lower_blocks
+from tscript.lowering.normalize.lower_init import lower_init
+from tscript.lowering.normalize.lower_threads import lower_threads
+from tscript.lowering.normalize.lower_views import lower_views
+from tscript.lowering.normalize.resolve_returns import resolve_returns
+from tscript.lowering.schedule.accumulate import accumulate
+from tscript.lowering.schedule.check_promises import check_promises
+from tscript.lowering.schedule.distribute import distribute
+from tscript.lowering.schedule.forward_values import forward_values
+from tscript.lowering.schedule.fuse_loops import fuse_loops
+from tscript.lowering.schedule.inline_temporaries import inline_temporaries
+from tscript.lowering.schedule.multiply_squares import multiply_squares
+from tscript.lowering.schedule.pack_operands import pack_operands
+from tscript.lowering.schedule.peel_init import peel_init
+from tscript.lowering.schedule.place_allocations import place_allocations
+from tscript.lowering.schedule.promote_scalars import promote_scalars
+from tscript.lowering.schedule.reuse_temporaries import reuse_temporaries
+from tscript.lowering.schedule.schedule import schedule
+from tscript.lowering.schedule.sink_reductions import sink_reductions
+from tscript.lowering.schedule.split_borders import split_borders
+from tscript.lowering.schedule.split_divided import split_divided
+from tscript.lowering.schedule.tabulate import tabulate
+from tscript.lowering.simplify import simplify
+from tscript.lowering.vectorize.alternate_accumulators import alternate_accumulators
+from tscript.lowering.vectorize.flatten import flatten
+from tscript.lowering.vectorize.promote_registers import promote_registers
+from tscript.lowering.vectorize.split_vectors import split_vectors
+from tscript.lowering.vectorize.unroll import unroll
+from tscript.lowering.vectorize.vectorize import vectorize
 from tscript.nodes import Body, IRModule, PrimFunc
-from tscript.options import Options
+from tscript.writing.excerpts import fault_excerpt
 
 Pass = Callable[[PrimFunc, Context], PrimFunc | list[PrimFunc]]
 
-
-def _in_file(path: str) -> Pass:
-    """A pass is the function that has the name of its file."""
-    function: Pass = getattr(import_module(f"tscript.lowering.{path}"), path.rpartition(".")[2])
-    return function
-
-
-PIPELINE: dict[str, Pass] = {
-    "resolve_returns": _in_file("resolve_returns"),
-    "lower_threads": _in_file("lower_threads"),
-    "lower_init": _in_file("lower_init"),
-    "lower_blocks": _in_file("lower_blocks"),
-    "lower_views": _in_file("lower_views"),
-    "insert_checks": _in_file("insert_checks"),
-    "check_calls": _in_file("check_calls"),
-    "inline_calls": _in_file("optimizer.inline_calls"),
-    "replace_continues": _in_file("optimizer.replace_continues"),
-    "bind_integers": _in_file("optimizer.bind_integers"),
-    "normalize_loops": _in_file("normalize_loops"),
-    "simplify": _in_file("simplify"),
-    "check_bounds": _in_file("check_bounds"),
-    "guard_overlap": _in_file("guard_overlap"),
-    "multiply_squares": _in_file("optimizer.multiply_squares"),
-    "distribute": _in_file("optimizer.distribute"),
-    "sink_reductions": _in_file("optimizer.sink_reductions"),
-    "peel_init": _in_file("optimizer.peel_init"),
-    "simplify_peeled": _in_file("simplify"),
-    "inline_temporaries": _in_file("optimizer.inline_temporaries"),
-    "fuse_loops": _in_file("optimizer.fuse_loops"),
-    "place_allocations": _in_file("place_allocations"),
-    "check_promises": _in_file("check_promises"),
-    "promote_scalars": _in_file("optimizer.promote_scalars"),
-    "accumulate": _in_file("optimizer.accumulate"),
-    "simplify_accumulated": _in_file("simplify"),
-    "forward_values": _in_file("optimizer.forward_values"),
-    "hoist_conditions": _in_file("optimizer.peel_init"),
-    "split_divided": _in_file("optimizer.split_divided"),
-    "tabulate": _in_file("optimizer.tabulate"),
-    "pack_operands": _in_file("optimizer.pack_operands"),
-    "split_borders": _in_file("optimizer.split_borders"),
-    "schedule": _in_file("optimizer.schedule"),
-    "reuse_temporaries": _in_file("optimizer.reuse_temporaries"),
-    "flatten": _in_file("flatten"),
-    "simplify_indices": _in_file("simplify"),
-    "vectorize": _in_file("vectorize"),
-    "split_vectors": _in_file("split_vectors"),
-    "unroll": _in_file("unroll"),
-    "simplify_unrolled": _in_file("simplify"),
-    "promote_registers": _in_file("promote_registers"),
-    "accumulate_vectors": _in_file("optimizer.accumulate"),
-    "alternate_accumulators": _in_file("optimizer.alternate_accumulators"),
-    "box_handles": _in_file("box_handles"),
-    "manage_ownership": _in_file("manage_ownership"),
-    "outline_parallel": _in_file("outline_parallel"),
-    "make_packed_api": _in_file("make_packed_api"),
+PHASES: dict[str, dict[str, Pass]] = {
+    # Nothing later knows of threads, blocks or matched views.
+    "normalize": {
+        "resolve_returns": resolve_returns,
+        "lower_threads": lower_threads,
+        "lower_init": lower_init,
+        "lower_blocks": lower_blocks,
+        "lower_views": lower_views,
+    },
+    # Checks go in while indices are still the script's own, so that a message can name its line and axis.
+    # The passes between `check_calls` and `check_bounds` only make more indices provable.
+    "check": {
+        "insert_checks": insert_checks,
+        "check_calls": check_calls,
+        "inline_calls": inline_calls,
+        "replace_continues": replace_continues,
+        "bind_integers": bind_integers,
+        "normalize_loops": normalize_loops,
+        "simplify": simplify,
+        "check_bounds": check_bounds,
+        "guard_overlap": guard_overlap,
+    },
+    # With every check explicit and overlapping arguments sent elsewhere, statements may be reordered.
+    "schedule": {
+        "multiply_squares": multiply_squares,
+        "distribute": distribute,
+        "sink_reductions": sink_reductions,
+        "peel_init": peel_init,
+        "simplify_peeled": simplify,
+        "inline_temporaries": inline_temporaries,
+        "fuse_loops": fuse_loops,
+        "place_allocations": place_allocations,
+        "check_promises": check_promises,
+        "promote_scalars": promote_scalars,
+        "accumulate": accumulate,
+        "simplify_accumulated": simplify,
+        "forward_values": forward_values,
+        "hoist_conditions": peel_init,
+        "split_divided": split_divided,
+        "tabulate": tabulate,
+        "pack_operands": pack_operands,
+        "split_borders": split_borders,
+        "schedule": schedule,
+        "reuse_temporaries": reuse_temporaries,
+    },
+    # Lanes are contiguous or not in the flat index, and registers need the constant indices that unrolling gives.
+    "vectorize": {
+        "flatten": flatten,
+        "simplify_indices": simplify,
+        "vectorize": vectorize,
+        "split_vectors": split_vectors,
+        "unroll": unroll,
+        "simplify_unrolled": simplify,
+        "promote_registers": promote_registers,
+        "accumulate_vectors": accumulate,
+        "alternate_accumulators": alternate_accumulators,
+    },
+    # Ownership is settled before bodies are outlined, so that a thread's function only borrows its values.
+    "abi": {
+        "box_handles": box_handles,
+        "manage_ownership": manage_ownership,
+        "outline_parallel": outline_parallel,
+        "make_packed_api": make_packed_api,
+    },
 }
+PIPELINE = {name: run for phase in PHASES.values() for name, run in phase.items()}
 PASS_NAMES = tuple(PIPELINE)
 LOWERED = "tscript.lowered"  # the attribute that holds a function's last pass, and the options that it ran with
 _RECORDED = ("exact", "checked", "optimize", "vector_bits")

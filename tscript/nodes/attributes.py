@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.nodes.base import Node, binder, compared, node
 from tscript.nodes.expressions import Expr, Var
 

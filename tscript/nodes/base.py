@@ -11,7 +11,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
-from tscript.diagnostics import Span
+from tscript.core.diagnostics import Span
 
 N = TypeVar("N", bound="Node")
 Getter = Callable[[Any], tuple[Any, ...]]

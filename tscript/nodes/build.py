@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError, Span, counted
-from tscript.dtypes import (
+from tscript.core.diagnostics import ScriptError, Span, counted
+from tscript.core.dtypes import (
     BOOL,
     FLOAT16,
     FLOAT32,

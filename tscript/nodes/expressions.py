@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tscript import dtypes
-from tscript.dtypes import DType
+from tscript.core import dtypes
+from tscript.core.dtypes import DType
 from tscript.nodes.base import Node, binder, compared, ignored, node
 from tscript.ops.records import Op
 

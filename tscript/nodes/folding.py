@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from tscript import ops
-from tscript.dtypes import FLOAT32, FLOAT64, SCALARS, DType
+from tscript.core.dtypes import FLOAT32, FLOAT64, SCALARS, DType
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Call, Expr, FloatImm, FuncCall, IntImm, Var
 from tscript.nodes.traversal import walk

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from tscript.diagnostics import did_you_mean
-from tscript.dtypes import VOID, DType
+from tscript.core.diagnostics import did_you_mean
+from tscript.core.dtypes import VOID, DType
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
 from tscript.nodes.expressions import Buffer, Var
@@ -126,7 +126,10 @@ class IRModule(Node):
         raise TypeError(f'a module is IR: build it and call a function, as in tscript.build(module)["{name}"](...)')
 
 
-def as_module(program: PrimFunc | IRModule) -> IRModule:
+Program = PrimFunc | IRModule
+
+
+def as_module(program: Program) -> IRModule:
     if not isinstance(program, PrimFunc | IRModule):
         raise TypeError(f"expected a PrimFunc or an IRModule, as `tscript.parse` gives, not {type(program).__name__}")
     return program if isinstance(program, IRModule) else IRModule((program,))

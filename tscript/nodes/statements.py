@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from tscript.dtypes import DType
+from tscript.core.dtypes import DType
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
 from tscript.nodes.expressions import Buffer, Expr, Var

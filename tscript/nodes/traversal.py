@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import is_
 from typing import Any, TypeVar, cast
 
+from tscript.core.trampoline import Task
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Call, Expr, FuncCall, Var
 from tscript.nodes.statements import Stmt
-from tscript.trampoline import Task
 
 Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
 N = TypeVar("N", bound=Node)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tscript.dtypes import BOOL, INT32, INT64, DType
+from tscript.core.dtypes import BOOL, INT32, INT64, DType
 from tscript.ops.records import C, Op, Rule, Signature, Written
 from tscript.ops.scalars import Number, wrap
 from tscript.ops.signatures import KINDS, free, uniform

@@ -1,6 +1,6 @@
 """The table's entries for memory, strings, calls and checks. Each consumer has a handler for them."""
 
-from tscript.dtypes import ANY, BOOL, HANDLE, INT32, INT64, STRING, VOID
+from tscript.core.dtypes import ANY, BOOL, HANDLE, INT32, INT64, STRING, VOID
 from tscript.ops.records import Effect, Op, Written
 from tscript.ops.signatures import free
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tscript.dtypes import BOOL, DType
+from tscript.core.dtypes import BOOL, DType
 from tscript.ops.records import C, Op
 from tscript.ops.scalars import fit, from_bytes, libm, round_to, to_bytes, working_type
 from tscript.ops.signatures import uniform

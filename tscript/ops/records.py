@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import Any
 
-from tscript.dtypes import DType
+from tscript.core.dtypes import DType
 
 
 class Precedence(IntEnum):

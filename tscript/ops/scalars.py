@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from functools import cache
 
-from tscript.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
 
 Number = int | float
 

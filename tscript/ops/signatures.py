@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tscript.diagnostics import ScriptError, counted, listed
-from tscript.dtypes import BOOL, DType
+from tscript.core.diagnostics import ScriptError, counted, listed
+from tscript.core.dtypes import BOOL, DType
 from tscript.ops.records import Op, Rule, Signature, Written
 
 KINDS = {

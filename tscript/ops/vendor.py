@@ -1,6 +1,6 @@
 """The table's entries for intrinsics of GPUs, of other vendors and of TVM's runtime. They read and print only."""
 
-from tscript.dtypes import BOOL, HANDLE, INT32, UINT32, VOID, DType
+from tscript.core.dtypes import BOOL, HANDLE, INT32, UINT32, VOID, DType
 from tscript.ops.records import Effect, Op, Written
 from tscript.ops.signatures import free
 

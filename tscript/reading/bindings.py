@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.diagnostics import ScriptError, warn
+from tscript.core.diagnostics import ScriptError, warn
+from tscript.core.dtypes import DType
+from tscript.core.trampoline import Task
 from tscript.dialects import Binding
-from tscript.dtypes import DType
 from tscript.nodes import Assign, Buffer, Expr, FloatImm, IntImm, Let, Local, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop, is_constant
@@ -22,7 +23,6 @@ from tscript.reading.targets import unpack
 from tscript.reading.unbound import unknown
 from tscript.reading.values import ArrayType, Meta, Slices, as_dtype
 from tscript.syntax import tree
-from tscript.trampoline import Task
 
 _VALUES = (Expr, Slices, int, float, str)
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT64, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT64, DType
 from tscript.nodes import IRModule, Node, PrimFunc, Var
 from tscript.reading.context import ACTIVE, MISSING, Context
 from tscript.reading.forms.python import BUILTINS

@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from tscript.diagnostics import ScriptError, Span
+from tscript.core.diagnostics import ScriptError, Span
+from tscript.core.dtypes import DType
 from tscript.dialects import NATIVE, Dialect
-from tscript.dtypes import DType
 from tscript.nodes import Axis, Body, Buffer, Expr, For, Region, Scope, Stmt, Var
 
 MAX_WORK = 300_000

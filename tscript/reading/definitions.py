@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tscript.diagnostics import ScriptError, Span, raise_all
+from tscript.core.diagnostics import ScriptError, Span, raise_all
+from tscript.core.trampoline import run
 from tscript.dialects import Dialect
 from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_map
 from tscript.reading.context import Context, Outside, Surroundings
@@ -21,7 +22,6 @@ from tscript.reading.recovery import MAX_ERRORS
 from tscript.reading.statements import read_statements
 from tscript.syntax import tree
 from tscript.syntax.parsing import parse_class_header, parse_function, parse_line
-from tscript.trampoline import run
 
 
 @dataclass

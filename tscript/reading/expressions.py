@@ -8,7 +8,8 @@ from types import GeneratorType
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import Task
 from tscript.nodes import Buffer, Expr, LetExpr, StringImm, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop
@@ -22,7 +23,6 @@ from tscript.reading.targets import bind_names
 from tscript.reading.unbound import hidden_by_loop, undefined, unknown
 from tscript.reading.values import Meta, Slices, Unknown, as_bool
 from tscript.syntax import tree
-from tscript.trampoline import Task
 
 _RUN_TIME = (Expr, Slices, Buffer, Meta)
 _UNSHARED = frozenset({Buffer, int, float, bool})

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tscript.diagnostics import ScriptError, Source
+from tscript.core.diagnostics import ScriptError, Source
+from tscript.core.trampoline import Task, run
 from tscript.dialects import Dialect, detect
 from tscript.nodes import Var
 from tscript.reading.context import MISSING, Context, Names, Surroundings, christen
@@ -28,7 +29,6 @@ from tscript.reading.values import Meta, Unknown
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH, Line
 from tscript.syntax.parsing import logical_lines, parse_function, parse_line
-from tscript.trampoline import Task, run
 
 _LAST = float("inf")
 

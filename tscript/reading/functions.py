@@ -8,9 +8,10 @@ from typing import Any
 
 from tscript.analysis.results import result_of
 from tscript.analysis.wellformed import check_scopes
-from tscript.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all
+from tscript.core.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all
+from tscript.core.dtypes import HANDLE, INT64, VOID, DType
+from tscript.core.trampoline import Task, run
 from tscript.dialects import Binding, Dialect
-from tscript.dtypes import HANDLE, INT64, VOID, DType
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
 from tscript.nodes.traversal import bound_by, rewrite
 from tscript.reading.context import Context, Outside, Surroundings
@@ -24,7 +25,6 @@ from tscript.reading.values import TypeName, as_dtype, as_text
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
 from tscript.syntax.parsing import parse_fragment, parse_function
-from tscript.trampoline import Task, run
 
 
 @dataclass(frozen=True)

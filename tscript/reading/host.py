@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Buffer, Expr, Node
 from tscript.nodes.build import describe
 from tscript.nodes.traversal import children

@@ -8,14 +8,14 @@ from functools import cached_property
 from inspect import Parameter, Signature
 from typing import Any
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import Task
 from tscript.reading.context import Context, Names, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.definitions import MACRO, Decorator, decorator_options
 from tscript.reading.specials import Special
 from tscript.syntax import tree
 from tscript.syntax.lexer import MAX_DEPTH
-from tscript.trampoline import Task
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tscript.diagnostics import ScriptError, Span, did_you_mean
+from tscript.core.diagnostics import ScriptError, Span, did_you_mean
 from tscript.nodes import Buffer, Expr, Var, build
 from tscript.nodes.build import describe
 from tscript.reading import host

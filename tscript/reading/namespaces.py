@@ -7,8 +7,8 @@ import re
 from functools import lru_cache, partial
 from typing import Any
 
-from tscript import dtypes
-from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.core import dtypes
+from tscript.core.diagnostics import ScriptError, did_you_mean
 from tscript.dialects import NATIVE, TIRX, Dialect
 from tscript.nodes import Expr, Omitted
 from tscript.reading import host

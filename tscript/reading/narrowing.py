@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, FLOAT64, HANDLE, INT64, STRING, VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BOOL, FLOAT64, HANDLE, INT64, STRING, VOID, DType
 from tscript.nodes import Expr, Var, build
 from tscript.reading.context import Context, Narrowed
 from tscript.reading.values import as_dtype, as_list

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import run
 from tscript.reading.context import Context
 from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.definitions import IR_MODULE, PRIM_FUNC, Decorator
 from tscript.syntax.lexer import Line, Token
 from tscript.syntax.parsing import parse_expression
-from tscript.trampoline import run
 
 _MUTATORS = frozenset(
     ["append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "update", "setdefault", "popitem"]

@@ -10,14 +10,14 @@ import re
 from collections.abc import Iterator
 from typing import TypeVar
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import HANDLE
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import HANDLE
+from tscript.core.trampoline import Task
 from tscript.nodes import Var
 from tscript.reading.context import MISSING, Context, Names, TooMuchWork
 from tscript.reading.unbound import Unbound
 from tscript.reading.values import Unknown
 from tscript.syntax import tree
-from tscript.trampoline import Task
 
 R = TypeVar("R")
 

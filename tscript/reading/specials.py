@@ -9,9 +9,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
-from tscript.diagnostics import ScriptError, Source, Span, did_you_mean
+from tscript.core.diagnostics import ScriptError, Source, Span, did_you_mean
+from tscript.core.trampoline import run
 from tscript.reading.context import ACTIVE, Context
-from tscript.trampoline import run
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BOOL
+from tscript.core.trampoline import Task
 from tscript.dialects import Binding
-from tscript.dtypes import BOOL
 from tscript.nodes import (
     DECLARATIONS,
     Block,
@@ -37,7 +38,6 @@ from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
 from tscript.reading.values import Slices, as_condition
 from tscript.syntax import tree
-from tscript.trampoline import Task
 
 _ANY_CONDITION = Var("condition", BOOL)  # stands in for a faulty one, so that the body under it is still read
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.diagnostics import ScriptError, counted
+from tscript.core.diagnostics import ScriptError, counted
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.evaluation import placed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 
 from tscript import ops
-from tscript.diagnostics import ScriptError, Span, did_you_mean, listed
+from tscript.core.diagnostics import ScriptError, Span, did_you_mean, listed
 from tscript.reading.context import MISSING, Context, Surroundings
 from tscript.reading.forms.python import BUILTINS
 from tscript.reading.namespaces import USUAL_NAMES

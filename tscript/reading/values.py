@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
-from tscript import dtypes
-from tscript.analysis.arithmetic import lanes_between
-from tscript.diagnostics import ScriptError, Span
-from tscript.dtypes import VOID, DType
+from tscript.arith.analyzer import lanes_between
+from tscript.core import dtypes
+from tscript.core.diagnostics import ScriptError, Span
+from tscript.core.dtypes import VOID, DType
 from tscript.nodes import Buffer, Expr, IntImm, Map, Node, Range, Region, Var, build, to_map
 from tscript.nodes.build import describe
 from tscript.reading.context import Context

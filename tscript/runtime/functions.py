@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tscript.analysis.signatures import Signature
-from tscript.diagnostics import did_you_mean, listed
+from tscript.core.diagnostics import did_you_mean, listed
 
 if TYPE_CHECKING:
     from tscript.runtime.calling import Function

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tscript.analysis.signatures import Signature
-from tscript.diagnostics import BuildError
+from tscript.core.diagnostics import BuildError
 
 FORMAT_VERSION = 1
 _EMBEDDED = re.compile(rb'\{"tscript_format": \d+[ -~]*\}(?=\0)')  # every format starts so, and is ASCII

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.diagnostics import Span
+from tscript.core.diagnostics import Span
 from tscript.syntax import literals, precedence, tree
 
 Children = list[Any]

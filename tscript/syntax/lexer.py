@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lark import Lark
 
-from tscript.diagnostics import ScriptError, Source, Span
+from tscript.core.diagnostics import ScriptError, Source, Span
 
 MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

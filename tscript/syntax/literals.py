@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from tscript.diagnostics import ScriptError, Span
+from tscript.core.diagnostics import ScriptError, Span
 from tscript.syntax import tree
 
 _ESCAPE = re.compile(

@@ -11,8 +11,8 @@ from typing import Any, cast
 
 from lark import Lark
 
-from tscript.diagnostics import ScriptError, Source, Span, listed
-from tscript.folders import user_cache
+from tscript.core.diagnostics import ScriptError, Source, Span, listed
+from tscript.core.folders import user_cache
 from tscript.syntax import tree
 from tscript.syntax.automaton import END, Automaton, Unexpected
 from tscript.syntax.builder import TreeBuilder

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tscript.diagnostics import ScriptError, Span
+from tscript.core.diagnostics import ScriptError, Span
 from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence
 from tscript.syntax import tree
 

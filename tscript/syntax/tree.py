@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
-from tscript.diagnostics import Span
+from tscript.core.diagnostics import Span
 
 S = TypeVar("S")
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from tscript.dtypes import BFLOAT16, SCALARS, DType
+from tscript.core.dtypes import BFLOAT16, SCALARS, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.values import reach
 from tscript.nodes import Buffer, Expr, IntImm, Param, PrimFunc, Var

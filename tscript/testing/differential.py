@@ -10,15 +10,14 @@ from typing import Any
 
 from tscript import ops
 from tscript.analysis.wellformed import IllFormed, check_well_formed
-from tscript.diagnostics import ScriptError, listed
-from tscript.driver import Passes, lower_in_stages
+from tscript.core.diagnostics import ScriptError, listed
+from tscript.driver import Passes, lower_in_stages, with_callees
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
 from tscript.lowering.pipeline import PASS_NAMES, PassError, UserPass, is_past, recorded_options
-from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, as_module
+from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, Program, as_module
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import walk
-from tscript.picking import Program, with_callees
 from tscript.testing.arguments import Arguments, describe, generated_arguments
 from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, built, difference, interpreted
 

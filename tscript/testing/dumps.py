@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tscript.analysis.signatures import signature_of
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.driver import with_callees
 from tscript.interpreter.faults import CannotInterpret, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
-from tscript.nodes import PrimFunc, as_module
+from tscript.nodes import PrimFunc, Program, as_module
 from tscript.nodes.equality import first_difference
-from tscript.picking import Program, with_callees
 from tscript.testing.differential import ROUNDING, Finding, Trial, first_trials
 from tscript.testing.outcomes import DEFAULT_STEPS, difference, interpreted
 

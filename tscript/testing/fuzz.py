@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.interpreter.machine import Translations
 from tscript.lowering.pipeline import PASS_NAMES
 from tscript.nodes import IRModule, as_module

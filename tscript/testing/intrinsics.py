@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import HANDLE
 from tscript.driver import build, interpret
-from tscript.dtypes import HANDLE
 from tscript.nodes import Buffer, DeclBuffer, Expr, IntImm, Param, PrimFunc, Range, Region, Var
 from tscript.nodes.build import new_buffer
 from tscript.testing.arguments import copied, generated_arguments

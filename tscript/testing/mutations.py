@@ -7,9 +7,8 @@ from functools import partial
 
 from tscript import nodes as n
 from tscript.analysis.signatures import sizes_of
-from tscript.nodes import build
+from tscript.nodes import Program, build
 from tscript.nodes.traversal import bodies, children, rewrite, walk, with_children
-from tscript.picking import Program
 from tscript.transforms.substitute import substitute
 
 Mutation = Callable[[], Program]

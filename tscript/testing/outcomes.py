@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.driver import build
 from tscript.interpreter.machine import Machine, Translations
 from tscript.nodes import IRModule, PrimFunc

@@ -9,14 +9,13 @@ from itertools import islice
 from typing import Any
 
 from tscript.analysis.wellformed import check_well_formed
-from tscript.diagnostics import ScriptError, ScriptWarning
+from tscript.core.diagnostics import ScriptError, ScriptWarning
 from tscript.driver import Passes
 from tscript.interpreter.faults import UndefinedBehaviour
 from tscript.interpreter.machine import Translations
-from tscript.nodes import as_module
+from tscript.nodes import Program, as_module
 from tscript.nodes.equality import structural_hash
 from tscript.parser import parse
-from tscript.picking import Program
 from tscript.testing.arguments import Arguments, fitted
 from tscript.testing.differential import BACK_END, ROUNDING, SOURCE, Comparison, Finding, first_trials
 from tscript.testing.mutations import mutations, size_of

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from tscript import nodes as n
 from tscript.analysis.wellformed import check_well_formed
-from tscript.comparison import difference_report
-from tscript.diagnostics import ScriptError, ScriptWarning
-from tscript.dtypes import HANDLE
-from tscript.excerpts import fault_excerpt
+from tscript.core.diagnostics import ScriptError, ScriptWarning
+from tscript.core.dtypes import HANDLE
 from tscript.nodes.traversal import walk
 from tscript.parser import parse
+from tscript.transforms.comparison import difference_report
 from tscript.transforms.substitute import free_variables
+from tscript.writing.excerpts import fault_excerpt
 
 if TYPE_CHECKING:
     from tscript.driver import Passes

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
-from tscript import dialects, dtypes
+from tscript import dialects
 from tscript import nodes as n
+from tscript.core import dtypes
 from tscript.testing.generation import buffers, values
 from tscript.testing.generation.choices import Choices
 from tscript.testing.generation.context import Context

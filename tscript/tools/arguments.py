@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tscript.analysis.signatures import Parameter, Signature
-from tscript.diagnostics import counted
-from tscript.dtypes import DType, dtype
+from tscript.core.diagnostics import counted
+from tscript.core.dtypes import DType, dtype
 from tscript.nodes import Buffer, Expr, IntImm, PrimFunc, Var
 from tscript.tools.errors import Misuse
 from tscript.transforms.simplify import simplify

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tscript.dtypes import BFLOAT16, SCALARS, DType
+from tscript.core.dtypes import BFLOAT16, SCALARS, DType
 from tscript.tools.errors import Misuse
 
 Array = np.ndarray[Any, Any]

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from tscript.lowering.pipeline import recorded_options
-from tscript.nodes import PrimFunc, Var, as_module
+from tscript.nodes import PrimFunc, Program, Var, as_module
 from tscript.nodes.traversal import walk
-from tscript.picking import Program
 from tscript.runtime.calling import Function
 from tscript.testing.arguments import Arguments, copied, generated_arguments
 from tscript.tools.errors import KernelRaised

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from tscript.analysis.effects import reachable
-from tscript.diagnostics import ScriptError
-from tscript.driver import generate, lower
-from tscript.nodes import IRModule, as_module
-from tscript.picking import Program, with_callees
+from tscript.core.diagnostics import ScriptError
+from tscript.driver import generate, lower, with_callees
+from tscript.nodes import IRModule, Program, as_module
 
 
 def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]:

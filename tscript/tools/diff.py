@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from tscript.comparison import described, difference_report
-from tscript.nodes import Node, PrimFunc, as_module
+from tscript.nodes import Node, PrimFunc, Program, as_module
 from tscript.nodes.equality import Difference, first_difference
 from tscript.nodes.traversal import rename_calls, walk
-from tscript.picking import Program
 from tscript.tools.sources import Input, Script, Watch, scripts_in
+from tscript.transforms.comparison import described, difference_report
 from tscript.transforms.loosen import loosened
 
 

@@ -6,9 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tscript.diagnostics import ScriptError, ScriptWarning
-from tscript.nodes import IRModule, as_module
-from tscript.picking import Program
+from tscript.core.diagnostics import ScriptError, ScriptWarning
+from tscript.nodes import IRModule, Program, as_module
 from tscript.tools.check import build_faults
 from tscript.tools.errors import missing_definitions
 from tscript.tools.sources import Input, Watch, no_script

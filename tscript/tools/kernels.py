@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tscript.diagnostics import ScriptError, Source, Span, did_you_mean, listed
+from tscript.core.diagnostics import ScriptError, Source, Span, did_you_mean, listed
+from tscript.core.trampoline import run
 from tscript.dialects import NATIVE, Dialect
 from tscript.reading.captured import Captured
 from tscript.reading.context import Context
@@ -16,7 +17,6 @@ from tscript.reading.evaluation import evaluate
 from tscript.reading.outline import pieces
 from tscript.syntax.parsing import parse_fragment
 from tscript.tools.errors import Misuse
-from tscript.trampoline import run
 
 
 class Pick(NamedTuple):

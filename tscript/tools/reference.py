@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from inspect import Parameter
 
-from tscript import decorators
+from tscript.core.dtypes import DType
 from tscript.dialects import NATIVE, TIRX, Dialect
-from tscript.dtypes import DType
 from tscript.ops import UNBUILT
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import KINDS
+from tscript.reading import decorators
 from tscript.reading.forms.buffers import buffer
 from tscript.reading.forms.definitions import Decorator
 from tscript.reading.forms.operators import OpForm

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tscript.diagnostics import ScriptError, did_you_mean, listed
-from tscript.nodes import PACKED_PREFIX, PrimFunc, as_module
-from tscript.picking import Program, with_callees
+from tscript.core.diagnostics import ScriptError, did_you_mean, listed
+from tscript.driver import with_callees
+from tscript.nodes import PACKED_PREFIX, PrimFunc, Program, as_module
 from tscript.runtime.calling import Function
 from tscript.tools.arguments import output_positions, read_arguments
 from tscript.tools.errors import KernelRaised, Misuse

@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tscript.picking import Program
+from tscript.nodes import Program
 from tscript.testing.reduction import Test
 from tscript.tools.errors import Misuse
 

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from tscript import parser
-from tscript.diagnostics import ScriptError, Source, Span
-from tscript.nodes import as_module
-from tscript.picking import Program, with_callees
+from tscript.core.diagnostics import ScriptError, Source, Span
+from tscript.nodes import Program, as_module
 from tscript.reading.definitions import Definition, read_together
 from tscript.tools.errors import Misuse
 from tscript.tools.kernels import Pick, dialect_of, find, matching
@@ -119,7 +118,7 @@ class Script:
             return read_together(self._required())
         definition, function = self._picked(self.name)
         whole = definition.read()
-        return whole if function is None else with_callees(whole, function)
+        return whole if function is None else _picked(whole, function)
 
     @property
     def function(self) -> str | None:
@@ -161,7 +160,7 @@ class Imported:
         return [Kernel(self.title, "classic", self.program)]
 
     def program(self) -> Program:
-        return self.whole if self.function is None else with_callees(self.whole, self.function)
+        return self.whole if self.function is None else _picked(self.whole, self.function)
 
 
 Input = Script | Imported
@@ -195,3 +194,9 @@ def _by_number(file: Path) -> list[str | int]:
     """The key that puts 9 before 10."""
     parts = re.split(r"(\d+)", str(file))
     return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def _picked(program: Program, name: str) -> Program:
+    from tscript.driver import with_callees  # a command that only reads does not pay for importing the compiler
+
+    return with_callees(program, name)

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tscript.diagnostics import BuildError, ScriptError
+from tscript.core.diagnostics import BuildError, ScriptError
 from tscript.driver import generate, resolve_options
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, stages, unrecorded
-from tscript.nodes import as_module
-from tscript.picking import Program
+from tscript.nodes import Program, as_module
 from tscript.testing.roundtrip import assert_reads_back
 from tscript.tools.sources import Script
 

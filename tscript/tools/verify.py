@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tscript.analysis.signatures import signature_of
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import BFLOAT16
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BFLOAT16
 from tscript.interpreter.faults import CannotInterpret
 from tscript.lowering.pipeline import UserPass
-from tscript.nodes import PrimFunc, as_module
-from tscript.picking import Program
+from tscript.nodes import PrimFunc, Program, as_module
 from tscript.testing.differential import Finding, public_functions, verify
 from tscript.tools.arguments import read_arguments
 from tscript.tools.errors import Misuse

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.dtypes import INT64
+from tscript.core.dtypes import INT64
 from tscript.nodes import Expr, Load, Node, PrimFunc, Store, StringImm, build
 
 

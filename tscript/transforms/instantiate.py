@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from tscript import ops
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.layouts import flat_index, strides_of, wide
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32
+from tscript.arith.analyzer import Analyzer
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32
+from tscript.core.trampoline import run
 from tscript.nodes import (
     Assert,
     Block,
@@ -26,7 +27,6 @@ from tscript.nodes import (
 )
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite_statements, statements
-from tscript.trampoline import run
 from tscript.transforms.matching import Match, quoted, tidied
 from tscript.transforms.simplify import Simplifier, simplify
 from tscript.transforms.substitute import refresh, substitute
@@ -51,7 +51,7 @@ def on_regions(name: str, func: PrimFunc, regions: list[Region]) -> Block:
     return Block(name, None, (), (*views, *without_root(func.body)), span=func.span)
 
 
-def instantiate(name: str, desc: PrimFunc, impl: PrimFunc, match: Match, facts: Arithmetic) -> Body:
+def instantiate(name: str, desc: PrimFunc, impl: PrimFunc, match: Match, facts: Analyzer) -> Body:
     """The implementation, after a check of each thing that it relies on and that cannot be proved."""
     impl = refresh(impl)
     regions = [match.region(param.buffer) for param in desc.params if param.buffer]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tscript.diagnostics import did_you_mean
+from tscript.core.diagnostics import did_you_mean
 from tscript.nodes import PrimFunc
 
 

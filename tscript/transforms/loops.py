@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from tscript import ops
-from tscript.analysis.arithmetic import COMPARISONS, Arithmetic
-from tscript.analysis.forms import is_index
-from tscript.dtypes import INT64
+from tscript.arith.analyzer import COMPARISONS, Analyzer
+from tscript.arith.canonical import is_index
+from tscript.core.dtypes import INT64
 from tscript.nodes import Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements, walk
@@ -31,7 +31,7 @@ def constant_count(loop: For) -> int | None:
     return max(loop.stop.value, 0) if is_counted(loop) and isinstance(loop.stop, IntImm) else None
 
 
-def counter_guards(loop: For, facts: Arithmetic) -> list[Call]:
+def counter_guards(loop: For, facts: Analyzer) -> list[Call]:
     """The comparisons that hold for a range of the counter, and depend on nothing else in the loop."""
     inner, counter = set(defined_variables(loop.body)), facts.atom(loop.var)
     guards = []
@@ -45,7 +45,7 @@ def counter_guards(loop: For, facts: Arithmetic) -> list[Call]:
     return guards
 
 
-def from_zero(loop: For, facts: Arithmetic) -> list[Stmt] | None:
+def from_zero(loop: For, facts: Analyzer) -> list[Stmt] | None:
     """The same loop counting from 0 by 1, after what evaluates its bounds once. None if that could overflow."""
     if loop.step is not None and not isinstance(loop.step, IntImm):
         return None
@@ -69,7 +69,7 @@ def ceiling(count: Expr, size: Expr | int) -> Expr:
     return (count + size - 1) // size
 
 
-def with_wide_counters(nest: For, facts: Arithmetic) -> For:
+def with_wide_counters(nest: For, facts: Analyzer) -> For:
     """A nest of counted loops with int64 counters, which new arithmetic on them cannot make wrap.
 
     Indices and comparisons are widened first, while the old counters' ranges still show that they do not wrap.

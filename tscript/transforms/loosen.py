@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from typing import Any
 
 from tscript import nodes as n
-from tscript.analysis.arithmetic import Arithmetic
+from tscript.arith.analyzer import Analyzer
 from tscript.nodes.traversal import rewrite, walk
 
 _GPU = {"max_num_threads": 256, "thread_warp_size": 1}
@@ -52,7 +52,7 @@ _LISTS = ("keys", "libs", "mattr", "cl-opt")
 
 def loosened(root: n.Node) -> n.Node:
     """`root` with no declared regions, no defaults in its targets, and its loop bounds as sorted sums."""
-    arithmetic = Arithmetic()
+    arithmetic = Analyzer()
     for node in walk(root):
         if isinstance(node, n.Var):  # terms then sort by definition, however a bound was written
             arithmetic.form(node)

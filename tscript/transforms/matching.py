@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
-from tscript.analysis.forms import is_index
-from tscript.analysis.linear import Linear
-from tscript.analysis.ranges import range_of
-from tscript.diagnostics import ScriptError
-from tscript.excerpts import clipped
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.canonical import is_index
+from tscript.arith.polynomials import Polynomial
+from tscript.arith.ranges import range_of
+from tscript.core.diagnostics import ScriptError
+from tscript.core.trampoline import Task, run
 from tscript.nodes import (
     Body,
     Buffer,
@@ -32,8 +32,8 @@ from tscript.nodes import (
 )
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import bound_by, walk
-from tscript.trampoline import Task, run
 from tscript.transforms.substitute import defined_variables, substitute
+from tscript.writing.excerpts import clipped
 
 
 class Tile(NamedTuple):
@@ -48,13 +48,13 @@ def quoted(node: Node) -> str:
 
 
 def tidied(index: Expr) -> Expr:
-    return Arithmetic().canonical(index)
+    return Analyzer().canonical(index)
 
 
 class Match:
     """In each pair of arguments the program's node comes first. Neither side has blocks any more."""
 
-    def __init__(self, desc: PrimFunc, facts: Arithmetic, is_unchanging: Callable[[Expr], bool]) -> None:
+    def __init__(self, desc: PrimFunc, facts: Analyzer, is_unchanging: Callable[[Expr], bool]) -> None:
         self.tiles: dict[Buffer, Tile] = {}
         self.sizes: dict[Var, Expr] = {}  # the values of the description's symbolic sizes
         self._facts, self._is_unchanging = facts, is_unchanging
@@ -164,10 +164,10 @@ class Match:
     def _is_counting(self, node: Node) -> bool:
         return isinstance(node, Expr) and is_index(node.dtype) and self._facts.form(node).is_stable
 
-    def _is_zero(self, form: Linear) -> bool:
+    def _is_zero(self, form: Polynomial) -> bool:
         return range_of(form) == (0, 0)
 
-    def _is_fixed(self, form: Linear) -> bool:
+    def _is_fixed(self, form: Polynomial) -> bool:
         """Whether it has one value throughout the matched statements."""
         varies = not self._inner.isdisjoint(form.variables)
         return not varies and all(self._is_unchanging(atom.expr) for atom in form.atoms())

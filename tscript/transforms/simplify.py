@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.control import is_jump, jumps
-from tscript.analysis.ranges import range_of
-from tscript.dtypes import SCALARS
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.ranges import range_of
+from tscript.core.dtypes import SCALARS
+from tscript.core.trampoline import Task, run
 from tscript.nodes import (
     Allocate,
     Assert,
@@ -39,8 +40,7 @@ from tscript.nodes import (
 )
 from tscript.nodes.folding import can_drop, fold, is_constant, on_constants
 from tscript.nodes.traversal import bodies, children, walk, with_bodies
-from tscript.trampoline import Task, run
-from tscript.transforms.informed import InformedRewrite
+from tscript.transforms.mutator import AnalyzingMutator
 
 Simplified = TypeVar("Simplified", Expr, PrimFunc, IRModule)
 
@@ -50,12 +50,12 @@ def simplify(node: Simplified) -> Simplified:
     if isinstance(node, IRModule):
         return node.replace(functions=tuple(simplify(f) if isinstance(f, PrimFunc) else f for f in node.functions))
     if isinstance(node, PrimFunc):
-        return node.replace(body=without_dead_code(Simplifier(Arithmetic(node)).function(node).body))
-    simplifier = Simplifier(Arithmetic())
+        return node.replace(body=without_dead_code(Simplifier(Analyzer(node)).function(node).body))
+    simplifier = Simplifier(Analyzer())
     return simplifier.on_operand(run(simplifier.expression(node)))
 
 
-class Simplifier(InformedRewrite):
+class Simplifier(AnalyzingMutator):
     def on_operand(self, expr: Expr) -> Expr:
         return self.facts.canonical(expr)
 

@@ -6,12 +6,13 @@ from itertools import permutations
 from typing import TypeVar
 
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.arithmetic import Arithmetic
 from tscript.analysis.dependences import Order, may_meet
-from tscript.analysis.linear import Linear
 from tscript.analysis.nests import mentions, nested
 from tscript.analysis.wellformed import check_well_formed
-from tscript.diagnostics import ScriptError, did_you_mean, listed
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.polynomials import Polynomial
+from tscript.core.diagnostics import ScriptError, did_you_mean, listed
+from tscript.core.trampoline import run
 from tscript.nodes import (
     AxisKind,
     Block,
@@ -39,7 +40,6 @@ from tscript.nodes import (
 from tscript.nodes.folding import is_constant, own_effect
 from tscript.nodes.traversal import bodies, children, rewrite, rewrite_statements, statements, walk
 from tscript.ops.records import Effect
-from tscript.trampoline import run
 from tscript.transforms.instantiate import instantiate, without_root
 from tscript.transforms.intrinsics import TensorIntrin, resolved
 from tscript.transforms.matching import Match
@@ -119,14 +119,14 @@ def _loops_around(func: PrimFunc, block: Block) -> list[For]:
     return [each for each in path if isinstance(each, For)]
 
 
-class _Unwrapped(Arithmetic):
+class _Unwrapped(Analyzer):
     """For axes and indices, which would leave their ranges before their sums could wrap."""
 
-    def exact(self, expr: Expr) -> Linear:
+    def exact(self, expr: Expr) -> Polynomial:
         return self.form(expr) if expr.dtype.kind == "int" and expr.dtype.bits >= 32 else super().exact(expr)
 
 
-def _with_axes(facts: Arithmetic, func: PrimFunc) -> Arithmetic:
+def _with_axes(facts: Analyzer, func: PrimFunc) -> Analyzer:
     """With every loop, binding and axis of the function recorded."""
     for stmt in statements(func):
         if isinstance(stmt, For):
@@ -143,7 +143,7 @@ class _Site:
 
     def __init__(self, func: PrimFunc, body: Body) -> None:
         self.body = body
-        self.facts, self.index_facts = _with_axes(Arithmetic(func), func), _with_axes(_Unwrapped(func), func)
+        self.facts, self.index_facts = _with_axes(Analyzer(func), func), _with_axes(_Unwrapped(func), func)
         self.origins: dict[Node, Node] = {}  # the pointer that each other one is derived from
         for stmt in statements(func):
             if isinstance(stmt, Let) and stmt.var.dtype.kind == "handle":

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.analysis.arithmetic import Arithmetic
-from tscript.analysis.forms import is_index
-from tscript.dtypes import SCALARS, DType
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.canonical import is_index
+from tscript.core.dtypes import SCALARS, DType
+from tscript.core.trampoline import Task, each, run
 from tscript.nodes import (
     Assign,
     Body,
@@ -28,7 +29,6 @@ from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import children, walk
 from tscript.ops.records import Effect
-from tscript.trampoline import Task, each, run
 from tscript.transforms.substitute import refresh
 
 _CHECKS = (ops.CHECKED_DIVISOR, ops.CHECKED_INDEX)
@@ -41,7 +41,7 @@ class NotVectorizable(Exception):
 class Widener:
     """Widens a flattened body whose iterations are independent. Lane `l` does the iteration `base + l`."""
 
-    def __init__(self, facts: Arithmetic, var: Var, base: Expr, lanes: int) -> None:
+    def __init__(self, facts: Analyzer, var: Var, base: Expr, lanes: int) -> None:
         self.facts, self.var, self.base, self.lanes = facts, var, base, lanes
         self.vectors: dict[Node, Var] = {}  # for each variable that differs between lanes
         self.uses_masks = False

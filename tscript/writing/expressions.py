@@ -10,8 +10,8 @@ from typing import Any
 
 from tscript import nodes as n
 from tscript import ops
+from tscript.core.dtypes import BOOL, FLOAT32, INT32
 from tscript.dialects.records import UNDECLARED_VIEW
-from tscript.dtypes import BOOL, FLOAT32, INT32
 from tscript.nodes.folding import fold, is_constant, value_of
 from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence, Rule, Written
 from tscript.writing.literals import lanes, plain, quoted, type_argument

@@ -8,11 +8,11 @@ from keyword import iskeyword
 
 from tscript import nodes as n
 from tscript.analysis.wellformed import IllFormed, check_scopes
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import HANDLE, INT32, VOID
+from tscript.core.trampoline import run
 from tscript.dialects import Dialect
-from tscript.dtypes import HANDLE, INT32, VOID
 from tscript.nodes.traversal import may_hold_statements, rename_calls, walk
-from tscript.trampoline import run
 from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.literals import annotation, quoted, variable_type
 from tscript.writing.page import RESERVED, Line, Page, identifier

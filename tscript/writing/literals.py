@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from tscript.core.dtypes import DType
 from tscript.dialects import Dialect
-from tscript.dtypes import DType
 from tscript.nodes import Var
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.dialects import Dialect
 from tscript.nodes import Body, Buffer, For, LaunchThread, Node, Var
 from tscript.nodes.traversal import statements

@@ -7,7 +7,7 @@ from collections.abc import Collection, MutableMapping
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.dtypes import INT32, INT64, DType
+from tscript.core.dtypes import INT32, INT64, DType
 from tscript.nodes.traversal import walk
 from tscript.writing.expressions import text
 from tscript.writing.literals import quoted

@@ -7,12 +7,12 @@ from itertools import groupby
 from typing import Any
 
 from tscript import nodes as n
+from tscript.core.dtypes import INT32, INT64
+from tscript.core.trampoline import Task
 from tscript.dialects import Binding
-from tscript.dtypes import INT32, INT64
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
-from tscript.trampoline import Task
 from tscript.writing.declarations import FORM_NAMES, assertion, declaration
 from tscript.writing.expressions import Piece, attributes, buffer_arguments, element, explicit, listing, masked, text
 from tscript.writing.literals import quoted, variable_type

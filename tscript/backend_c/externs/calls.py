@@ -8,8 +8,8 @@ from tscript.backend_c.externs.checks import extern_name
 from tscript.backend_c.function_writer import Writer
 from tscript.backend_c.types import declaration
 from tscript.backend_c.unit import Unit
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import HANDLE, STRING, VOID, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import HANDLE, STRING, VOID, DType
 from tscript.nodes import Call
 
 # How many fixed parameters libc's variadic functions have. Some ABIs pass the rest in another way.

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from tscript import ops
 from tscript.backend_c.externs.prototypes import CType, Prototype, Prototypes, read_prototypes
 from tscript.backend_c.types import stored_as
-from tscript.diagnostics import ScriptError, did_you_mean, listed, raise_all
-from tscript.dtypes import ANY, BFLOAT16, HANDLE, INT32, STRING, VOID, DType
+from tscript.core.diagnostics import ScriptError, did_you_mean, listed, raise_all
+from tscript.core.dtypes import ANY, BFLOAT16, HANDLE, INT32, STRING, VOID, DType
+from tscript.core.options import Options
 from tscript.nodes import Buffer, Call, Evaluate, Expr, FloatImm, IntImm, Let, Load, Node, PrimFunc, StringImm, Var
 from tscript.nodes.traversal import rewrite, statements, walk
-from tscript.options import Options
 
 _INTEGERS = ("int", "uint", "integer")
 _ANYTHING = CType("void", name="void")

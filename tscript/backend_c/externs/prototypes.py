@@ -11,8 +11,8 @@ from typing import Any
 
 from tscript.backend_c.linking import preprocessor_flags
 from tscript.backend_c.toolchain import find_compiler
-from tscript.diagnostics import ScriptError, Source, Span
-from tscript.options import Options
+from tscript.core.diagnostics import ScriptError, Source, Span
+from tscript.core.options import Options
 
 _MAIN_FILE = "tscript-headers.c"
 _FEATURE_MACRO = re.compile(r"#define (__(?:AVX|SSE|SSSE|FMA|F16C|BMI|ARM_FEATURE)\w*) (\d+)")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32
 from tscript.nodes import Buffer, Expr, IntImm, build
 from tscript.reading.context import Context
 from tscript.reading.forms import buffers

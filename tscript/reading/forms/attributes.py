@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32
+from tscript.core.trampoline import Task
 from tscript.nodes import Attr, Const, Expr, IntImm, IterVar, Node, Reducer, Target, Var, build, to_node
 from tscript.reading.context import Context
 from tscript.reading.specials import form
 from tscript.reading.values import as_attributes, as_index, as_instance, as_list, as_text
-from tscript.trampoline import Task
 
 
 @form("func_attr", "I.module_attrs")

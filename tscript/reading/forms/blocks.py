@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32, INT64
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32, INT64
 from tscript.nodes import Axis, AxisKind, Buffer, Expr, IntImm, Load, Range, Region, Var, to_map, to_node, to_python
 from tscript.nodes.build import describe
 from tscript.nodes.equality import first_difference

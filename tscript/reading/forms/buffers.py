@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.analysis.arithmetic import Arithmetic
-from tscript.diagnostics import ScriptError, Source, Span
-from tscript.dtypes import FLOAT32, INT32, pointer
+from tscript.arith.analyzer import Analyzer
+from tscript.core.diagnostics import ScriptError, Source, Span
+from tscript.core.dtypes import FLOAT32, INT32, pointer
+from tscript.core.trampoline import run
 from tscript.nodes import (
     DEFAULT_ALIGNMENT,
     Allocate,
@@ -32,7 +33,6 @@ from tscript.reading.forms.vendor import refusal
 from tscript.reading.specials import FORMS, Form, form
 from tscript.reading.values import as_annotations, as_condition, as_dtype, as_index, as_int, as_list, as_text
 from tscript.syntax.parsing import parse_fragment
-from tscript.trampoline import run
 
 
 class _Sizes:
@@ -151,7 +151,7 @@ def _extent(bounds: Range) -> Expr:
     if bounds.stop is None:
         return IntImm(1, bounds.start.dtype)
     extent = bounds.stop - bounds.start
-    constant = Arithmetic().form(extent).value
+    constant = Analyzer().form(extent).value
     return extent if constant is None else build.const(constant, extent.dtype)
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from tscript.diagnostics import ScriptError, did_you_mean
+from tscript.core.diagnostics import ScriptError, did_you_mean
+from tscript.core.trampoline import Task
 from tscript.reading.context import Context
 from tscript.reading.evaluation import evaluate
 from tscript.reading.specials import FORMS, Special
 from tscript.syntax import tree
-from tscript.trampoline import Task
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context

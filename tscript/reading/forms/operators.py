@@ -6,8 +6,8 @@ from functools import partial, reduce
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import DType, pointer
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import DType, pointer
 from tscript.nodes import Buffer, Call, Expr, IntImm, LetExpr, Load, Shuffle, StringImm, Var, build
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title

@@ -7,8 +7,8 @@ from functools import partial, reduce
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import BOOL, FLOAT32, INT32, STRING, DType
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import BOOL, FLOAT32, INT32, STRING, DType
 from tscript.nodes import Buffer, Expr, FloatImm, IntImm, StringImm, build
 from tscript.reading import host, narrowing
 from tscript.reading.context import Context

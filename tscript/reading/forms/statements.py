@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
-from tscript.dtypes import INT32, VOID
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32, VOID
 from tscript.nodes import Assert, Break, Buffer, Continue, Evaluate, LaunchThread, Let, Return, Var, build
 from tscript.nodes.build import describe
 from tscript.reading.context import Context

@@ -6,10 +6,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from tscript import dtypes
-from tscript.diagnostics import ScriptError
-from tscript.dialects.records import RAW_POINTER
-from tscript.dtypes import (
+from tscript.core import dtypes
+from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import (
     BFLOAT16,
     BOOL,
     FLOAT16,
@@ -24,6 +23,7 @@ from tscript.dtypes import (
     DType,
     pointer,
 )
+from tscript.dialects.records import RAW_POINTER
 from tscript.nodes import Expr, StringImm, Var, build
 from tscript.ops.scalars import LARGEST
 from tscript.reading.context import Context

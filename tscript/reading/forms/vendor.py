@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tscript import ops
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Expr, build
 from tscript.reading.context import Context
 from tscript.reading.specials import FORMS, Special

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tscript import nodes as n
-from tscript.dtypes import INT32, INT64, DType
+from tscript.core.dtypes import INT32, INT64, DType
 from tscript.nodes import build
 from tscript.testing.generation import values
 from tscript.testing.generation.context import Context, Memory

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tscript import nodes as n
+from tscript.core.dtypes import VOID, DType
 from tscript.dialects import Dialect
-from tscript.dtypes import VOID, DType
 from tscript.testing.generation.choices import Choices
 
 

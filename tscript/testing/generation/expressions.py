@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.dtypes import BOOL, HANDLE, INT32, INT64, STRING, DType
+from tscript.core.dtypes import BOOL, HANDLE, INT32, INT64, STRING, DType
 from tscript.nodes import build
 from tscript.ops.records import Op, Rule
 from tscript.testing.generation import operators, values

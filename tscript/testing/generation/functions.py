@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript import nodes as n
-from tscript.dtypes import HANDLE, STRING, VOID, DType
+from tscript.core.dtypes import HANDLE, STRING, VOID, DType
 from tscript.testing.generation import buffers, simple, values
 from tscript.testing.generation.context import Context, Place
 from tscript.testing.generation.statements import body

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from tscript import ops
-from tscript.dtypes import BOOL, HANDLE, SCALARS, STRING, VOID, DType
+from tscript.core.dtypes import BOOL, HANDLE, SCALARS, STRING, VOID, DType
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.testing.generation import values
 from tscript.testing.generation.context import Context

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from tscript import nodes as n
 from tscript import ops
+from tscript.core.dtypes import BOOL, INT32, STRING, VOID, DType, pointer
 from tscript.dialects.records import UNDECLARED_VIEW
-from tscript.dtypes import BOOL, INT32, STRING, VOID, DType, pointer
 from tscript.nodes import build
 from tscript.testing.generation import buffers, values
 from tscript.testing.generation.context import Context

@@ -8,7 +8,7 @@ from itertools import chain
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.dtypes import BOOL, INT32
+from tscript.core.dtypes import BOOL, INT32
 from tscript.nodes import build
 from tscript.testing.generation import buffers, simple, values
 from tscript.testing.generation.context import Context, Memory

@@ -6,9 +6,9 @@ import math
 import struct
 from collections.abc import Callable
 
-from tscript import dtypes
 from tscript import nodes as n
-from tscript.dtypes import ANY, BOOL, FLOAT32, HANDLE, INT32, INT64, SCALARS, STRING, VOID, DType
+from tscript.core import dtypes
+from tscript.core.dtypes import ANY, BOOL, FLOAT32, HANDLE, INT32, INT64, SCALARS, STRING, VOID, DType
 from tscript.nodes import build
 from tscript.ops.scalars import round_to
 from tscript.testing.generation.context import Context

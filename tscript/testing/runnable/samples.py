@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tscript.nodes import Program
 from tscript.parser import parse
-from tscript.picking import Program
 from tscript.testing.arguments import Arguments
 
 

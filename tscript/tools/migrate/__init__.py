@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from tscript import parser
-from tscript.diagnostics import ScriptWarning, raise_all
+from tscript.core.diagnostics import ScriptWarning, raise_all
 from tscript.dialects.records import EARLY_TIRX
 from tscript.reading.definitions import ModuleDefinition
 from tscript.tools.kernels import dialect_of

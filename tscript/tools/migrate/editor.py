@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from tscript.diagnostics import Span
+from tscript.core.diagnostics import Span
 from tscript.syntax.lexer import Line
 from tscript.syntax.words import outermost, partners
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from tscript.diagnostics import ScriptError, Source
+from tscript.core.diagnostics import ScriptError, Source
 from tscript.dialects import Dialect
 from tscript.reading.namespaces import USUAL_NAMES, Namespace, resolve
 from tscript.syntax import tree

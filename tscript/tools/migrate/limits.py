@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.tools.migrate.respelling import Respelling
 from tscript.writing.literals import annotation
 

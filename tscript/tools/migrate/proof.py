@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from tscript import nodes as n
-from tscript.diagnostics import ScriptError, ScriptWarning, raise_all
+from tscript.core.diagnostics import ScriptError, ScriptWarning, raise_all
 from tscript.dialects import Binding, Dialect
+from tscript.nodes import Program
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import rewrite, statements
-from tscript.picking import Program
 from tscript.reading.definitions import Definition
 from tscript.tools.kernels import dialect_of
 from tscript.transforms.loosen import target_settings

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tscript import dialects
 from tscript import nodes as n
-from tscript.diagnostics import ScriptError, Source, Span
+from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.dialects import Binding, Dialect
 from tscript.nodes.traversal import walk
 from tscript.syntax import tree

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.dialects import Binding
 from tscript.dialects.records import UNDECLARED_VIEW
 from tscript.syntax import tree

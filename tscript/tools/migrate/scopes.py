@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tscript.diagnostics import ScriptError
+from tscript.core.diagnostics import ScriptError
 from tscript.syntax import tree
 from tscript.tools.migrate.respelling import Respelling
 

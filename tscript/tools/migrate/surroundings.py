@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 
-from tscript.diagnostics import ScriptError, ScriptWarning, Span, counted
+from tscript.core.diagnostics import ScriptError, ScriptWarning, Span, counted
 from tscript.reading.definitions import Definition
 from tscript.reading.outline import Piece, pieces
 from tscript.syntax.lexer import Line, Token

@@ -1,0 +1,1 @@
+"""Integer arithmetic: polynomials, their ranges, and proofs about them."""

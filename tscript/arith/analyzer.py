@@ -1,0 +1,155 @@
+"""What can be proved about a function's integers, from their forms and the conditions that hold at a point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tscript import ops
+from tscript.arith.canonical import Canonicalizer, is_index
+from tscript.arith.polynomials import Polynomial
+from tscript.arith.ranges import range_of, upper_bounds
+from tscript.core.diagnostics import ScriptError
+from tscript.nodes import Call, Expr, For, PrimFunc
+from tscript.ops.records import Effect
+
+COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
+_RECENT_FACTS = 16
+
+
+class Analyzer(Canonicalizer):
+    def __init__(self, func: PrimFunc | None = None) -> None:
+        super().__init__(func)
+        self._facts: list[Polynomial] = []  # each is at least 0
+
+    def constraints(self, condition: Expr, holds: bool = True) -> list[Polynomial]:
+        """Canonicalizer that are at least 0 wherever the condition is `holds`."""
+        found: list[Polynomial] = []
+        pending = [(condition, holds)]
+        for _ in range(4 * _RECENT_FACTS):
+            if not pending:
+                break
+            node, holds = pending.pop()
+            if not isinstance(node, Call):
+                continue
+            if node.op is ops.NOT or node.op is ops.LIKELY:
+                pending.append((node.args[0], holds == (node.op is ops.LIKELY)))
+            elif node.op is (ops.AND if holds else ops.OR):
+                pending += [(arg, holds) for arg in node.args]
+            else:
+                found += [form for form in self._comparison(node, holds) or () if form.is_stable]
+        return found
+
+    def _comparison(self, node: Call, holds: bool) -> list[Polynomial] | None:
+        """Canonicalizer that are all at least 0 just when the comparison is `holds`."""
+        if node.op not in COMPARISONS or not is_index(node.args[0].dtype):
+            return None
+        gap = self.exact(node.args[1]) - self.exact(node.args[0])
+        if node.op is ops.EQ or node.op is ops.NE:
+            return [gap, gap * -1] if holds == (node.op is ops.EQ) else None
+        slack = gap * (1 if node.op in (ops.LT, ops.LE) else -1) - (node.op in (ops.LT, ops.GT))
+        return [slack if holds else slack * -1 - 1]
+
+    def learn(self, condition: Expr, holds: bool = True) -> None:
+        """Take a condition as known, until the enclosing `scope` ends."""
+        self._facts += self.constraints(condition, holds)
+
+    def learn_entered(self, loop: For) -> None:
+        """Inside a loop, its range is not empty; so no size is zero of which its count is a product."""
+        atom = self.atom(loop.var)
+        if atom.least and atom.most and (room := atom.most - atom.least).terms:
+            (factors, coefficient), *others = room.terms.items()
+            is_product = not others and coefficient > 0 > room.constant and all(f.interval[0] >= 0 for f in factors)
+            self._facts += [room, *(Polynomial.of(factor) - 1 for factor in factors if is_product and factors[1:])]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        known = len(self._facts)
+        try:
+            yield
+        finally:
+            del self._facts[known:]
+
+    def is_nonnegative(self, form: Polynomial, effort: int = 4) -> bool:
+        if range_of(form)[0] >= 0:
+            return True
+        lowered = [bound * -1 for bound in upper_bounds(form * -1, lambda atom: bool(atom.least or atom.most))]
+        for bound in (form, lowered[-1]) if lowered[1:] else (form,):
+            atoms = set(bound.atoms())
+            related = (fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms()))
+            if any(range_of(bound - fact)[0] >= 0 for fact in related):
+                return True
+        divisor = next(
+            (atom.division[2] for atom in form.atoms() if atom.division and atom.division[0] is ops.FLOORDIV), 1
+        )
+        if divisor > 1 and range_of(form * divisor)[0] > -divisor:  # a multiple has no quotient left to round
+            return True
+        for bound in lowered if effort else ():
+            for atom in bound.atoms():
+                factor, rest = bound.split(atom)
+                if atom.extreme and factor.value:
+                    op, operands = atom.extreme
+                    needs = all if (op is ops.MIN) == (factor.value > 0) else any
+                    return needs(self.is_nonnegative(rest + factor * each, effort - 1) for each in operands)
+        return False
+
+    def is_within(self, index: Polynomial, size: Expr) -> bool:
+        return self.is_nonnegative(index) and self.is_nonnegative(self.exact(size) - index - 1)
+
+    def chosen_operand(self, call: Call) -> Expr | None:
+        """The operand that a clamp, a magnitude or a remainder is sure to give."""
+        if call.op not in (ops.MIN, ops.MAX, ops.ABS, ops.FLOORMOD, ops.MOD) or not is_index(call.dtype):
+            return None
+        a, b = self.exact(call.args[0]), self.exact(call.args[-1])
+        if not (a.is_stable and b.is_stable):
+            return None
+        first: Expr = call.args[0]
+        if call.op is ops.ABS:
+            return first if self.is_nonnegative(a) else None
+        if call.op.divides:
+            return first if self.is_within(a, call.args[1]) else None
+        lead = a - b if call.op is ops.MAX else b - a
+        return first if self.is_nonnegative(lead) else call.args[1] if self.is_nonnegative(lead * -1) else None
+
+    def as_clamp(self, call: Call) -> Call:
+        """A choice between two integers as `T.min` or `T.max`, if it always takes the lesser or the greater."""
+        if call.op not in (ops.IF_THEN_ELSE, ops.SELECT) or not is_index(call.dtype):
+            return call
+        condition, *arms = call.args
+        if not all(self.form(arg).is_stable for arg in call.args) or not self.constraints(condition):
+            return call
+
+        def is_implied(holds: bool, form: Polynomial) -> bool:
+            with self.scope():
+                self.learn(condition, holds)
+                return self.is_nonnegative(form)
+
+        lead = self.exact(arms[0]) - self.exact(arms[1])
+        for op, sign in (ops.MAX, 1), (ops.MIN, -1):
+            if is_implied(True, lead * sign) and is_implied(False, lead * -sign):
+                return Call(op, tuple(arms), call.dtype)
+        return call
+
+    def decide(self, comparison: Call) -> bool | None:
+        """The value of a comparison of integers, where the ranges and the known conditions settle it."""
+        for outcome in (True, False) if comparison.op in COMPARISONS else ():
+            forms = self._comparison(comparison, outcome)
+            if forms is None or any(form.effect > Effect.READS for form in forms):
+                continue
+            if all(map(self.is_nonnegative, forms)):
+                return outcome
+            if len(forms) == 2 and any(self.is_nonnegative(form * -1 - 1) for form in forms):
+                return not outcome
+        return None
+
+
+def lanes_between(start: Expr, stop: Expr, step: int) -> tuple[int, bool]:
+    """How many elements a slice has, and whether that is to be multiplied by `T.vscale()`."""
+    facts = Analyzer()
+    length = facts.form(stop) - facts.form(start)
+    scales = [atom for atom in length.atoms() if isinstance(atom.expr, Call) and atom.expr.op is ops.VSCALE]
+    if len(scales) == 1 and not length.constant and len(length.terms) == 1:
+        length = length.split(scales[0])[0]
+    if length.value is None or step == 0 or (lanes := -(-length.value // step)) < 1:
+        raise ScriptError("a slice that is loaded or stored must have a constant, positive length", hint="use a loop")
+    return lanes, bool(scales)

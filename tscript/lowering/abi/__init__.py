@@ -1,0 +1,1 @@
+"""The last phase: values, threads and entries take the forms that the C ABI needs."""

@@ -1,0 +1,99 @@
+"""Sends a call whose arguments overlap to a copy of the function that runs in order.
+
+Threads, lanes and the optimiser can then take different parameters to be different memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from tscript import ops
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.dependences import same_layout
+from tscript.analysis.effects import written_memory
+from tscript.analysis.layouts import extent_of
+from tscript.arith.analyzer import Analyzer
+from tscript.core.dtypes import INT64, VOID
+from tscript.lowering.context import Context
+from tscript.nodes import (
+    Assign,
+    Buffer,
+    Evaluate,
+    Expr,
+    For,
+    FuncCall,
+    If,
+    LoopKind,
+    Node,
+    PrimFunc,
+    Return,
+    Store,
+    build,
+)
+from tscript.nodes.traversal import rewrite_statements, statements
+from tscript.transforms.substitute import refresh
+
+IN_ORDER = "tscript.in_order"  # the attribute that marks the copy
+_REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
+
+
+def guard_overlap(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]:
+    loops = [stmt for stmt in statements(func.body) if isinstance(stmt, For)]
+    if not any(context.options.optimize or loop.kind in _REORDERED for loop in loops):
+        return func
+    overlaps = list(_overlaps(func, context))
+    if not overlaps:
+        return func
+    name = context.fresh_name(f"{func.name}_in_order")
+    copy = rewrite_statements(refresh(func), _in_order).replace(name=name, symbol=None).with_attr(IN_ORDER, True)
+    call = FuncCall(name, tuple(param.buffer or param.var for param in func.params), func.result)
+    detour = (Evaluate(call), Return()) if func.result is VOID else (Return(call),)
+    return [func.replace(body=(If(build.any_of(overlaps), detour), *func.body)), copy]
+
+
+def _in_order(stmt: Node) -> Node | None:
+    return stmt.replace(kind=LoopKind.SERIAL) if isinstance(stmt, For) else None
+
+
+def _overlaps(func: PrimFunc, context: Context) -> Iterator[Expr]:
+    written, inside, facts = written_memory(func, context.functions), Accesses(func.body), Analyzer.of(func)
+    used = [param.buffer for param in func.params if param.buffer and inside.touches(param.buffer.data)]
+    for a, b in combinations(used, 2):
+        if a.data is not b.data and not written.isdisjoint((a.data, b.data)):
+            (a_start, a_end), (b_start, b_end) = _addresses(a), _addresses(b)
+            tests = [a_start < b_end, b_start < a_end]
+            if _works_in_place(func, a, b, inside, facts):
+                tests.append(build.apply(ops.NE, a_start, b_start))
+            yield build.all_of(tests)
+
+
+def _addresses(buffer: Buffer) -> list[Expr]:
+    base = build.call(ops.REINTERPRET, buffer.data, dtype=INT64)
+    return [base + position * buffer.dtype.bytes for position in extent_of(buffer)]
+
+
+def _works_in_place(func: PrimFunc, a: Buffer, b: Buffer, inside: Accesses, facts: Analyzer) -> bool:
+    """Whether each element depends on no other of these two, and the one store to them is the function's last."""
+    stores = [stmt for stmt in statements(func.body) if isinstance(stmt, Store | Assign)]
+    finals = [store for store in stores if isinstance(store, Assign) or store.buffer.data in (a.data, b.data)]
+    if inside.escaped or finals != stores[-1:] or not isinstance(stores[-1], Store):
+        return False
+    places: dict[object, object] = {}
+    for memory, accesses in inside.by_memory.items():
+        if memory is a.data or memory is b.data or any(access.writes for access in accesses):
+            for access in accesses:
+                forms = [facts.form(index) for index in access.node.indices]
+                used = frozenset().union(*(form.variables for form in forms))
+                key, loops = [form.key for form in forms], access.place.loops
+                is_own = loops and all(loop.var in used for loop in loops) and all(form.is_stable for form in forms)
+                if not (
+                    is_own and _has_shape_of(access.buffer, a, b, facts) and places.setdefault(loops[0], key) == key
+                ):
+                    return False
+    return True
+
+
+def _has_shape_of(buffer: Buffer, a: Buffer, b: Buffer, facts: Analyzer) -> bool:
+    is_either = buffer.data is a.data or buffer.data is b.data
+    return same_layout(facts, buffer if is_either else buffer.replace(dtype=a.dtype), a)

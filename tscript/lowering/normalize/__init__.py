@@ -1,0 +1,1 @@
+"""The first phase: threads, blocks and views become plain loops over plain buffers."""

@@ -1,1 +1,0 @@
-"""The passes that make plain loops fast. They run only with `optimize`, and keep every dependence."""

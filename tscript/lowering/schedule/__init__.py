@@ -1,0 +1,1 @@
+"""The third phase: loops are reordered, tiled and marked for vectors and threads."""

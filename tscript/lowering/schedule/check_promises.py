@@ -1,0 +1,40 @@
+"""Runs in order the parallel and vectorized loops whose iterations are seen to depend on each other."""
+
+from __future__ import annotations
+
+from tscript.analysis.accesses import Accesses
+from tscript.analysis.control import jumps
+from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.nests import assigned_outside
+from tscript.arith.analyzer import Analyzer
+from tscript.lowering.context import Context
+from tscript.nodes import Break, For, LoopKind, Node, PrimFunc
+from tscript.nodes.traversal import rewrite_statements
+
+
+def check_promises(func: PrimFunc, context: Context) -> PrimFunc:
+    facts = Analyzer.of(func)
+
+    def rule(loop: Node) -> Node | None:
+        if not isinstance(loop, For) or loop.kind not in (LoopKind.PARALLEL, LoopKind.VECTORIZED):
+            return None
+        if reason := _why_false(loop, facts):
+            context.explain(loop, f"ran the loop over `{loop.var.name}` in order, against its schedule: {reason}")
+            return loop.replace(kind=LoopKind.SERIAL)
+        return None
+
+    return rewrite_statements(func, rule)
+
+
+def _why_false(loop: For, facts: Analyzer) -> str | None:
+    inside = Accesses([loop])
+    if any(isinstance(jump, Break) for jump in jumps(loop.body)):
+        return "it has a break"
+    if assigned := assigned_outside(loop, inside):
+        return f"its iterations all assign `{assigned[0].name}`"
+    # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
+    tolerated = Conflict.POSSIBLE if loop.kind is LoopKind.PARALLEL else Conflict.NONE
+    for memory, accesses in inside.by_memory.items():
+        if memory not in inside.defined and carried(facts, loop, inside, accesses) > tolerated:
+            return f"its iterations may meet in `{accesses[0].buffer.name}`"
+    return None
