@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from tscript import ops
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.nests import nested, stride
 from tscript.core.dtypes import INT64
@@ -79,8 +80,9 @@ def in_tiles(
         )
 
     def rest(loop: For, inner: Body, kind: LoopKind = LoopKind.SERIAL) -> For:
-        done = loop.stop // side * side
-        return counted(loop.var.name, loop.stop % side, lambda offset: refresh(inner, {loop.var: done + offset}), kind)
+        count = build.apply(ops.MAX, loop.stop, 0)  # the remainder of a negative count would be positive
+        done = count // side * side
+        return counted(loop.var.name, count % side, lambda offset: refresh(inner, {loop.var: done + offset}), kind)
 
     def row_of_tiles(number: Var) -> Iterable[Stmt]:
         yield counted(columns.var.name, columns.stop // side, lambda column: tile(number * side, column * side))
