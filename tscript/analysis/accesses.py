@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tscript import ops
-from tscript.nodes import Buffer, Call, DeclBuffer, Expr, For, If, IntImm, Load, Node, Store, Var
+from tscript.nodes import Buffer, Call, DeclBuffer, Expr, For, If, IntImm, Load, Node, Store, Var, While
 from tscript.nodes.traversal import bound_by, children
 
 _GUARDS_KEPT = 8
@@ -84,6 +84,9 @@ class Accesses:
             yield node.condition, place
             yield from ((stmt, place.under(node.condition, True)) for stmt in node.then)
             yield from ((stmt, place.under(node.condition, False)) for stmt in node.orelse)
+        elif isinstance(node, While):
+            yield node.condition, place
+            yield from ((stmt, place.under(node.condition, True)) for stmt in node.body)
         elif isinstance(node, Call) and node.op.lazy:
             first, *rest = node.args
             yield first, place

@@ -53,6 +53,8 @@ def _leaves_no_gap(index: Polynomial, unused: dict[Atom, For], inner: Set[Var]) 
         if reach is None or weight > reach:
             return False
         count = (atom.most - atom.least).value
+        if weight < reach and range_of(atom.most - atom.least)[0] < 0:
+            return False  # the box of overlapping digits has elements even if this loop is empty
         reach = None if count is None else reach + weight * count
     return index.is_stable
 

@@ -13,7 +13,22 @@ from tscript.arith.polynomials import Polynomial
 from tscript.core.dtypes import INT64
 from tscript.core.trampoline import Task, run
 from tscript.lowering.context import Context
-from tscript.nodes import AllocBuffer, Body, Buffer, Expr, For, If, Load, LoopKind, Node, PrimFunc, Stmt, Store, build
+from tscript.nodes import (
+    AllocBuffer,
+    Body,
+    Buffer,
+    Expr,
+    For,
+    If,
+    Load,
+    LoopKind,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    While,
+    build,
+)
 from tscript.nodes.traversal import rewrite, rewrite_bodies
 
 
@@ -61,7 +76,16 @@ class _Placer:
         inside = self.accesses(stmt)
         if carried(self.facts, stmt, inside, inside.by_memory[memory]) is Conflict.NONE:
             return "body"
-        return "body" if is_written_first(self.facts, stmt, inside, memory) else None
+        turn = stmt.replace(body=self._inside_whiles(stmt.body, memory))
+        return "body" if is_written_first(self.facts, turn, self.accesses(turn), memory) else None
+
+    def _inside_whiles(self, body: Body, memory: Expr) -> Body:
+        """The body of the innermost `while` that holds every access: what is true of each turn is true of them all."""
+        while True:
+            user, *others = (stmt for stmt in body if self.accesses(stmt).touches(memory))
+            if others or not isinstance(user, While) or Accesses([user.condition]).touches(memory):
+                return body
+            body = user.body
 
     def _shrunk(self, allocation: AllocBuffer, body: Body) -> Body:
         buffer, inside = allocation.buffer, Accesses(body)
