@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from tscript import ops
-from tscript.analysis.accesses import Accesses
-from tscript.analysis.dependences import same_layout
+from tscript.analysis.accesses import Access, Accesses, Place
+from tscript.analysis.dependences import Conflict, carried, same_layout
 from tscript.analysis.effects import written_memory
 from tscript.analysis.layouts import extent_of
 from tscript.arith.analyzer import Analyzer
@@ -29,10 +29,12 @@ from tscript.nodes import (
     PrimFunc,
     Return,
     Store,
+    While,
     build,
 )
 from tscript.nodes.traversal import rewrite_statements, statements
-from tscript.transforms.substitute import refresh
+from tscript.transforms.loops import is_counted
+from tscript.transforms.substitute import refresh, substitute
 
 IN_ORDER = "tscript.in_order"  # the attribute that marks the copy
 _REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
@@ -74,24 +76,36 @@ def _addresses(buffer: Buffer) -> list[Expr]:
 
 
 def _works_in_place(func: PrimFunc, a: Buffer, b: Buffer, inside: Accesses, facts: Analyzer) -> bool:
-    """Whether each element depends on no other of these two, and the one store to them is the function's last."""
-    stores = [stmt for stmt in statements(func.body) if isinstance(stmt, Store | Assign)]
-    finals = [store for store in stores if isinstance(store, Assign) or store.buffer.data in (a.data, b.data)]
-    if inside.escaped or finals != stores[-1:] or not isinstance(stores[-1], Store):
+    """Whether each element depends on no other of these two, and the one store to them is the function's last.
+
+    Every nest must visit the same elements in the same order, and each once: the optimiser may fuse any two.
+    """
+    stores = [stmt for stmt in statements(func.body) if isinstance(stmt, Store | Assign | While)]
+    finals = [stmt for stmt in stores if not isinstance(stmt, Store) or stmt.buffer.data in (a.data, b.data)]
+    if inside.escaped or finals != stores[-1:] or not isinstance(last := stores[-1], Store):
         return False
-    places: dict[object, object] = {}
-    for memory, accesses in inside.by_memory.items():
-        if memory is a.data or memory is b.data or any(access.writes for access in accesses):
-            for access in accesses:
-                forms = [facts.form(index) for index in access.node.indices]
-                used = frozenset().union(*(form.variables for form in forms))
-                key, loops = [form.key for form in forms], access.place.loops
-                is_own = loops and all(loop.var in used for loop in loops) and all(form.is_stable for form in forms)
-                if not (
-                    is_own and _has_shape_of(access.buffer, a, b, facts) and places.setdefault(loops[0], key) == key
-                ):
-                    return False
-    return True
+    loops = next(access.place.loops for access in inside.by_memory[last.buffer.data] if access.writes)
+    final = Access(last, Place(loops))  # without its conditions, which the other nests need not share
+    if not loops or any(carried(facts, loop, Accesses([loop]), [final]) is not Conflict.NONE for loop in loops):
+        return False
+    return all(
+        _has_shape_of(access.buffer, a, b, facts) and _is_in_step(access, final, facts)
+        for memory, accesses in inside.by_memory.items()
+        if memory is a.data or memory is b.data or any(access.writes for access in accesses)
+        for access in accesses
+    )
+
+
+def _is_in_step(access: Access, other: Access, facts: Analyzer) -> bool:
+    """Whether the two have the same loops and indices, but for the names of their counters."""
+    loops, others = access.place.loops, other.place.loops
+    if len(loops) != len(others) or not all(map(is_counted, loops + others)):
+        return False
+    counters = {loop.var: build.cast(its.var, loop.var.dtype) for loop, its in zip(loops, others, strict=True)}
+    ours = substitute((*(loop.stop for loop in loops), *access.node.indices), counters)
+    theirs = (*(loop.stop for loop in others), *other.node.indices)
+    forms = zip(map(facts.exact, ours), map(facts.exact, theirs), strict=True)
+    return all(x.is_stable and x.key == y.key for x, y in forms)
 
 
 def _has_shape_of(buffer: Buffer, a: Buffer, b: Buffer, facts: Analyzer) -> bool:

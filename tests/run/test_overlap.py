@@ -1,0 +1,63 @@
+"""Arrays that share memory, with each other or with themselves, give the result of running in order."""
+
+import numpy as np
+import pytest
+from run.engines import in_every_engine, loaded
+
+import tscript
+
+SIGNATURE = ", ".join(f'{name}: T.Buffer((20, 20), "int32")' for name in ("X", "S", "Y"))
+# Each is Python too, which gives the expected result.
+BODIES = {
+    "shifted": """
+    for i in range(19):
+        for j in range(20):
+            S[i, j] = X[i, j]
+    for i in range(1, 20):
+        for j in range(20):
+            Y[i, j] = X[i, j] * 10""",
+    "reversed": """
+    for i in range(20):
+        for j in range(20):
+            S[i, j] = X[i, j]
+    for i in range(20):
+        for j in range(20):
+            Y[19 - i, j] = X[19 - i, j] * 10""",
+    "interchanged": """
+    for i in range(20):
+        for j in range(20):
+            S[i, j] = X[i, j]
+    for j in range(20):
+        for i in range(20):
+            Y[i, j] = X[i, j] * 10""",
+    "revisited": """
+    for i in range(10):
+        for j in range(10):
+            S[0, i + j] = X[0, i + j]
+    for i in range(10):
+        for j in range(10):
+            Y[0, i + j] = X[0, i + j] + 1""",
+    "in_step": """
+    for i in range(20):
+        for j in range(20):
+            S[i, j] = X[i, j]
+    for i in range(20):
+        for j in range(20):
+            Y[i, j] = X[i, j] + S[i, j]""",
+}
+IN_PLACE = "".join(f"@T.prim_func\ndef {name}({SIGNATURE}):{body}\n" for name, body in BODIES.items())
+
+
+@in_every_engine
+@pytest.mark.parametrize("name", BODIES)
+def test_one_array_as_input_and_output_of_several_nests(engine, name):
+    found = np.arange(800, dtype="int32").reshape(2, 20, 20)
+    expected = found.copy()
+    exec(f"if True:{BODIES[name]}", {"X": expected[0], "S": expected[1], "Y": expected[0]})
+    loaded(engine, IN_PLACE)[name](found[0], found[1], found[0])
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_nests_that_go_in_step_work_in_place_at_full_speed():
+    lowered = tscript.lower(tscript.parse(IN_PLACE), "guard_overlap")
+    assert [name for name in BODIES if "!=" in lowered[name].script()] == ["in_step"]
