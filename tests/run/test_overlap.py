@@ -61,3 +61,43 @@ def test_one_array_as_input_and_output_of_several_nests(engine, name):
 def test_nests_that_go_in_step_work_in_place_at_full_speed():
     lowered = tscript.lower(tscript.parse(IN_PLACE), "guard_overlap")
     assert [name for name in BODIES if "!=" in lowered[name].script()] == ["in_step"]
+
+
+STRIDED = """
+@T.prim_func
+def parameter(A: T.Buffer(("m", "n"), "int32"), b: T.handle):
+    B = T.match_buffer(b, A.shape, "int32", strides=(T.int64(), T.int64()))
+    for i, j in T.grid(A.shape[0], A.shape[1]):
+        B[i, j] = B[i, j] * 3 + A[i, j]
+
+@T.prim_func
+def promised(A: T.Buffer(("m", "n"), "int32"), b: T.handle):
+    B = T.match_buffer(b, A.shape, "int32", strides=(T.int64(), T.int64()))
+    for i in T.parallel(A.shape[0]):
+        for j in T.vectorized(A.shape[1]):
+            B[i, j] = B[i, j] * 3 + A[i, j]
+
+@T.prim_func
+def declared(A: T.Buffer((40, 32), "int32"), memory: T.Buffer((4000,), "int32"), s: T.int32, t: T.int32):
+    B = T.decl_buffer((40, 32), "int32", data=memory.data, strides=(s, t), elem_offset=2000)
+    for i, j in T.grid(40, 32):
+        B[i, j] = B[i, j] * 3 + A[i, j]
+"""
+
+
+@in_every_engine
+@pytest.mark.parametrize("strides", [(0, 1), (1, 0), (0, 0), (1, 1), (-31, 1), (2, 3), (32, 1), (-1, 40)], ids=str)
+def test_an_output_that_overlaps_itself(engine, strides):
+    def view(memory):
+        return np.lib.stride_tricks.as_strided(memory[2000:], (40, 32), [4 * stride for stride in strides])
+
+    source, expected = np.arange(1280, dtype="int32").reshape(40, 32), np.zeros(4000, "int32")
+    with np.errstate(over="ignore"):
+        for index in np.ndindex(source.shape):
+            view(expected)[index] = view(expected)[index] * 3 + source[index]
+    for name, function in loaded(engine, STRIDED).items():
+        if (engine, name) == ("interpreted", "promised"):
+            continue  # the interpreter reports the race
+        found = np.zeros_like(expected)
+        function(source, *((found, *strides) if name == "declared" else (view(found),)))
+        np.testing.assert_array_equal(found, expected, err_msg=name)

@@ -69,9 +69,8 @@ def _comparable_indices(facts: Analyzer, first: Access, second: Access) -> list[
     a, b = first.node, second.node
     if a.buffer.dtype.bytes != b.buffer.dtype.bytes or not all(is_index(i.dtype) for i in (*a.indices, *b.indices)):
         return None
-    # Strides of the author's own may put two elements in one place, which only a flat index shows.
-    is_constant = all(facts.form(stride).value is not None for stride in a.buffer.strides)
-    if same_layout(facts, a.buffer, b.buffer) and not (a.buffer.strides and is_constant):
+    # Strides may put two elements in one place, which only a flat index shows. Such a parameter runs in order.
+    if same_layout(facts, a.buffer, b.buffer) and (not a.buffer.strides or a.buffer in facts.parameters):
         return list(zip(a.indices, b.indices, strict=True))
     return [(flat_index(a.buffer, a.indices), flat_index(b.buffer, b.indices))]
 

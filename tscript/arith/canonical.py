@@ -51,6 +51,7 @@ class Canonicalizer:
         self._order = count()
         self._volumes: set[object] = set()  # how many elements each parameter has, which int64 holds
         self._bound: set[Var] = set()
+        self.parameters = {param.buffer for param in (func.params if func else ()) if param.buffer}
         for param in func.params if func else ():
             for size in param.buffer.shape if param.buffer else ():
                 if isinstance(size, Var) and size not in self._forms:

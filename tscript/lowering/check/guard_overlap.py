@@ -1,6 +1,7 @@
 """Sends a call whose arguments overlap to a copy of the function that runs in order.
 
-Threads, lanes and the optimiser can then take different parameters to be different memory.
+Threads, lanes and the optimiser can then take different parameters, and different elements of one that is written,
+to be different memory.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from tscript import ops
 from tscript.analysis.accesses import Access, Accesses, Place
 from tscript.analysis.dependences import Conflict, carried, same_layout
 from tscript.analysis.effects import written_memory
-from tscript.analysis.layouts import extent_of
+from tscript.analysis.layouts import extent_of, strides_of, wide
 from tscript.arith.analyzer import Analyzer
 from tscript.core.dtypes import INT64, VOID
 from tscript.lowering.context import Context
@@ -32,8 +33,10 @@ from tscript.nodes import (
     While,
     build,
 )
+from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite_statements, statements
 from tscript.transforms.loops import is_counted
+from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import refresh, substitute
 
 IN_ORDER = "tscript.in_order"  # the attribute that marks the copy
@@ -61,6 +64,9 @@ def _in_order(stmt: Node) -> Node | None:
 def _overlaps(func: PrimFunc, context: Context) -> Iterator[Expr]:
     written, inside, facts = written_memory(func, context.functions), Accesses(func.body), Analyzer.of(func)
     used = [param.buffer for param in func.params if param.buffer and inside.touches(param.buffer.data)]
+    for buffer in used:
+        if buffer.strides and buffer.data in written:
+            yield from (test for test in _self_overlaps(buffer) if not is_constant(simplify(test), 0))
     for a, b in combinations(used, 2):
         if a.data is not b.data and not written.isdisjoint((a.data, b.data)):
             (a_start, a_end), (b_start, b_end) = _addresses(a), _addresses(b)
@@ -68,6 +74,16 @@ def _overlaps(func: PrimFunc, context: Context) -> Iterator[Expr]:
             if _works_in_place(func, a, b, inside, facts):
                 tests.append(build.apply(ops.NE, a_start, b_start))
             yield build.all_of(tests)
+
+
+def _self_overlaps(buffer: Buffer) -> Iterator[Expr]:
+    """No two elements share a place if each axis steps over all that those with shorter strides reach."""
+    steps = [build.apply(ops.MAX, stride, 0 - stride) for stride in strides_of(buffer)]
+    reaches = [step * (wide(size) - 1) for step, size in zip(steps, buffer.shape, strict=True)]
+    for axis, (step, size) in enumerate(zip(steps, buffer.shape, strict=True)):
+        others = (other for other in range(len(steps)) if other != axis)
+        shorter = (build.apply(ops.SELECT, steps[other] <= step, reaches[other], 0) for other in others)
+        yield build.all_of((size > 1, step <= sum(shorter, build.const(0, INT64))))
 
 
 def _addresses(buffer: Buffer) -> list[Expr]:
