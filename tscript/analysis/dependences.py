@@ -60,7 +60,7 @@ def conflict(facts: Analyzer, first: Access, second: Access, inner: Set[Var], or
 def same_layout(facts: Analyzer, a: Buffer, b: Buffer) -> bool:
     def layout(buffer: Buffer) -> object:
         sizes = (buffer.shape, buffer.strides, (buffer.elem_offset,))
-        return buffer.dtype.bytes, [[facts.form(size).key for size in group] for group in sizes]
+        return buffer.dtype.bytes, [[facts.exact(size).key for size in group] for group in sizes]
 
     return a is b or layout(a) == layout(b)
 
@@ -151,7 +151,7 @@ def carried(facts: Analyzer, loop: For, inside: Accesses, accesses: list[Access]
 
 def _identity(facts: Analyzer, access: Access) -> Hashable:
     guards = tuple((id(condition), holds) for condition, holds in access.place.guards)
-    return access.buffer, access.writes, guards, tuple(facts.form(index).key for index in access.node.indices)
+    return access.buffer, access.writes, guards, tuple(facts.exact(index).key for index in access.node.indices)
 
 
 def may_meet(facts: Analyzer, first: Accesses, second: Accesses, inner: Set[Var], order: Mapping[Var, Order]) -> bool:

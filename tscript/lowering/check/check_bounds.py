@@ -94,7 +94,7 @@ class _Checker(AnalyzingMutator):
         for end in ends:
             check: Stmt = Evaluate(checked_index(end.expr(INT64), size, where, access))
             runs = build.all_of(count.expr(INT64) >= 0 for count in counts)
-            key = end.key, self.facts.form(size).key, *(count.key for count in counts)
+            key = end.key, self.facts.exact(size).key, *(count.key for count in counts)
             target.checks.setdefault(key, If(runs, (check,)) if counts else check)
         return True
 

@@ -104,10 +104,11 @@ def _is_always_read(first: Access, nest: list[For], nests: LoopContext) -> bool:
 def _are_apart(a: Load | Store, b: Load | Store, nests: LoopContext) -> bool:
     for x, y in zip(map(nests.facts.lane_forms, a.indices), map(nests.facts.lane_forms, b.indices), strict=True):
         gaps = [(first - second).value or 0 for first in x for second in y]  # one that is not known may be 0
-        if gaps and (min(gaps) > 0 or max(gaps) < 0) and not a.buffer.strides:
+        is_apart = gaps and (min(gaps) > 0 or max(gaps) < 0) and max(map(abs, gaps)) < 2**31  # or it may wrap to 0
+        if is_apart and not a.buffer.strides:
             return True
     return False
 
 
 def _key(access: Load | Store, nests: LoopContext) -> Hashable:
-    return access.buffer, tuple((nests.facts.form(index).key, index.dtype.lanes) for index in access.indices)
+    return access.buffer, tuple((nests.facts.exact(index).key, index.dtype.lanes) for index in access.indices)

@@ -85,7 +85,7 @@ def _is_same(a: Node | None, b: Store, nests: LoopContext) -> bool:
     """Whether `a` accesses the element that `b` stores."""
     if not isinstance(a, Load | Store):
         return False
-    forms = [[nests.facts.form(index) for index in each.indices] for each in (a, b)]
+    forms = [[nests.facts.exact(index) for index in each.indices] for each in (a, b)]
     is_plain = a.buffer is b.buffer and a.predicate is None and b.predicate is None
     return is_plain and all(x.is_stable and x.key == y.key for x, y in zip(*forms, strict=True))
 
