@@ -1,5 +1,7 @@
 """An index wraps at the width of its type, as any integer does, and is checked and compared as what it wraps to."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from run.engines import in_every_engine, loaded
@@ -32,3 +34,65 @@ def test_two_indices_differ_if_one_wraps(engine):
         assert (found[300], found.sum()) == (11, 610), name
     loaded(engine, NARROW, checked=False)["carried"](found := np.ones(600, "int32"), 10, 0)
     assert found[256:457].tolist() == list(range(1, 202))
+
+
+INDICES = {
+    "product": ("int64", "i * s + t"),
+    "two_loops": ("int64", "i * s + j * t"),
+    "both_counters": ("int64", "i * j * s + t"),
+    "narrow_product": ("int32", "i * s * 65536 + j + t + t"),
+    "narrow_under_a_condition": ("int32", "i * s + j + t"),
+}
+HOISTED = "".join(
+    f"""
+@T.prim_func
+def {name}(A: T.Buffer(("n",), "int64"), B: T.Buffer((5, 3), "int64"), s: T.{dtype}, t: T.{dtype}):
+    for i in range(5):
+        if {"i % 4 == 0" if "condition" in name else True}:
+            for j in range(3):
+                B[i, j] = A[{index}]
+"""
+    for name, (dtype, index) in INDICES.items()
+)
+HOISTED += """
+@T.prim_func
+def between(A: T.Buffer(("n",), "int64"), start: T.int64, stop: T.int64, s: T.int64):
+    for i in range(start, stop):
+        A[(i - start) * s] += 1
+
+@T.prim_func
+def lanes(A: T.Buffer(("n",), "int64"), B: T.Buffer((2, 4), "int64"), s: T.int64):
+    for i in range(2):
+        B[i, 0:4] = A[T.Ramp(T.int64(i), s, 4)]
+"""
+
+
+@in_every_engine
+@pytest.mark.parametrize("name", INDICES)
+def test_a_check_before_the_loops_agrees_with_a_check_of_each_access(engine, name):
+    dtype, index = INDICES[name]
+    function, limits, source = loaded(engine, HOISTED)[name], np.iinfo(dtype), np.arange(64)
+    values = 0, 1, -1, 7, 65536, limits.max // 2 + 1, limits.max // 2 + 2, limits.max, limits.min, limits.min + 1
+    rows = slice(None, None, 4 if "condition" in name else 1)
+    i, j = np.indices((5, 3), dtype)[:, rows]
+    for s, t in product(values, repeat=2):
+        expected, found = eval(index, {"i": i, "j": j, "s": s, "t": t}), np.zeros((5, 3), "int64")
+        if ((expected >= 0) & (expected < 64)).all():
+            function(source, found, s, t)
+            np.testing.assert_array_equal(found[rows], expected)
+        else:
+            with pytest.raises(IndexError):
+                function(source, found, s, t)
+
+
+@in_every_engine
+def test_counts_and_lanes_whose_ends_wrap(engine):
+    module, memory = loaded(engine, HOISTED), np.zeros(64, "int64")
+    module["between"](memory, 5, -(2**63), 1)
+    module["between"](memory, 2**63 - 3, 2**63 - 1, 63)
+    assert np.flatnonzero(memory).tolist() == [0, 63]
+    for start, stop, step in (-(2**63), 2**63 - 1, -1), (-(2**63), 2**63 - 1, 1), (0, 2**60 + 1, 16):
+        with pytest.raises(IndexError):
+            module["between"](memory, start, stop, step)
+    with pytest.raises(IndexError):
+        module["lanes"](memory, np.zeros((2, 4), "int64"), (2**64 + 2) // 3)

@@ -11,9 +11,9 @@ def main(A: T.Buffer(("n",), "float32"), B: T.Buffer(("m",), "float32"), where: 
 #     A = T.match_buffer(A_handle, (n,))
 #     B = T.match_buffer(B_handle, (m,))
 #     where = T.match_buffer(where_handle, (n,), "uint8")
-#     if T.Cast("int64", n) - T.int64(1) >= T.int64(0):
+#     if 0 < n:
 #         T.checked_index(T.int64(0), T.Cast("int64", m), "main, line 4: B")
-#     if T.Cast("int64", n) - T.int64(1) >= T.int64(0):
+#     if 0 < n:
 #         T.checked_index(T.Cast("int64", n) - T.int64(1), T.Cast("int64", m), "main, line 4: B")
 #     for i in range(n):
 #         A[i] = B[i] + B[0] + T.if_then_else(i > 0, A[i - 1], T.float32(0.0))

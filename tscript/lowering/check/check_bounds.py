@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tscript import ops
 from tscript.analysis.control import leaves_early
+from tscript.analysis.layouts import wide
 from tscript.analysis.memory import known_memory
 from tscript.arith.analyzer import Analyzer
-from tscript.arith.polynomials import Polynomial
+from tscript.arith.polynomials import Monomial, Polynomial, contains
 from tscript.arith.ranges import range_of
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import INT64
+from tscript.core.dtypes import INT64, UINT64
 from tscript.lowering.context import Context
 from tscript.nodes import Assert, Evaluate, Expr, For, If, Load, PrimFunc, Return, Stmt, Store, Var, build
+from tscript.ops.scalars import wrap
 from tscript.transforms.checks import axis_name, checked_index
 from tscript.transforms.mutator import AnalyzingMutator
 from tscript.transforms.substitute import defined_variables
 
 Accessed = TypeVar("Accessed", Load, Store)
+_NO_WRAP = (-(2**63) - 1, 2**63)  # distances that cannot lead from one valid index to another by wrapping
 
 
 def check_bounds(func: PrimFunc, context: Context) -> PrimFunc:
@@ -33,6 +36,41 @@ class _Loop:
 
     defined: set[Var]
     checks: dict[object, Stmt] = field(default_factory=dict)
+
+
+class _Walk(NamedTuple):
+    """The indices of a loop that may go so far that its last wraps back into range."""
+
+    origin: Polynomial
+    stride: Polynomial
+    steps: Polynomial
+
+    def first_outside(self, size: Expr) -> Expr:
+        """The index after enough steps to leave any array of this size, or the last if there are fewer."""
+        origin, stride, steps = (part.expr(INT64) for part in self)
+        divisor = build.apply(ops.SELECT, build.equal(stride, 0), 1, stride)
+        enough = build.apply(ops.ABS, build.apply(ops.DIV, wide(size), divisor)) + 1
+        taken = build.apply(ops.MIN, build.cast(steps, UINT64), build.cast(enough, UINT64))
+        return origin + stride * build.cast(taken, INT64)
+
+
+@dataclass
+class _Extremes:
+    """What must be in range before some loops, for an index to be in range in all of their iterations."""
+
+    ends: list[Polynomial]
+    walks: list[_Walk] = field(default_factory=list)
+    loops: list[For] = field(default_factory=list)  # the innermost first
+    may_be_empty: list[For] = field(default_factory=list)
+
+
+def _outermost(ends: list[Polynomial]) -> list[Polynomial]:
+    """Those that do not lie between two of the others."""
+
+    def is_beaten(end: Polynomial, sign: int) -> bool:
+        return any(contains((1, 2**62), range_of((other - end) * sign)) for other in ends if other is not end)
+
+    return [end for end in ends if not (is_beaten(end, 1) and is_beaten(end, -1))]
 
 
 class _Checker(AnalyzingMutator):
@@ -60,7 +98,7 @@ class _Checker(AnalyzingMutator):
     def _index(self, access: Load | Store, axis: int) -> Expr:
         facts, index, size = self.facts, access.indices[axis], access.buffer.shape[axis]
         ends = facts.lane_forms(index)
-        if ends and (self._is_inside(ends, size) or self._hoisted(access, axis, ends)):
+        if ends and (self._is_inside(ends, size) or (ends := self._hoisted(access, axis, ends))):
             # What is in range has not wrapped, which a sum in int64 lets later passes see.
             return index if index.dtype.is_vector or facts.exact(index) is ends[0] else ends[0].expr(INT64)
         return checked_index(index, size, axis_name(self.func, access, axis), access)
@@ -68,43 +106,83 @@ class _Checker(AnalyzingMutator):
     def _is_inside(self, ends: list[Polynomial], size: Expr) -> bool:
         return all(self.facts.is_within(end, size) for end in ends)
 
-    def _hoisted(self, access: Load | Store, axis: int, ends: list[Polynomial]) -> bool:
+    def _hoisted(self, access: Load | Store, axis: int, ends: list[Polynomial]) -> list[Polynomial]:
+        """The forms that are now checked before a loop, in the place of `ends`; none, if they cannot be."""
         size, index = access.buffer.shape[axis], access.indices[axis]
         if access.predicate is not None or index.dtype.kind == "uint" or index.dtype.bits < 32:
-            return False
+            return []
         if not all(end.is_stable and all(abs(c) < 2**31 for c in end.terms.values()) for end in ends):
-            return False
-        counts: list[Polynomial] = []  # of the loops passed so far that may be empty
-        target, depth = None, len(self.around)
-        while depth and isinstance(loop := self.around[depth - 1], For) and (complete := self._complete(loop)):
+            return []
+        if not contains(_NO_WRAP, range_of(ends[-1] - ends[0])):
+            return []
+        found = self._extremes(ends, size)
+        if not index.dtype.is_vector and (rewrapped := self._rewrapped(index, found.loops)).key != ends[0].key:
+            found = self._extremes(ends := [rewrapped], size, len(found.loops))
+        if not (len(found.loops) < len(self.around) or found.may_be_empty or self.may_have_ended):
+            self._refuse_certain(access, axis, found.ends)
+        if not found.loops or not (target := self._complete(found.loops[-1])):
+            return []
+        runs = build.all_of(
+            build.apply(ops.LT, *(bound.expr(loop.var.dtype) for bound in self._bounds(loop)))
+            for loop in found.may_be_empty
+        )
+        positions = [end.expr(INT64) for end in found.ends] + [walk.first_outside(size) for walk in found.walks]
+        for position in positions:
+            check: Stmt = Evaluate(checked_index(position, size, axis_name(self.func, access, axis), access))
+            key = self.facts.form(position).key, self.facts.exact(size).key, self.facts.form(runs).key
+            target.checks.setdefault(key, If(runs, (check,)) if found.may_be_empty else check)
+        return ends
+
+    def _bounds(self, loop: For) -> tuple[Polynomial, Polynomial]:
+        return self.facts.exact(loop.start), self.facts.exact(loop.stop)
+
+    def _extremes(self, ends: list[Polynomial], size: Expr, most_loops: int | None = None) -> _Extremes:
+        """Goes outwards through the loops around this point, for as long as the ends are linear in their counters."""
+        found = _Extremes(ends)
+        for loop in self.around[::-1][:most_loops]:
+            if not isinstance(loop, For) or not (complete := self._complete(loop)):
+                break
             atom = self.facts.atom(loop.var)
-            parts = [end.split(atom) for end in ends]
-            invariants = [self.facts.form(size), *counts, *(part for pair in parts for part in pair)]
+            parts = [end.split(atom) for end in found.ends]
+            origins = [walk.origin.split(atom) for walk in found.walks]
+            pairs = *parts, *origins, *map(self._bounds, found.may_be_empty), *(walk[1:] for walk in found.walks)
+            invariants = [self.facts.form(size), *(part for pair in pairs for part in pair)]
             if not (atom.least and atom.most) or any(not complete.defined.isdisjoint(f.variables) for f in invariants):
                 break
-            corners = (factor * bound + rest for factor, rest in parts for bound in (atom.least, atom.most))
-            ends = self._outermost(list({end.key: end for end in corners}.values()))
-            counts += [count] if range_of(count := atom.most - atom.least)[0] < 0 else []
-            target, depth = complete, depth - 1
-        where = axis_name(self.func, access, axis)
-        if not (depth or counts or self.may_have_ended):
-            self._refuse_certain(access, axis, ends)
-        if target is None:
-            return False
-        for end in ends:
-            check: Stmt = Evaluate(checked_index(end.expr(INT64), size, where, access))
-            runs = build.all_of(count.expr(INT64) >= 0 for count in counts)
-            key = end.key, self.facts.exact(size).key, *(count.key for count in counts)
-            target.checks.setdefault(key, If(runs, (check,)) if counts else check)
-        return True
+            first, last = atom.least, atom.most
+            found.walks = [
+                walk._replace(origin=factor * first + rest)
+                for walk, (factor, rest) in zip(found.walks, origins, strict=True)
+            ]
+            found.walks += [
+                _Walk(factor * first + rest, factor, last - first)
+                for factor, rest in {factor.key: (factor, rest) for factor, rest in parts}.values()
+                if not contains(_NO_WRAP, range_of(factor * (last - first)))
+            ]
+            corners = (factor * bound + rest for factor, rest in parts for bound in (first, last))
+            found.ends = _outermost(list({end.key: end for end in corners}.values()))
+            found.may_be_empty += [loop] if range_of(last - first)[0] < 0 else []
+            found.loops.append(loop)
+        return found
 
-    def _outermost(self, ends: list[Polynomial]) -> list[Polynomial]:
-        """Those that do not lie between two of the others."""
+    def _rewrapped(self, index: Expr, loops: list[For]) -> Polynomial:
+        """An index with each coefficient of the counters wrapped to its type.
 
-        def is_beaten(end: Polynomial, sign: int) -> bool:
-            return any(other is not end and range_of((other - end) * sign)[0] > 0 for other in ends)
-
-        return [end for end in ends if not (is_beaten(end, 1) and is_beaten(end, -1))]
+        If the index is in range in every iteration, then no step wraps, and this sum in int64 has the same values.
+        """
+        form, counters = self.facts.form(index), {self.facts.atom(loop.var) for loop in loops}
+        if index.dtype is INT64 or self.facts.exact(index) is form:
+            return form
+        coefficients: dict[Monomial, Polynomial] = {}
+        for monomial, scale in form.terms.items():
+            counting, others = (tuple(a for a in monomial if (a in counters) is side) for side in (True, False))
+            term = Polynomial({others: scale}) if others else scale
+            coefficients[counting] = coefficients.get(counting, Polynomial()) + term
+        total = Polynomial(constant=wrap(form.constant, index.dtype))
+        for counting, coefficient in coefficients.items():
+            wrapped = self.facts.exact(coefficient.expr(index.dtype))
+            total += wrapped * Polynomial({counting: 1}) if counting else wrapped
+        return total
 
     def _complete(self, loop: For) -> _Loop | None:
         if loop.var not in self.complete:
