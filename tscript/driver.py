@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.effects import reachable
 from tscript.analysis.signatures import Signature, signature_of
-from tscript.backend_c.cache import write_whole
 from tscript.backend_c.emitter import CFiles, emit
 from tscript.backend_c.externs.checks import check_externs, without_const_arguments
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
 from tscript.backend_c.toolchain import find_compiler
+from tscript.core.cache import write_whole
 from tscript.core.diagnostics import BuildError, ScriptError, listed
 from tscript.core.options import Options
 from tscript.lowering.context import Note

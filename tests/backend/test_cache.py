@@ -1,22 +1,26 @@
 """The cache: what it saves, and what it survives."""
 
+import ctypes
 import errno
 import os
 import pathlib
+import pickle
 import shlex
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 import tscript
 from tscript import cli
-from tscript.backend_c.cache import Cache
 from tscript.backend_c.linking import Linker
+from tscript.core.cache import Cache
 from tscript.core.options import Options
+from tscript.syntax import parsing
 
 SOURCE = "int one(void) { return 1; }"
 ONE = tscript.parse("@T.prim_func\ndef one():\n    T.ret(1)")
@@ -109,3 +113,41 @@ def test_the_command_clears_only_builds(builds):
     assert "3 files" in CliRunner().invoke(cli.tscript, ["cache"]).output
     assert CliRunner().invoke(cli.tscript, ["cache", "clear"]).exit_code == 0
     assert not list(builds.iterdir()) and mine.exists() and compiles()[1]
+
+
+def mount_noexec(monkeypatch, folder):
+    """As on such a mount, nothing in the folder can be loaded."""
+    statvfs, load = os.statvfs, ctypes.CDLL
+    flagged = SimpleNamespace(f_flag=os.ST_NOEXEC)
+    monkeypatch.setattr(os, "statvfs", lambda path: flagged if path.is_relative_to(folder) else statvfs(path))
+    monkeypatch.setattr(ctypes, "CDLL", lambda path: load(path.replace(str(folder), "/not mapped", 1)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a mount is noexec")
+def test_a_cache_on_a_noexec_mount(tmp_path, builds, monkeypatch):
+    assert tscript.build(ONE)["one"]() == 1
+    mount_noexec(monkeypatch, builds)
+    tscript.export(ONE, tmp_path / "k.so")
+    assert tscript.build(ONE)["one"]() == tscript.load(tmp_path / "k.so")["one"]() == 1
+    mount_noexec(monkeypatch, Cache.temporary().folder)
+    with pytest.raises(ValueError, match=f"the cache {builds} and the temporary folder .* are mounted noexec"):
+        tscript.load(tmp_path / "k.so")
+
+
+def test_the_grammars_tables_follow_the_rules_of_builds(builds, monkeypatch):
+    def unpickles():
+        loaded.clear()
+        assert parsing._grammar.__wrapped__().get_terminal("NAME")
+        return bool(loaded)
+
+    loaded, load = [], pickle.load
+    monkeypatch.setattr(pickle, "load", lambda file: loaded.append(file) or load(file))
+    assert [unpickles(), unpickles()] == [False, True]
+    [tables] = builds.glob("*.pickle")
+    builds.chmod(0o777)
+    assert not unpickles()
+    builds.chmod(0o700)
+    tables.write_bytes(tables.read_bytes() + b"changed")
+    assert [unpickles(), unpickles()] == [False, True]
+    assert CliRunner().invoke(cli.tscript, ["cache", "clear"]).exit_code == 0
+    assert list(builds.parent.rglob("*")) == [builds]

@@ -1,5 +1,7 @@
 """The compiler and the options."""
 
+import shlex
+
 import pytest
 
 import tscript
@@ -32,3 +34,13 @@ def test_options_are_checked():
         tscript.build(lowered, exact=False)
     built = tscript.build(lowered)
     assert built["one"]() == 1 and built.manifest.options["exact"]
+
+
+def test_the_linker_is_not_asked_to_list_its_inputs(tmp_path):
+    """mold has no -t, and `zig cc` no way at all."""
+    (script := tmp_path / "cc.sh").write_text(
+        'case "$* " in *,-t[,\\ ]* | *--trace* | *--dependency-file*) exit 1;; esac\nexec cc "$@"\n'
+    )
+    for libraries in ([], ["m"]):
+        module = tscript.build(tscript.parse(TEXT), compiler=shlex.join(["sh", str(script)]), libraries=libraries)
+        assert module["one"]() == 1

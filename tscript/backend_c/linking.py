@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from tscript.backend_c.cache import Cache, digest
 from tscript.backend_c.toolchain import find_compiler, run
+from tscript.core.cache import Cache, digest
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import Options
 
@@ -37,17 +37,19 @@ class Linker:
     def library(self, source: str) -> Path:
         style = _ELF_LINKING if self.compiler.defines("__ELF__") else _OTHER_LINKING
         system = ["-lm", "-ldl", "-pthread"] if self.options.threads else ["-lm"]
-        words = [*self._generated(source), *self._extra_objects(), "-shared", style, "-Wl,-t"]
-        return self._made([*words, *self._libraries(), *system], ".so")
+        words = [*self._extra_objects(), "-shared", style, *self._libraries(), *system]
+        if not self.options.libraries:
+            return self._made([*self._generated(source), *words], ".so")
+        # Not every linker can say which files it read, so a link with the user's libraries is never reused.
+        return self._compile([self._own_object(source), *words], ".so")[0]
 
     def object_file(self, source: str) -> Path:
         """It holds the extra sources too, and leaves libraries to the program that links it."""
-        own = self._made(["-c", *self._generated(source)], ".o")
-        extra = self._extra_objects()
-        return self._made(["-r", "-nostdlib", str(own), *extra], ".o") if extra else own
+        own, extra = self._own_object(source), self._extra_objects()
+        return self._made(["-r", "-nostdlib", own, *extra], ".o") if extra else Path(own)
 
     def archive(self, source: str) -> Path:
-        members = [str(self._made(["-c", *self._generated(source)], ".o")), *self._extra_objects()]
+        members = [self._own_object(source), *self._extra_objects()]
         with self.cache.workspace() as folder:
             output = folder / "output.a"
             run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output), *members])
@@ -56,6 +58,9 @@ class Linker:
     def _generated(self, source: str) -> list[str]:
         searched = preprocessor_flags(self.options) if self.options.headers else []
         return ["-std=gnu11", *searched, str(self.cache.store(os.fsencode(source), ".c"))]
+
+    def _own_object(self, source: str) -> str:
+        return str(self._made(["-c", *self._generated(source)], ".o"))
 
     def _extra_objects(self) -> list[str]:
         flags = [*preprocessor_flags(self.options), *(f"-D{define}" for define in self.options.defines)]
@@ -77,17 +82,21 @@ class Linker:
         key = digest(os.fsencode("\0".join([*self.command, *words, self.compiler.macros, *settings])))
         if found := self.cache.find(key):
             return found
-        with self.cache.workspace() as folder:
-            output, rule, started = folder / f"output{suffix}", folder / "inputs.d", time.time_ns()
-            rule.touch()
-            outputs = ["-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)]
-            report = run([*self.command, *words, *outputs], self.meanwhile)
-            if not output.exists():
-                raise BuildError(f"the C compiler `{self.command[0]}` wrote nothing")
-            made = self.cache.store(output.read_bytes(), suffix)
-            inputs = [*_prerequisites(os.fsdecode(rule.read_bytes())), *_linked(report)]
+        started = time.time_ns()
+        made, inputs = self._compile(words, suffix)
         self.cache.remember(key, made, [*inputs, *self._shadows(inputs)], started)
         return made
+
+    def _compile(self, words: Sequence[str], suffix: str) -> tuple[Path, list[str]]:
+        """What the compiler made, and the sources and headers that it read."""
+        with self.cache.workspace() as folder:
+            output, rule = folder / f"output{suffix}", folder / "inputs.d"
+            rule.touch()
+            outputs = ["-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)]
+            run([*self.command, *words, *outputs], self.meanwhile)
+            if not output.exists():
+                raise BuildError(f"the C compiler `{self.command[0]}` wrote nothing")
+            return self.cache.store(output.read_bytes(), suffix), _prerequisites(os.fsdecode(rule.read_bytes()))
 
     def _shadows(self, inputs: Sequence[str]) -> Iterator[str]:
         """Files that would be read in place of these, if they appeared."""
@@ -96,8 +105,6 @@ class Linker:
         if options.headers or options.sources:
             for folder in (".", *options.include_dirs):
                 yield from (os.path.abspath(os.path.join(folder, name)) for name in names)
-        for folder in map(os.path.abspath, options.library_dirs):
-            yield from (f"{folder}/lib{name}{suffix}" for name in options.libraries for suffix in (".so", ".a"))
 
 
 def _run_path(folder: str) -> list[str]:
@@ -114,8 +121,3 @@ def _prerequisites(rule: str) -> list[str]:
     """The files of a rule in make's syntax."""
     words = re.findall(r"(?:\\[ #]|\S)+", rule.partition(":")[2].replace("\\\n", " "))
     return [os.path.abspath(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words]
-
-
-def _linked(report: str) -> list[str]:
-    """The files that the linker listed, some as `archive(member)`. Its temporary ones are gone."""
-    return [os.path.abspath(part) for part in re.split(r"\n|\([^()\n]*\)$", report, flags=re.M) if os.path.isfile(part)]

@@ -6,9 +6,11 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import NATIVE, Options
@@ -38,7 +40,9 @@ class Compiler:
         flags += ["-ffp-contract=off", "-fno-builtin"] if options.exact else ["-ffp-contract=fast"]
         if self.defines("__x86_64__"):
             # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.
-            flags += ["-mtune=generic", f"-mprefer-vector-width={self.vector_bits}"]
+            # zig's driver takes -mtune for the target, so clang is told past the driver.
+            flags += ["-Xclang", "-tune-cpu", "-Xclang", "generic"] if self.defines("__clang__") else ["-mtune=generic"]
+            flags.append(f"-mprefer-vector-width={self.vector_bits}")
         if self.defines("__ELF__"):
             flags.append("-fno-semantic-interposition")
         if not self.defines("__clang__"):
@@ -48,6 +52,12 @@ class Compiler:
 
     def ask(self, *question: str) -> str:
         return run([*self.command, *question]).strip()
+
+    def errors_in(self, text: str, flags: Sequence[str]) -> str:
+        """What it reports about a C file, with no warnings."""
+        with tempfile.TemporaryDirectory(prefix="tscript-") as folder:
+            (file := Path(folder, "check.c")).write_bytes(os.fsencode(text))
+            return _finished([*self.command, *flags, "-w", "-c", str(file), "-o", f"{file}.o"])[1]
 
     def system_folders(self) -> list[str]:
         """Where it looks for headers, its own among them."""
@@ -110,6 +120,5 @@ def _failure(tool: str, report: str) -> BuildError:
     if missing:
         advice = "name the library or the C source that does"
         return BuildError(f"the script calls C functions that no library defines: {', '.join(missing)}; {advice}")
-    lines = [line for line in report.strip().splitlines() if not os.path.isfile(line)]  # the linker lists its inputs
-    shown = "".join(f"\n  {line}" for line in lines[:_SHOWN_LINES])
+    shown = "".join(f"\n  {line}" for line in report.strip().splitlines()[:_SHOWN_LINES])
     return BuildError(f"the C compiler `{tool}` failed:{shown}" if shown else f"the C compiler `{tool}` failed")

@@ -6,7 +6,7 @@ from typing import Literal
 
 import click
 
-from tscript.backend_c.cache import Cache, size_limit
+from tscript.core.cache import Cache, size_limit
 from tscript.core.diagnostics import counted
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from tscript.backend_c.cache import write_whole
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import check_output, takes_build_options, takes_passes
 from tscript.cli.progress import Bar, progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with, say, say_failed
+from tscript.core.cache import write_whole
 from tscript.lowering.pipeline import UserPass
 from tscript.tools.sources import Script, scripts_in
 from tscript.tools.trace import trace_dumps, trace_lowering

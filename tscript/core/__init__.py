@@ -1,1 +1,1 @@
-"""What every layer uses: diagnostics, types, options, the trampoline, the folders of the user, the version."""
+"""What every layer uses: diagnostics, types, options, the trampoline, the cache, the version."""

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tscript.backend_c.cache import Cache
 from tscript.backend_c.exports import MANIFEST_SYMBOL, packed_symbol
+from tscript.core.cache import Cache, is_noexec
 from tscript.runtime.functions import Functions
 from tscript.runtime.manifest import LoadError, Manifest
 
@@ -23,6 +23,7 @@ class Module(Functions):
 
         super().__init__(manifest.signatures)
         self.path, self.manifest = path, manifest
+        path = _loadable(path)
         try:
             self._library = ctypes.CDLL(str(path))
             self._entry(MANIFEST_SYMBOL)()  # which fails on a CPU that lacks what the library needs
@@ -52,6 +53,17 @@ def open_library(path: Path) -> Module:
         raise LoadError(f"{path} is cut short")
     manifest = Manifest.inside(content, path)
     return Module(Cache.open().store(content, ".so"), manifest, path)
+
+
+def _loadable(path: Path) -> Path:
+    """A cached library, or a temporary copy if the cache is on a noexec mount."""
+    if not is_noexec(path.parent):
+        return path
+    copy = Cache.temporary().store(path.read_bytes(), path.suffix)
+    if is_noexec(copy):
+        places = f"the cache {path.parent} and the temporary folder {copy.parent} are mounted noexec"
+        raise LoadError(f"no library can be loaded, since {places}: name another folder in TSCRIPT_CACHE or TMPDIR")
+    return copy
 
 
 def _is_cut_short(content: bytes) -> bool:

@@ -1,4 +1,7 @@
-"""Runs the LALR tables that Lark makes from the grammar. Lark's own loop spends most of its time hashing rules."""
+"""Runs the LALR tables that Lark makes from the grammar. Lark's own loop spends most of its time hashing rules.
+
+The tables are not part of Lark's public interface, so pyproject.toml admits only the versions that were tried.
+"""
 
 from __future__ import annotations
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-from lark import Lark
+import lark
 
-from tscript.core.diagnostics import ScriptError, Source, Span, listed
-from tscript.core.folders import user_cache
+from tscript.core.cache import Cache, configured_folder, digest
+from tscript.core.diagnostics import BuildError, ScriptError, Source, Span, listed
 from tscript.syntax import tree
 from tscript.syntax.automaton import END, Automaton, Unexpected
 from tscript.syntax.builder import TreeBuilder
@@ -21,20 +21,24 @@ from tscript.syntax.lexer import MAX_DEPTH, Lexer, Line, Token, invalid
 _LAYOUT = {"_NEWLINE": "the end of the line", "_INDENT": "an indented block", "_DEDENT": "the end of the block"}
 _WORDS = _LAYOUT | {END: "the end of the text", "NAME": "a name"}
 _AFTER_A_VALUE = ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE")
+_START_RULES = ["function", "class_header", "line", "fragment"]
 
 
 @cache
-def _grammar() -> Lark:
-    folder = user_cache()
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Lark(
-        (Path(__file__).parent.parent / "grammar.lark").read_text(encoding="utf-8"),
-        start=["function", "class_header", "line", "fragment"],
-        parser="lalr",
-        transformer=TreeBuilder(parse_fragment),
-        cache=str(folder / f"grammar.{sys.implementation.cache_tag}.pickle"),
-    )
+def _grammar() -> lark.Lark:
+    """Lark's tables are slow to make, so its pickle of them is kept in the cache, if that can be used."""
+    text = (Path(__file__).parent.parent / "grammar.lark").read_text(encoding="utf-8")
+    load = partial(lark.Lark, text, start=_START_RULES, parser="lalr", transformer=TreeBuilder(parse_fragment))
+    key = digest(repr((text, _START_RULES, lark.__version__, sys.version_info[:2])).encode())
+    with contextlib.suppress(OSError, BuildError):
+        kept = Cache(configured_folder())
+        if found := kept.find(key):
+            return load(cache=str(found))
+        with kept.workspace() as folder:
+            grammar = load(cache=str(folder / "tables"))
+            kept.remember(key, kept.store((folder / "tables").read_bytes(), ".pickle"))
+        return grammar
+    return load()
 
 
 @cache

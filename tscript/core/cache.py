@@ -1,4 +1,4 @@
-"""The cache of what the compiler built.
+"""The cache of what the compiler built, and of the grammar's tables.
 
 A file is named by its content, which is checked before each use. A record says which file a command gave, and what
 the files that it read were like. Everything appears whole, by a rename, so builds need no locks.
@@ -20,13 +20,13 @@ from functools import cache
 from pathlib import Path
 
 from tscript.core.diagnostics import BuildError
-from tscript.core.folders import user_cache
 
 _DEFAULT_MEGABYTES = 512
 _IN_USE_SECONDS = 60  # another process may be about to load an entry that is this new
 _ABANDONED_SECONDS = 24 * 3600  # the workspace of a build that was killed
 _HASHED_BYTES = 1 << 20  # a larger input is known by its times and its size
 _CLOCK_TICK_NANOSECONDS = 10_000_000  # how far the times of files may lag
+_NOEXEC_FLAG = getattr(os, "ST_NOEXEC", 0)  # only Linux has it
 
 
 def digest(content: bytes) -> str:
@@ -35,7 +35,8 @@ def digest(content: bytes) -> str:
 
 def configured_folder() -> Path:
     """A folder of its own inside the one that the user names, which may hold other things."""
-    return Path(os.environ.get("TSCRIPT_CACHE") or user_cache()).absolute() / "builds"
+    default = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tscript")
+    return Path(os.environ.get("TSCRIPT_CACHE") or default).absolute() / "builds"
 
 
 def size_limit() -> int:
@@ -45,25 +46,24 @@ def size_limit() -> int:
     return int(setting) << 20
 
 
-def _make_private(folder: Path) -> None:
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o022:
-        raise PermissionError(0, "others could write to it")
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(0, "it is read-only")
+@cache
+def _warn_once(unusable: Path, reason: str) -> None:
+    advice = "so nothing is kept after this run; name another folder in TSCRIPT_CACHE"
+    warnings.warn(f"cannot use the cache {unusable} ({reason}), {advice}", RuntimeWarning, stacklevel=1)
 
 
 @cache
-def _stand_in(unusable: Path, reason: str) -> tempfile.TemporaryDirectory[str]:
-    advice = "so nothing is kept after this run; name another folder in TSCRIPT_CACHE"
-    warnings.warn(f"cannot use the cache {unusable} ({reason}), {advice}", RuntimeWarning, stacklevel=1)
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="tscript-", ignore_cleanup_errors=True)
 
 
+def is_noexec(path: Path) -> bool:
+    """Whether the mount forbids running code, so that no library on it can be loaded."""
+    return bool(os.statvfs(path).f_flag & _NOEXEC_FLAG)
+
+
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -98,19 +98,31 @@ def _changed_since(path: str, nanoseconds: int) -> bool:
 
 class Cache:
     def __init__(self, folder: Path) -> None:
+        """Raises OSError unless the folder is this user's alone, since a library or a pickle in it is trusted."""
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o022:
+            raise PermissionError(0, "others could write to it")
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(0, "it is read-only")
         self.folder = folder
 
     @classmethod
     def open(cls) -> Cache:
-        """The user's cache or, if it is not safe to use, one that lasts as long as this process."""
+        """The user's cache or, if it is not safe to use, a temporary one."""
         folder = configured_folder()
         try:
-            _make_private(folder)
+            return cls(folder)
         except OSError as error:
-            with _writing(folder):
-                folder = Path(_stand_in(folder, str(error.strerror)).name, folder.name)
-                _make_private(folder)
-        return cls(folder)
+            _warn_once(folder, str(error.strerror))
+            return cls.temporary()
+
+    @classmethod
+    def temporary(cls) -> Cache:
+        """One that lasts as long as this process."""
+        with _writing("a temporary folder"):
+            return cls(Path(_temporary_folder().name, "builds"))
 
     def _is_whole(self, path: Path) -> bool:
         """Also notes that it was used."""
@@ -139,7 +151,7 @@ class Cache:
             return None
         return path if is_current and self._is_whole(path) else None
 
-    def remember(self, key: str, output: Path, inputs: Iterable[str], started_ns: int) -> None:
+    def remember(self, key: str, output: Path, inputs: Iterable[str] = (), started_ns: int = 0) -> None:
         """Nothing is noted if an input changed while the command ran, since it may have read either version."""
         stamps = {file: _stamp(file) for file in inputs if not Path(file).is_relative_to(self.folder)}
         if not any(_changed_since(file, started_ns) for file in stamps):
