@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from tscript.interpreter.faults import exception_named
+from tscript.runtime.pytorch import IS_TENSOR, check_tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,7 +24,10 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*args: Any) -> Any:
         try:
-            return as_argument(callback(*args))
+            result = callback(*args)
+            if IS_TENSOR[type(result)]:
+                check_tensor(result, False, "the result of a callback")
+            return as_argument(result)
         except BaseException as raised:
             error = Error(type(raised).__name__, str(raised), "")
             with _lock:

@@ -2,14 +2,16 @@
 
 It is generated with the script's parameter names, and costs little more than the call inside it. Arguments that
 `tvm_ffi` cannot pass make that call fail before the kernel runs; only then are they converted, and the call repeated.
+PyTorch's tensors always pass, so they are checked first, by lines written out for each parameter.
 """
 
 from __future__ import annotations
 
 import keyword
 import re
+import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol, cast
 
@@ -18,14 +20,25 @@ import tvm_ffi
 from tscript.analysis.signatures import Parameter, Signature, ValueType
 from tscript.runtime.arrays import as_tensor, needs_conversion
 from tscript.runtime.callbacks import as_argument, is_numpy_bool, original_exception
+from tscript.runtime.pytorch import IS_TENSOR, check_memory, check_tensor
 
 _WRAPPER = """\
 def function({params}):
-    try:
+{checks}    try:
         {prefix}result = {prefix}call({args})
     except {prefix}Exception as {prefix}error:
         {prefix}result = {prefix}recover({prefix}error, [{args}])
     return {result}
+"""
+_CHECKS = """\
+    if "torch" in {prefix}modules:
+        if {conditions}:
+            {prefix}refuse([{args}])
+"""
+# As after PyTorch's own writes, `backward` then refuses a graph that saved the old values.
+_MARK_WRITTEN = """\
+        if {is_tensor}:
+            {prefix}modules["torch"].autograd.graph.increment_version({name})
 """
 _ANYTHING = Parameter("args", ValueType("object"))
 
@@ -43,6 +56,8 @@ def wrap(name: str, signature: Signature | None, packed: Callable[..., Any]) -> 
     prefix = "_" * max([len(each) - len(each.lstrip("_")) + 1 for each in names], default=1)
     recover = partial(_recover, name, signature, packed)
     helpers = {"call": packed, "recover": recover, "argument": as_argument, "plain": _plain, "Exception": Exception}
+    refuse = partial(_check_tensors, name, signature)
+    helpers |= {"modules": sys.modules, "is_tensor": IS_TENSOR, "type": type, "refuse": refuse}
     scope: dict[str, Any] = {prefix + key: value for key, value in helpers.items()} | {"__name__": "tscript"}
     exec(compile(_wrapper_text(names, signature, prefix), "<tscript call>", "exec"), scope)
     function = scope["function"]
@@ -62,15 +77,45 @@ def _wrapper_text(names: Sequence[str], signature: Signature | None, prefix: str
             args[position] = f"{prefix}argument({names[position]})"
     may_be_text = not signature or signature.result.kind in ("string", "variant", "object")
     result = f"{prefix}plain({prefix}result)" if may_be_text else f"{prefix}result"
-    return _WRAPPER.format(params=", ".join(names), args=", ".join(args), prefix=prefix, result=result)
+    checks = _checks_text(names, signature, prefix)
+    return _WRAPPER.format(params=", ".join(names), checks=checks, args=", ".join(args), prefix=prefix, result=result)
+
+
+def _checks_text(names: Sequence[str], signature: Signature | None, prefix: str) -> str:
+    """The conditions of `check_tensor`, written inline because a call for each argument is slow."""
+    if not signature:
+        return _CHECKS.format(prefix=prefix, conditions="args", args="*args")
+    conditions, marks = [], []
+    for name, param in zip(names, signature.params, strict=True):
+        if param.type.kind in ("tensor", "pointer", "object"):
+            is_tensor = f"{prefix}is_tensor[{prefix}type({name})]"
+            conditions.append(f"{is_tensor} and {name}.is_neg()")
+            if param.written:
+                conditions[-1] = f"{is_tensor} and ({name}.is_neg() or {name}.requires_grad)"
+                marks.append(_MARK_WRITTEN.format(is_tensor=is_tensor, prefix=prefix, name=name))
+    checks = _CHECKS.format(prefix=prefix, conditions=" or ".join(conditions), args=", ".join(names))
+    return "".join([checks, *marks]) if conditions else ""
+
+
+def _paired(signature: Signature | None, args: Sequence[Any]) -> Iterator[tuple[Parameter, Any]]:
+    return zip(signature.params if signature else [_ANYTHING] * len(args), args, strict=True)
+
+
+def _place(function: str, param: Parameter) -> str:
+    return f"{function}(): argument `{param.name}`"
+
+
+def _check_tensors(name: str, signature: Signature | None, args: Sequence[Any]) -> None:
+    for param, arg in _paired(signature, args):
+        if IS_TENSOR[type(arg)]:
+            check_tensor(arg, param.written, _place(name, param))
 
 
 def _recover(
     name: str, signature: Signature | None, packed: Callable[..., Any], error: Exception, args: Sequence[Any]
 ) -> Any:
     """Repeat a call that failed, if any argument can be converted, or else raise what lies behind the error."""
-    params = signature.params if signature else [_ANYTHING] * len(args)
-    converted = [_converted(name, param, arg) for param, arg in zip(params, args, strict=True)]
+    converted = [_converted(name, param, arg) for param, arg in _paired(signature, args)]
     if any(new is not old for new, old in zip(converted, args, strict=True)):
         try:
             return packed(*converted)
@@ -100,4 +145,6 @@ def _converted(function: str, param: Parameter, arg: Any) -> Any:
     """Another object for an argument with which the call cannot have started, or else the same one."""
     if param.type.kind in ("scalar", "variant") and is_numpy_bool(arg):
         return bool(arg)
-    return as_tensor(arg, param.written, f"{function}(): argument `{param.name}`") if needs_conversion(arg) else arg
+    if IS_TENSOR[type(arg)]:
+        check_memory(arg, _place(function, param))
+    return as_tensor(arg, param.written, _place(function, param)) if needs_conversion(arg) else arg
