@@ -15,6 +15,7 @@ from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.core.options import Options
 
 _MAIN_FILE = "tscript-headers.c"
+_LANGUAGE = ("-std=gnu11", "-O2", "-fno-builtin")
 _FEATURE_MACRO = re.compile(r"#define (__(?:AVX|SSE|SSSE|FMA|F16C|BMI|ARM_FEATURE)\w*) (\d+)")
 _HALVES = {"_Float16": "float", "__fp16": "float", "__bf16": "bfloat"}  # libclang's bindings have no kind for these
 _KINDS = {
@@ -75,21 +76,53 @@ def read_prototypes(names: Sequence[str], options: Options) -> tuple[dict[str, P
         unit = cindex.Index.create().parse(_MAIN_FILE, _arguments(options), [(_MAIN_FILE, text)])
     except cindex.TranslationUnitLoadError:
         raise ScriptError("libclang cannot read headers for this compiler's target") from None
-    undeclared = set()
+    undeclared, doubted = set(), []
     for diagnostic in (each for each in unit.diagnostics if each.severity >= each.Error):
         place = diagnostic.location
         is_ours = place.file is None or place.file.name == _MAIN_FILE
         if is_ours and place.line > len(lines) + 1:
             undeclared.add(place.line - len(lines) - 2)
-        elif diagnostic.severity == diagnostic.Fatal or not place.is_in_system_header:  # some are only for gcc
+        elif diagnostic.severity == diagnostic.Fatal or is_ours:
             raise ScriptError(f"cannot read the C headers: {diagnostic.spelling}", None if is_ours else _span(place))
+        elif not place.is_in_system_header:
+            doubted.append(diagnostic)
+    if doubted:
+        _raise_confirmed(doubted, lines, options)
     cursors = {cursor.spelling: cursor for cursor in unit.cursor.get_children()}
     found = {}
     for number, name in enumerate(names):
         prototype = None if number in undeclared else _prototype(name, cursors[f"ts_probe_{number}"])
         if prototype:
             found[name] = prototype
+        elif name in cursors:
+            _check_understood(cursors[name])
     return found, [name for name, cursor in cursors.items() if _kind_name(cursor) == "FUNCTION_DECL"]
+
+
+def _raise_confirmed(diagnostics: Sequence[Any], lines: Sequence[str], options: Options) -> None:
+    """libclang lacks other compilers' atomics and vector types, so its error counts only if the compiler has it too."""
+    compiler = find_compiler(options.compiler, options.cpu)
+    report = compiler.errors_in("\n".join(lines), [*_LANGUAGE, *preprocessor_flags(options)])
+    for diagnostic in diagnostics:
+        place = diagnostic.location
+        if re.search(rf"{re.escape(os.path.basename(place.file.name))}:{place.line}:\d+: error", report):
+            raise ScriptError(f"cannot read the C headers: {diagnostic.spelling}", _span(place))
+
+
+def _check_understood(declaration: Any) -> None:
+    """libclang takes a type that it does not know for `int`, so a call would be checked against the wrong one."""
+    from clang import cindex
+
+    waiting = [declaration]
+    for cursor in waiting:
+        if cindex.conf.lib.clang_isInvalidDeclaration(cursor):
+            message = f"the prototype of `{declaration.spelling}` has a type that only the compiler knows"
+            raise ScriptError(message, _span(declaration.location), "call it through a function of plain C types")
+        for child in cursor.get_children():
+            if _kind_name(child) == "PARM_DECL":
+                waiting.append(child)
+            elif _kind_name(child) == "TYPE_REF" and _kind_name(child.referenced) == "TYPEDEF_DECL":
+                waiting.append(child.referenced)
 
 
 def _arguments(options: Options) -> list[str]:
@@ -97,7 +130,7 @@ def _arguments(options: Options) -> list[str]:
     compiler = find_compiler(options.compiler, options.cpu)
     system = [word for folder in compiler.system_folders() for word in ("-isystem", folder)]
     features = [f"-D{name}={value}" for name, value in _FEATURE_MACRO.findall(compiler.macros)]
-    reading = ["-std=gnu11", "-O2", "-fno-builtin", "-ferror-limit=0", "-w", "-nostdinc"]
+    reading = [*_LANGUAGE, "-ferror-limit=0", "-w", "-nostdinc"]
     return [f"--target={compiler.ask('-dumpmachine')}", *reading, *features, *preprocessor_flags(options), *system]
 
 
@@ -117,6 +150,7 @@ def _prototype(name: str, probe: Any) -> Prototype | None:
     types = list(function.argument_types()) if is_complete else []
     is_variadic = not is_complete or function.is_function_variadic()
     declaration = list(probe.walk_preorder())[-1].referenced
+    _check_understood(declaration)
     declared = [_declarator(param.type.spelling, param.spelling) for param in declaration.get_arguments()]
     if len(declared) != len(types):  # as for a pointer to a function
         declared = [each.spelling for each in types]
