@@ -1,5 +1,7 @@
 """The exact vector operators whose C depends on the CPU, the lane count or a constant, against NumPy."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -35,15 +37,23 @@ def test_division_by_a_constant(dtype):
         np.testing.assert_array_equal(found, [DIVISIONS[name](values, info.dtype.type(by)) for name, by in jobs])
 
 
+# As clang 22 lacks the first two, and a later compiler may lack the rest. gcc's `__has_builtin` expands macros.
+HALF_BUILTINS = ["ph2ps", "ph2ps256", "ph2ps512_mask", "ps2ph", "ps2ph256", "ps2ph512_mask"]
+LACKING = " ".join(["gcc", *(f"-D__builtin_ia32_vcvt{name}=removed" for name in HALF_BUILTINS)])
+
+
 @pytest.mark.parametrize("lanes", [2, 4, 8, 16])
-def test_float16_conversions(lanes):
+@pytest.mark.parametrize("compiler", ["", LACKING], ids=["cc", "no builtins"])
+def test_float16_conversions(lanes, compiler):
+    if compiler and not shutil.which("gcc"):
+        pytest.skip("needs gcc")
     halves = np.arange(2**16, dtype="uint16").view("float16")
     with np.errstate(all="ignore"):
         exact = halves.astype("float32")
         halfway = (exact + np.roll(exact, 1)) / 2
         singles = np.concatenate([halfway, np.nextafter(halfway, np.inf), np.nextafter(halfway, 0), exact * 1.0003])
         for values, target in ((halves, "float32"), (singles, "float16")):
-            (found,) = rows_of(values, target, lanes, [f'T.Cast("{target}x{lanes}", x)'])
+            (found,) = rows_of(values, target, lanes, [f'T.Cast("{target}x{lanes}", x)'], compiler=compiler)
             np.testing.assert_array_equal(found, values.astype(target))
 
 

@@ -1,13 +1,17 @@
 /* The conversions of numbers.h, between float vectors and the bits of float16 or bfloat16.
- * These are templates: see vector_functions.py. The x86 builtins need no header. */
+ * These are templates: see vector_functions.py. The x86 builtins need no header, but a compiler may drop one:
+ * clang 22 converts vectors of _Float16 instead. */
 
 TS_VECTOR $T $from_f16($H half) {
-#if $N == 16 && defined __AVX512F__
+#if $N == 16 && defined __AVX512F__ && __has_builtin(__builtin_ia32_vcvtph2ps512_mask)
     return __builtin_ia32_vcvtph2ps512_mask(($J)half, ($T){0}, -1, 4);
-#elif $N == 8 && defined __F16C__
+#elif $N == 8 && defined __F16C__ && __has_builtin(__builtin_ia32_vcvtph2ps256)
     return __builtin_ia32_vcvtph2ps256(($J)half);
-#elif $N == 4 && defined __F16C__
+#elif $N == 4 && defined __F16C__ && __has_builtin(__builtin_ia32_vcvtph2ps)
     return __builtin_ia32_vcvtph2ps(__builtin_shufflevector(($J)half, ($J)half, 0, 1, 2, 3, 4, 5, 6, 7));
+#elif ($N == 4 || $N == 8) && defined __F16C__ && defined __FLT16_MAX__
+    typedef _Float16 halves __attribute__((vector_size(2 * $N)));
+    return __builtin_convertvector((halves)half, $T);
 #else
     $U bits = __builtin_convertvector(half, $U), size = bits & 0x7FFF;
     $T normal = ($T)((size << 13) + (112u << 23) + (($U)(size >= 0x7C00) & (112u << 23)));
@@ -17,11 +21,11 @@ TS_VECTOR $T $from_f16($H half) {
 }
 
 TS_VECTOR $H $to_f16($T real) {
-#if $N == 16 && defined __AVX512F__
+#if $N == 16 && defined __AVX512F__ && __has_builtin(__builtin_ia32_vcvtps2ph512_mask)
     return ($H)__builtin_ia32_vcvtps2ph512_mask(real, 0, ($J){0}, -1);
-#elif $N == 8 && defined __F16C__
+#elif $N == 8 && defined __F16C__ && __has_builtin(__builtin_ia32_vcvtps2ph256)
     return ($H)__builtin_ia32_vcvtps2ph256(real, 0);
-#elif $N == 4 && defined __F16C__
+#elif $N == 4 && defined __F16C__ && __has_builtin(__builtin_ia32_vcvtps2ph)
     __auto_type eight = __builtin_ia32_vcvtps2ph(real, 0);
     return ($H)__builtin_shufflevector(eight, eight, 0, 1, 2, 3);
 #else
