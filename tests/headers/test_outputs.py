@@ -1,5 +1,6 @@
 """What a C host gets: each kind of file, for each compiler and machine."""
 
+import contextlib
 import platform
 import shutil
 import subprocess
@@ -131,6 +132,26 @@ def test_a_cpu_that_lacks_instructions_gets_an_error(compiler):
     for cpu, lacks in [("Nehalem", "avx"), ("Haswell", "avx512f")]:
         printed = run(f"qemu-x86_64 -cpu {cpu} host")
         assert printed == f"RuntimeError: this library needs {lacks}, which this CPU lacks\n"
+
+
+@on_x86
+@needs("qemu-x86_64")
+def test_the_check_of_the_cpu_runs_on_the_oldest_one():
+    """The compiler is CC. One that knows diamondrapids uses APX even to push registers."""
+    for cpu in ("diamondrapids", "sapphirerapids"):
+        with contextlib.suppress(tscript.BuildError):
+            find_compiler(cpu=cpu)
+            break
+    tscript.export(KERNELS, "libone.a", cpu=cpu)
+    run("cc host.c libone.a -o host -lm -pthread")
+    assert run("qemu-x86_64 -cpu qemu64 host") == "RuntimeError: this library needs ssse3, which this CPU lacks\n"
+
+
+@on_x86
+def test_the_check_of_the_cpu_turns_apx_off():
+    tscript.export(KERNELS, "libone.c")
+    [entry] = [line for line in run("cc -E -P -D__APX_F__ libone.c").splitlines() if "int __tvm_ffi_main(" in line]
+    assert "no-apxf" in entry
 
 
 @on_x86

@@ -1,7 +1,12 @@
 /* Whether this CPU has the instructions that the compiler was allowed to use. */
 
-#ifdef __x86_64__
-#define TS_ANY_CPU __attribute__((target("no-sse3,no-popcnt,no-lzcnt,no-movbe,no-bmi,no-bmi2,no-tbm")))
+/* `arch` drops every feature that -march implies, future ones too. But clang keeps those that it was given one by one,
+ * as it is for -march=native, so those that can appear in scalar code are also named. */
+#define TS_BASELINE "arch=x86-64,no-sse3,no-popcnt,no-lzcnt,no-movbe,no-bmi,no-bmi2,no-tbm"
+#if defined __x86_64__ && defined __APX_F__
+#define TS_ANY_CPU __attribute__((target(TS_BASELINE ",no-apxf")))
+#elif defined __x86_64__
+#define TS_ANY_CPU __attribute__((target(TS_BASELINE)))
 #else
 #define TS_ANY_CPU
 #endif
@@ -71,7 +76,12 @@ static TS_ANY_CPU const char *ts_cpu_fault(void) {
     TS_NEEDS(__AVX512VPOPCNTDQ__, "avx512vpopcntdq", newer.c >> 14);
     TS_NEEDS(__AVX512BF16__, "avx512bf16", newest.a >> 5);
     TS_NEEDS(__AVX512FP16__, "avx512fp16", newer.d >> 23);
-    TS_NEEDS(__APX_F__, "apx", newest.d >> 21);
+    TS_NEEDS(__AVXIFMA__, "avxifma", newest.a >> 23);
+    TS_NEEDS(__AVXVNNIINT8__, "avxvnniint8", newest.d >> 4);
+    TS_NEEDS(__AVXNECONVERT__, "avxneconvert", newest.d >> 5);
+    TS_NEEDS(__AVXVNNIINT16__, "avxvnniint16", newest.d >> 10);
+    TS_NEEDS(__AVX10_2__, "avx10.2", newest.d >> 19 & ((ts_cpuid(0x24, 0).b & 0xFF) >= 2));
+    TS_NEEDS(__APX_F__, "apx", newest.d >> 21 & saved >> 19);
     return NULL;
 }
 
