@@ -69,3 +69,55 @@ def test_modules_share_one_pool_and_a_forked_child_gets_its_own():
     environment = os.environ | {"TSCRIPT_THREADS": "3"}
     job = subprocess.run([sys.executable, "-c", PROCESS], env=environment, capture_output=True, text=True, timeout=120)
     assert job.stdout.split() == ["2", "3"], job.stderr
+
+
+# Counts the threads of a machine with 64 cores, whose /proc and /sys are in the current folder.
+QUOTA_HOST = r"""
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdio.h>
+#undef CPU_COUNT
+#define CPU_COUNT(cores) 64
+#define fopen(path, mode) fopen(&(path)[1], mode)
+#include "fill.c"
+
+int main(void) { return printf("%ld", ts_thread_count()) < 0; }
+"""
+VERSION_1 = "4:cpuset:/other\n3:cpuacct,cpu:/a/b\n0::/\n"
+
+
+def version_1(group, quota):
+    return {f"cpu/{group}/cpu.cfs_quota_us": quota, f"cpu/{group}/cpu.cfs_period_us": "50000"}
+
+
+@pytest.fixture(scope="module")
+def count_threads(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("quota")
+    tscript.export(tscript.parse(SCRIPT), folder / "fill.c")
+    (folder / "host.c").write_text(QUOTA_HOST)
+    subprocess.run(["cc", "host.c", "-o", "host", "-lm", "-pthread"], cwd=folder, check=True)
+    return folder / "host"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
+@pytest.mark.parametrize(
+    ("groups", "files", "setting", "expected"),
+    [
+        (None, {}, "", 64),
+        ("0::/\n", {"cpu.max": "max 100000"}, "", 64),
+        ("0::/\n", {"cpu.max": "200000 100000"}, "", 2),
+        ("0::/\n", {"cpu.max": "200000 100000"}, "5", 5),
+        ("0::/\n", {"cpu.max": "9900000 100000"}, "", 64),
+        ("0::/a/b:c d\n", {"a/b:c d/cpu.max": "1000 100000"}, "", 1),
+        ("0::/a/b\n", {"a/b/cpu.max": "800000 100000", "a/cpu.max": "250000 100000"}, "", 3),
+        (VERSION_1, version_1("a/b", "-1") | version_1("other", "50000"), "", 64),
+        (VERSION_1, version_1("a/b", "200000") | version_1("a", "-1"), "", 4),
+        (VERSION_1, version_1(".", "75000"), "", 2),  # a container, which sees only its own group
+    ],
+)
+def test_the_thread_count_follows_a_cpu_quota(count_threads, tmp_path, groups, files, setting, expected):
+    texts = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": groups} if groups else {}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert int(subprocess.check_output([count_threads], cwd=tmp_path, env={"TSCRIPT_THREADS": setting})) == expected

@@ -19,7 +19,9 @@ static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +30,7 @@ static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript
 #define TS_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
 
 enum { TS_MOST_THREADS = 1024, TS_CHUNKS_PER_THREAD = 8, TS_SPIN_NANOSECONDS = 200000, TS_STACK_BYTES = 8 << 20 };
+enum { TS_PATH_BYTES = 4096 };
 
 typedef struct {
     ts_task task;
@@ -112,14 +115,57 @@ static void *ts_work(void *unused) {
     return unused;
 }
 
+/* Reads up to two numbers from a file of a cgroup. One that is missing, or is the word "max", is left as it was. */
+static __attribute__((cold, noinline)) void ts_read_cgroup(
+    const char *mount, const char *group, const char *name, long *first, long *second) {
+    char path[TS_PATH_BYTES + 64];
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s%s/%s", mount, group, name);
+    FILE *file = fopen(path, "re");
+    if (!file) return;
+    __attribute__((unused)) int found = fscanf(file, "%ld %ld", first, second);
+    fclose(file);
+}
+
+/* `cores`, or fewer if this process's cgroup, or one above it, has a CPU quota. In a container the mount may start
+ * part of the way down the group's path: then the longer paths do not exist, and the mount's root has the quota. */
+static __attribute__((cold)) long ts_within_quota(long cores) {
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    if (!groups) return cores;
+    for (char line[TS_PATH_BYTES]; fgets(line, sizeof line, groups);) { /* id:controllers:/group */
+        char *controllers = strchr(line, ':'), *group = strchr(line, '/');
+        if (!controllers || !group) continue;
+        group[strcspn(group, "\n")] = 0;
+        controllers[0] = group[-1] = ',';
+        bool is_version_2 = group == controllers + 2;
+        if (!is_version_2 && !strstr(controllers, ",cpu,")) continue;
+        for (char *end = strchr(group, 0); end; end = strrchr(group, '/')) {
+            long quota = 0, period = 0, unused;
+            *end = 0;
+            if (is_version_2) {
+                ts_read_cgroup("", group, "cpu.max", &quota, &period);
+            } else {
+                ts_read_cgroup("/cpu", group, "cpu.cfs_quota_us", &quota, &unused);
+                ts_read_cgroup("/cpu", group, "cpu.cfs_period_us", &period, &unused);
+            }
+            if (quota > 0 && period > 0 && (quota - 1) / period < cores) cores = (quota - 1) / period + 1;
+        }
+    }
+    fclose(groups);
+    return cores;
+}
+
+static long ts_core_count(void) {
+#ifdef CPU_COUNT
+    cpu_set_t cores;
+    if (!sched_getaffinity(0, sizeof cores, &cores)) return CPU_COUNT(&cores);
+#endif
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static long ts_thread_count(void) {
     const char *setting = getenv("TSCRIPT_THREADS");
     long count = setting ? strtol(setting, NULL, 10) : 0;
-#ifdef CPU_COUNT
-    cpu_set_t cores;
-    if (count < 1 && !sched_getaffinity(0, sizeof cores, &cores)) count = CPU_COUNT(&cores);
-#endif
-    if (count < 1) count = sysconf(_SC_NPROCESSORS_ONLN);
+    if (count < 1) count = ts_within_quota(ts_core_count());
     return count < TS_MOST_THREADS ? count : TS_MOST_THREADS;
 }
 
