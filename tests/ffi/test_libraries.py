@@ -34,6 +34,9 @@ HOST = r"""
 #include <stdio.h>
 #include "demo.h"
 
+/* TVM-FFI reads the word before an object, as the `delete_space` of a TVMFFIObjectAllocHeader. */
+static bool lacks_header(tscript_value value) { return ((void **)value.as.pointer)[-1] != NULL; }
+
 int main(void) {
     tscript_value value;
     tscript_error error;
@@ -41,12 +44,13 @@ int main(void) {
         if (demo_label(tscript_string("x"), n, &value, &error)) {
             printf("%s: %s\n", error.kind, error.message);
         } else {
+            if (lacks_header(value)) return 2;
             puts(tscript_string_data(&value));
             tscript_release(value);
         }
     }
     const float input[] = {1, 2};
-    if (demo_doubled(input, 2, &value, NULL)) return 1;
+    if (demo_doubled(input, 2, &value, NULL) || lacks_header(value)) return 1;
     printf("%g\n", ((float *)tscript_as_tensor(value)->data)[1]);
     tscript_release(value);
     return 0;

@@ -55,7 +55,7 @@ def emit(
 
 def _source(generated: list[str], unit: Unit, manifest: str, options: Options) -> str:
     """The generated functions, between the support code that they need."""
-    before, after = support_for("\n".join([*generated, MANIFEST_ENTRY]))
+    before, after = support_for("\n".join([*generated, string_object("ts_manifest", ""), MANIFEST_ENTRY]))
     parts = [
         _PREAMBLE,
         "" if options.threads else "#define TSCRIPT_NO_THREADS",

@@ -31,7 +31,7 @@ MANIFEST_ENTRY = f"""\
 TS_ANY_CPU TS_SHARED int {MANIFEST_SYMBOL}(void *self, void *args, int32_t count, tscript_value *result) {{
     (void)self, (void)args, (void)count;
     if (!ts_cpu_suits()) return ts_raise_for_cpu();
-    *result = tscript_retain((tscript_value){{TSCRIPT_STRING, 0, {{.pointer = &ts_manifest}}}});
+    *result = tscript_retain((tscript_value){{TSCRIPT_STRING, 0, {{.pointer = &ts_manifest.object}}}});
     return 0;
 }}"""
 

@@ -16,7 +16,7 @@ def string_object(name: str, text: str) -> str:
     """A string that is never freed, since it has no deleter."""
     lines = "\n    ".join(map(quoted, re.findall(r"[^\n]{1,200}\n?|\n", text) or [""]))
     header = "{TS_ONE_REFERENCE, TSCRIPT_STRING, 0, NULL}"
-    return f"TS_SUPPORT tscript_string_object {name} = {{{header},\n    {lines}, {len(utf8(text))}}};"
+    return f"TS_SUPPORT ts_static_string {name} = {{{{NULL}}, {{{header},\n    {lines}, {len(utf8(text))}}}}};"
 
 
 class Unit:
@@ -64,4 +64,4 @@ class Unit:
 
     def string(self, text: str) -> Code:
         name = self.numbered("text", text, lambda name: string_object(name, text))
-        return Code(f"TS_POINTING(TSCRIPT_STRING, &{name})", STRING, Level.POSTFIX)
+        return Code(f"TS_POINTING(TSCRIPT_STRING, &{name}.object)", STRING, Level.POSTFIX)

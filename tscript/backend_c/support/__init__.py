@@ -17,6 +17,7 @@ _FILES = (
     "numbers",
     "control",
     "recursion",
+    "objects",
     "values",
     "memory",
     "strings",

@@ -12,7 +12,6 @@
 #define TS_VECTOR TS_SUPPORT inline __attribute__((always_inline))
 #define TS_SHARED __attribute__((weak, visibility("default")))
 #define TS_FAIL(...) (ts_fail(error, __VA_ARGS__), -1)
-#define TS_ONE_REFERENCE (((uint64_t)1 << 32) + 1)
 #define TS_QUOTED(text) #text
 #define TS_EXPANDED(text) TS_QUOTED(text)
 #define TS_SYMBOL(name) __asm__(TS_EXPANDED(__USER_LABEL_PREFIX__) name)

@@ -71,16 +71,17 @@ typedef struct {
 
 static void ts_delete_tensor(void *self, int flags) {
     if (flags & 1) ts_free(((ts_tensor_object *)self)->tensor.data);
-    if (flags & 2) free(self);
+    if (flags & 2) ts_free_object(self);
 }
 
 static void ts_delete_view(void *self, int flags) {
-    if (flags & 2) free(self);
+    if (flags & 2) ts_free_object(self);
 }
 
 /* A tensor that borrows the memory of `layout`. It is an object, since `tvm_ffi` cannot export a bare DLTensor. */
 static int ts_view_tensor(tscript_tensor layout, const char *place, tscript_value *result, tscript_error *error) {
-    ts_tensor_object *object = malloc(sizeof *object + 2 * sizeof(int64_t) * (size_t)layout.ndim);
+    size_t size = sizeof(ts_tensor_object) + 2 * sizeof(int64_t) * (size_t)layout.ndim;
+    ts_tensor_object *object = ts_new_object(size, TSCRIPT_TENSOR, ts_delete_view);
     if (!object) return TS_FAIL("MemoryError", "%s: no memory for a tensor", place);
     int64_t *shape = object->shape_and_strides, *strides = shape + layout.ndim;
     uint64_t compact = 1;
@@ -90,7 +91,6 @@ static int ts_view_tensor(tscript_tensor layout, const char *place, tscript_valu
     }
     layout.shape = shape;
     layout.strides = strides;
-    object->header = (tscript_object){TS_ONE_REFERENCE, TSCRIPT_TENSOR, 0, ts_delete_view};
     object->tensor = layout;
     *result = (tscript_value){TSCRIPT_TENSOR, 0, {.pointer = object}};
     return 0;

@@ -20,19 +20,20 @@ extern int TVMFFIAnyViewToOwnedAny(const tscript_value *view, tscript_value *res
 static void ts_delete_string(void *self, int flags) {
     tscript_string_object *string = self;
     if ((flags & 1) && string->data != (char *)(string + 1)) free((void *)string->data);
-    if (flags & 2) free(string);
+    if (flags & 2) ts_free_object(string);
 }
 
 /* Room for `size` bytes, which the caller fills, or NULL. */
 static char *ts_new_string(size_t size, tscript_value *result, tscript_error *error) {
-    tscript_string_object *string = malloc(sizeof *string + size + 1);
+    tscript_string_object *string = ts_new_object(sizeof *string + size + 1, TSCRIPT_STRING, ts_delete_string);
     if (!string) {
         ts_fail(error, "MemoryError", "no memory for a string of %zu bytes", size);
         return NULL;
     }
     char *text = (char *)(string + 1);
     text[size] = 0;
-    *string = (tscript_string_object){{TS_ONE_REFERENCE, TSCRIPT_STRING, 0, ts_delete_string}, text, size};
+    string->data = text;
+    string->size = size;
     *result = TS_POINTING(TSCRIPT_STRING, string);
     return text;
 }
