@@ -1,6 +1,7 @@
 """The decorators read the same language, with the values around them."""
 
 import runpy
+import sys
 import textwrap
 
 import pytest
@@ -102,10 +103,12 @@ def test_macros_keep_their_values_and_work_as_methods(run):
 
 
 @pytest.mark.parametrize(
-    ("annotation", "message", "column"),
-    [('T.Buffer(4, "flaot32")', "there is no dtype", 10), ("T.flaot32", "there is no `T.flaot32`", 10)],
+    ("annotation", "message"),
+    [('T.Buffer(4, "flaot32")', "there is no dtype"), ("T.flaot32", "there is no `T.flaot32`")],
 )
-def test_a_fault_in_an_annotation_that_python_evaluates_has_its_place(run, annotation, message, column):
+def test_a_fault_in_an_annotation_that_python_evaluates_has_its_place(run, annotation, message):
+    # Since 3.14 Python leaves annotations unevaluated, so the reader finds the fault, at the name after `T.`.
+    column = 10 if sys.version_info < (3, 14) else 12
     with pytest.raises(tscript.ScriptError, match=message) as caught:
         run(f"@T.prim_func\ndef f(A: {annotation}):\n    pass\n")
     assert (caught.value.line, caught.value.column) == (3, column)
