@@ -18,7 +18,7 @@ from statistics import geometric_mean
 from kernel_set import KERNELS
 
 import tscript
-from tscript.backend_c.toolchain import find_compiler
+from tscript.machine.toolchain import find_compiler
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parent / "docs"

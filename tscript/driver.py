@@ -16,12 +16,12 @@ from tscript.backend_c.emitter import CFiles, emit
 from tscript.backend_c.externs.checks import check_externs, without_const_arguments
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
-from tscript.backend_c.toolchain import find_compiler
 from tscript.core.cache import write_whole
 from tscript.core.diagnostics import BuildError, ScriptError, listed
 from tscript.core.options import Options
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
+from tscript.machine.toolchain import find_compiler
 from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
 from tscript.runtime.library import Module, open_library
 from tscript.runtime.manifest import Manifest

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import tscript
-from tscript.backend_c.toolchain import find_compiler
+from tscript.machine.toolchain import find_compiler
 from tscript.testing import assert_same_results, samples
 from tscript.testing.fuzz import Coverage, fuzz
 from tscript.testing.runnable import sample

@@ -9,7 +9,7 @@ import pytest
 from clang import cindex
 
 import tscript
-from tscript.backend_c.toolchain import find_compiler
+from tscript.machine.toolchain import find_compiler
 
 KERNELS = tscript.parse("""
 @T.prim_func

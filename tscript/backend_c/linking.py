@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from tscript.backend_c.toolchain import find_compiler, run
 from tscript.core.cache import Cache, digest
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import Options
+from tscript.machine.toolchain import find_compiler, run
 
 # A string or a tensor may outlive its module, and needs its deleter; and many libraries have the same symbols.
 _ELF_LINKING = "-Wl,-z,nodelete,-z,defs,-Bsymbolic,--as-needed"

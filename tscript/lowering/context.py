@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tscript.core.options import Options
+from tscript.machine import Machine, machine_for
 from tscript.nodes import IRModule, Node
 
 
@@ -21,6 +22,10 @@ class Context:
         self.functions = module.prim_funcs  # as they were before this pass
         self._taken = set(module.names)
         self._notes = notes
+
+    @property
+    def machine(self) -> Machine:
+        return machine_for(self.options)
 
     def explain(self, node: Node, text: str) -> None:
         """Say what was done with a loop, or what stood in the way."""

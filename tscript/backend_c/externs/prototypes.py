@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tscript.backend_c.linking import preprocessor_flags
-from tscript.backend_c.toolchain import find_compiler
 from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.core.options import Options
+from tscript.machine.toolchain import find_compiler
 
 _MAIN_FILE = "tscript-headers.c"
 _LANGUAGE = ("-std=gnu11", "-O2", "-fno-builtin")
