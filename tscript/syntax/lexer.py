@@ -11,12 +11,13 @@ from typing import NamedTuple
 from lark import Lark
 
 from tscript.core.diagnostics import ScriptError, Source, Span
+from tscript.syntax import fstrings
 
 MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
 _QUOTES = frozenset("\"'")
-_STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 8)  # the groups of the pattern
+_FSTRING, _STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 9)  # the groups of the pattern
 _TYPES = {_STRING: "STRING", _NUMBER: "NUMBER", _INVALID: "INVALID"}
 
 
@@ -48,7 +49,7 @@ class Lexer:
         self.types = dict.fromkeys(keyword.kwlist, "RESERVED")
         self.types |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
         symbols = sorted((text for text in self.types if not text.isidentifier()), key=len, reverse=True)
-        groups = [patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER")]
+        groups = [fstrings.START, *(patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER"))]
         groups += ["|".join(map(re.escape, symbols)), r"\n|\Z", r"#[^\n]*+|\\\n", "."]
         self.pattern = re.compile(r"[ \t\f]*+(?:" + "|".join(f"({group})" for group in groups) + ")")
 
@@ -56,8 +57,9 @@ class Lexer:
         text, types = source.text, self.types
         tokens: list[Token] = []
         open_brackets: list[Token] = []
-        line_start = start
-        for match in self.pattern.finditer(text, start, len(text) if stop is None else stop):
+        line_start, stop = start, len(text) if stop is None else stop
+        matches = self.pattern.finditer(text, start, stop)
+        while match := next(matches, None):
             group = match.lastindex or 0
             word, position = match[group], match.start(group)
             if group == _SYMBOL:
@@ -76,6 +78,10 @@ class Lexer:
                     yield Line(len(margin.expandtabs()), len(margin), tokens, position)
                     tokens = []
                 line_start = position + 1
+            elif group == _FSTRING:
+                end = fstrings.end_of(source, position, stop)
+                tokens.append(Token(source, position, text[position:end], "STRING"))
+                matches = self.pattern.finditer(text, end, stop)
             elif group != _SKIPPED:
                 token = Token(source, position, word, _TYPES[group])
                 tokens.append(token)

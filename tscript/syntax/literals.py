@@ -17,7 +17,7 @@ _PLAIN = re.compile(r'"[^"\\]*"')
 _TEXT = re.compile(r"(?:\\N\{[^}]*\}|\\\\|\{\{|\}\}|[^{}])*+")
 _RAW_TEXT = re.compile(r"(?:\{\{|\}\}|[^{}])*+")
 _SPEC_TEXT = re.compile(r"[^{}]*+")
-_FIELD_PIECE = re.compile(r"""'[^']*'|"[^"]*"|[=!<>]=|[\s\S]""")
+_FIELD_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|#.*+|[=!<>]=|[\s\S]""")
 
 ParseFragment = Callable[[Span], tree.Syntax]
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import keyword
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from tscript.core.diagnostics import ScriptError, Source
+from tscript.syntax import fstrings
 from tscript.syntax.parsing import lexer
 
-_KINDS = (None, "string", "name", "number", "symbol", None, "comment", "symbol")  # by the lexer's groups
+_KINDS = (None, "f-string", "string", "name", "number", "symbol", None, "comment", "symbol")  # by the lexer's groups
 
 
 class Word(NamedTuple):
@@ -19,10 +22,17 @@ class Word(NamedTuple):
 
 
 def words(text: str) -> Iterator[Word]:
-    for match in lexer().pattern.finditer(text):
+    matches = lexer().pattern.finditer(text)
+    while match := next(matches, None):
         group = match.lastindex or 0
         kind, word = _KINDS[group], match[group]
-        if kind and word != "\\\n":
+        if kind == "f-string":
+            start, end = match.span(group)
+            with suppress(ScriptError):  # of one that is never closed, only the prefix is a word
+                end = fstrings.end_of(Source(text), start, len(text))
+            yield Word("string", text[start:end], start, end)
+            matches = lexer().pattern.finditer(text, end)
+        elif kind and word != "\\\n":
             yield Word("keyword" if keyword.iskeyword(word) else kind, word, *match.span(group))
 
 
