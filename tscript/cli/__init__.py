@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
+from tscript.cli.interrupts import INTERRUPTED, exit_on_interrupt
 from tscript.cli.reporting import report, say
 from tscript.core.diagnostics import ScriptWarning, did_you_mean
 from tscript.core.version import VERSION
@@ -31,7 +32,7 @@ COMMANDS = (
     "trace",
     "verify",
 )
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+_PIPE_CLOSED = 141  # as a shell reports the signal
 
 
 class _Commands(click.Group):
@@ -61,7 +62,7 @@ class _Commands(click.Group):
         except Misuse as error:
             raise click.UsageError(str(error)) from None
         except KeyboardInterrupt:
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
             ctx.exit(_PIPE_CLOSED)
@@ -80,4 +81,5 @@ def tscript() -> None:
 
 
 def main() -> NoReturn:
+    exit_on_interrupt()
     tscript.main(prog_name="tscript")

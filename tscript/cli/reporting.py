@@ -28,6 +28,8 @@ def _explained(error: Exception) -> tuple[str, int]:
         return str(error), FINDINGS
     if isinstance(error, BuildError):
         return f"error: {error}", FINDINGS
+    if isinstance(error, MemoryError):
+        return f"error: out of memory: {error}".removesuffix(": "), FINDINGS
     if isinstance(error, OSError):
         return f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}", MISUSE
     trace = "".join(traceback.format_exception(error))

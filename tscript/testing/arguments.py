@@ -24,6 +24,7 @@ _INTEGERS = ((-9, 10), (0, 4), (1, 3), (0, 1))  # ever more likely to be valid a
 _STRINGS = ("", "a", "some longer text", "é")
 _MOST_SHOWN = 12
 _MOST_ELEMENTS = 1 << 24
+_MOST_DIMENSIONS = 32  # as many as every NumPy has
 
 
 def generated_arguments(
@@ -84,7 +85,7 @@ class _Maker:
         shape = [self.size(size, buffer) for size in buffer.shape]
         strides = self.strides(buffer, shape)
         used = reach(shape, strides)
-        if len(used) > self.most_elements or min(shape, default=0) < 0:
+        if used.stop - used.start > self.most_elements or min(shape, default=0) < 0 or len(shape) > _MOST_DIMENSIONS:
             raise CannotInterpret(f"`{buffer.name}` has the shape {tuple(shape)}, which is too much to generate")
         memory, size = self.values(buffer.dtype, (len(used),)).astype(buffer.dtype.name), buffer.dtype.bytes
         return np.ndarray(shape, memory.dtype, memory, -used.start * size, [stride * size for stride in strides])

@@ -36,7 +36,7 @@ def loaded(path: str) -> Array:
     with open(path, "rb") as file:
         try:
             array: Array = np.lib.format.read_array(file)
-        except (ValueError, EOFError) as error:
+        except Exception as error:  # NumPy evaluates the header, so a damaged one may raise anything
             raise Misuse(f"{path} cannot be read: {error}") from None
     return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
 
@@ -53,9 +53,9 @@ def loaded_as(path: str, wanted: DType) -> Array:
 
 def from_lists(nested: object, wanted: DType, checked: Callable[[float], float]) -> Array:
     numpy_type, items = _numpy_type(wanted), np.array(nested, dtype=object)
-    if not all(isinstance(item, int | float) for item in items.flat):
+    if not all(isinstance(item, int | float) for item in items.ravel()):
         raise Misuse("the list must hold only numbers, in rows of one length")
-    numbers = [checked(item) for item in items.flat]
+    numbers = [checked(item) for item in items.ravel()]
     if wanted is BFLOAT16:
         return _as_bfloat16(np.array(numbers)).reshape(items.shape)
     with np.errstate(over="ignore"):  # a float rounds to infinity, as a scalar does
