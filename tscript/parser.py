@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import gc
+import io
 import linecache
 import os
 import tokenize
 from collections import ChainMap
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from types import FrameType
-from typing import Any
+from types import FrameType, FunctionType
+from typing import Any, BinaryIO
 
 from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.dialects import Dialect
@@ -19,6 +20,7 @@ from tscript.nodes import IRModule, PrimFunc
 from tscript.reading.captured import Captured, adopt
 from tscript.reading.context import Context, Names, Outside
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition, read_together
+from tscript.reading.enclosing import around_function, evaluated_annotations, in_frame
 from tscript.reading.files import find_definitions
 from tscript.reading.forms.definitions import IR_MODULE
 from tscript.reading.functions import Checks, Function
@@ -27,6 +29,7 @@ from tscript.reading.outline import Piece, pieces
 from tscript.syntax.parsing import logical_lines, parse_function
 
 MAX_TEXT = 64 * 2**20
+_MOST_BYTES = 4 * MAX_TEXT + 1  # enough to find that a text is too long
 
 
 def parse(
@@ -64,7 +67,9 @@ def _collector_paused() -> Iterator[None]:
 def parse_file(path: str | os.PathLike[str], **options: Any) -> PrimFunc | IRModule:
     """`parse` on the text of a file."""
     options.setdefault("filename", os.fspath(path))
-    return parse(read_text(path), **options)
+    with open(path, "rb") as file:
+        text, _ = decoded(file, os.fspath(path))
+    return parse(text, **options)
 
 
 def definitions(
@@ -91,27 +96,33 @@ def definitions(
     return find_definitions(source, dialect, given, Checks(check, all_faults), undecorated)
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """The text of a file, decoded as Python decodes source."""
+def decoded(file: BinaryIO, filename: str) -> tuple[str, str]:
+    """The text of a file as Python decodes source, but with its own line ends, and its encoding."""
+    content = file.read(_MOST_BYTES)
     try:
-        with tokenize.open(path) as file:
-            return file.read(MAX_TEXT + 1)
-    except (SyntaxError, UnicodeError) as error:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
+        return content.decode(encoding), encoding
+    except (SyntaxError, UnicodeError, LookupError) as error:
         hint = "save it as UTF-8, or name its encoding in a coding line"
-        raise ScriptError(f"the file cannot be decoded: {error}", Span(Source("", os.fspath(path)), 0), hint) from None
+        raise ScriptError(f"the file cannot be decoded: {error}", Span(Source("", filename), 0), hint) from None
 
 
-def read_decorated_function(function: Callable[..., Any], caller: FrameType, dialect: Dialect, *, check: bool) -> Any:
+def read_decorated_function(function: FunctionType, caller: FrameType, dialect: Dialect, *, check: bool) -> Any:
     """What @T.prim_func gives. In a module's class that is the function itself, which @I.ir_module reads later."""
     if _is_module_class(caller, dialect):
         return function
     piece, around = _definition_of(function, caller)
     names = Names(Captured(around))
     names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, Checks(check))
+    is_at_def = caller.f_code.co_filename == function.__code__.co_filename and (
+        function.__code__.co_firstlineno <= caller.f_lineno <= piece.span.line
+    )
+    if not is_at_def:  # the names in its signature may have changed or gone since
+        reader.annotations = evaluated_annotations(function)
     return FunctionDefinition(piece.name, piece.span, reader).read()
 
 
-def read_decorated_macro(function: Callable[..., Any], caller: FrameType) -> Macro:
+def read_decorated_macro(function: FunctionType, caller: FrameType) -> Macro:
     """What @T.macro gives. As in TVM, it keeps the values that the names around it have now."""
     piece, around = _definition_of(function, caller)
     names = Names(Captured(ChainMap(dict(around), around)))
@@ -124,43 +135,23 @@ def read_decorated_class(cls: type, caller: FrameType, dialect: Dialect, *, chec
     piece = _piece_at(caller.f_code.co_filename, caller.f_lineno, caller.f_globals)
     if piece.name != cls.__name__:
         raise ScriptError(f"write @I.ir_module directly above `class {cls.__name__}`", piece.span)
-    return ModuleDefinition(piece.name, piece, Captured(ChainMap(*_scopes(caller))), dialect, Checks(check)).read()
+    return ModuleDefinition(
+        piece.name, piece, Captured(in_frame(caller, piece.span.source)), dialect, Checks(check)
+    ).read()
 
 
 def _is_module_class(frame: FrameType, dialect: Dialect) -> bool:
     if "__qualname__" not in frame.f_locals or frame.f_back is None:
         return False
     piece = _piece_at(frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_globals)
-    return piece.kind(Context(dialect, Captured(ChainMap(*_scopes(frame.f_back))))) == IR_MODULE
+    return piece.kind(Context(dialect, Captured(in_frame(frame.f_back, piece.span.source)))) == IR_MODULE
 
 
-def _definition_of(function: Callable[..., Any], caller: FrameType) -> tuple[Piece, ChainMap[str, Any]]:
+def _definition_of(function: FunctionType, caller: FrameType) -> tuple[Piece, ChainMap[str, Any]]:
     """The text of a function, and the names around it."""
     code = function.__code__
     piece = _piece_at(code.co_filename, code.co_firstlineno, function.__globals__)
-    return piece, ChainMap(dict(_closure(function)), *_scopes(caller), function.__globals__)
-
-
-def _closure(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            yield name, cell.cell_contents
-        except ValueError:  # a name that is bound only later, such as the function's own
-            continue
-
-
-def _scopes(frame: FrameType) -> list[dict[str, Any]]:
-    """The locals of the functions that enclose a frame's code and are still running, then its globals.
-
-    A name that only an annotation uses is in no closure when annotations are postponed.
-    """
-    scopes, inner, outer = [frame.f_locals], frame, frame.f_back
-    while outer is not None:
-        if any(constant is inner.f_code for constant in outer.f_code.co_consts):
-            scopes.append(outer.f_locals)
-            inner = outer
-        outer = outer.f_back
-    return [*scopes, frame.f_globals]
+    return piece, around_function(function, caller, piece.span.source)
 
 
 def _piece_at(filename: str, line: int, module_globals: dict[str, Any]) -> Piece:

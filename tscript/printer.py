@@ -25,7 +25,7 @@ def lines_of(node: Node, dialect: str = "classic") -> list[Line]:
     if isinstance(node, IRModule):
         return functions.module(node, spelling)
     if isinstance(node, ForeignFunc):
-        return [Line(0, line, node) for line in node.text.split("\n")]
+        return [Line(0, line, node, is_verbatim=True) for line in node.text.split("\n")]
     page = Page(spelling, declares=False)
     if isinstance(node, Stmt):
         run(write_statements(page, (node,)))
@@ -50,8 +50,7 @@ def script(node: Node, dialect: str = "classic", width: int | None = None) -> st
 
 
 def _wrapped(line: Line, width: int) -> list[str]:
-    # A Relax function compares as text, so its lines must stay as they are.
-    if not line.text or isinstance(line.node, ForeignFunc):
+    if not line.text or line.is_verbatim:
         return [shown(line)]
     return wrapped(line.text, len(INDENT) * line.depth, width)
 

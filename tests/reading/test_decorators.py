@@ -124,3 +124,23 @@ def test_a_class_takes_the_dialect_of_its_functions(run):
                 t = 1
     """
     assert run(program)["f"].body[0].var.mutable
+
+
+DECORATED_LATER = """
+    size = 2
+    def make(size):
+        def fill(v: T.Buffer((size,), "int32")):
+            v[0] = 1
+        return fill
+    result = T.prim_func(make(5))
+"""
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="annotations are evaluated late")
+def test_a_signature_keeps_the_local_that_python_saw(run):
+    expect(run(DECORATED_LATER), '@T.prim_func\ndef fill(v: T.Buffer(5, "int32")):\n  v[0] = 1')
+
+
+def test_a_global_does_not_stand_in_for_a_local_that_is_gone(run):
+    with pytest.raises(tscript.ScriptError, match="it was a local of `make`, which has ended"):
+        run(DECORATED_LATER, "from __future__ import annotations\n")

@@ -113,3 +113,54 @@ def test_a_relax_function_is_kept_as_text_with_what_it_needs():
     assert module["forward"].text == "@R.function\ndef forward(x: R.Tensor((WIDTH,))):\n  cls = Module\n  return x"
     assert module.preamble == ("WIDTH = 4",)
     assert not tscript.structural_equal(module, tscript.parse(RELAX.replace("return x", "return cls")))
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        'print(f"{\n    max(1, 2)\n} and {", ".join(["a", "b"])}")',
+        'print(f"{x  # a " and a } in a comment\n}")',
+        'print(f"{f"{f"{1}"}"!r:>{width}} {{ \\N{BULLET} \\"", rf"\\{x}")',
+        "print(t'{d['k']:{'>'}10}')",
+        "type Pair[K: int = str] = tuple[K, K]",
+    ],
+)
+def test_newer_python_around_a_kernel_is_skipped(python):
+    assert tscript.parse(f"{python}\n{CLEAN}\n{python}").script() == tscript.parse(CLEAN).script()
+
+
+def test_a_field_may_hold_the_quotes_of_its_string():
+    function = tscript.parse("""@T.prim_func\ndef f():\n    return f"{dict(a="}")["a"]}{"x":>2}" """)
+    assert tscript.interpret(function)["f"]() == "} x"
+
+
+def test_an_open_field_is_named():
+    with pytest.raises(tscript.ScriptError, match="of an f-string is never closed") as caught:
+        tscript.parse(f'{CLEAN}print(f"{{x")\n')
+    assert caught.value.line == 7
+
+
+WEIGHTS = """metadata = tvm.ir.load_json(\"\"\"{
+  \\"b64ndarrays\\": [\\"P6G0lvBA\\"]
+}\"\"\")
+@I.ir_module
+class Module:
+    @T.prim_func
+    def f():
+        T.evaluate(metadata["weights"][0])
+"""
+
+
+@pytest.mark.parametrize("width", [None, 20])
+def test_the_table_of_metadata_prints_back(width):
+    module = tscript.parse(WEIGHTS)
+    text = module.script(width=width)
+    assert "P6G0lvBA" in text
+    assert tscript.structural_equal(tscript.parse(text), module)
+    assert not tscript.structural_equal(tscript.parse(WEIGHTS.replace("P6G0", "AAAA")), module)
+
+
+def test_two_tables_of_metadata_do_not_print_as_one():
+    other = WEIGHTS.replace("P6G0", "AAAA").replace("def f", "def g")
+    with pytest.raises(tscript.ScriptError, match="different values of `metadata`"):
+        tscript.parse(WEIGHTS + other).script()

@@ -109,6 +109,7 @@ class Omitted(Expr):
 
     key: str = compared()
     index: int = compared()
+    metadata: str = compared(default="")  # the JSON that it indexes, if the script has it
     dtype: DType = compared(init=False)
 
     def __post_init__(self) -> None:

@@ -85,6 +85,7 @@ class ForeignFunc(Node):
 
     name: str = ignored()
     text: str = compared()
+    metadata: str = compared(default="")  # the JSON that its `metadata[key][index]` index, if the script has it
 
 
 @node

@@ -1,4 +1,7 @@
-"""The table's entries for math functions. On an integer each computes in float64 and casts back."""
+"""The table's entries for math functions.
+
+Reading converts an integer operand to a float. A node that has one all the same computes in float64 and casts back.
+"""
 
 import math
 from collections.abc import Callable
@@ -92,6 +95,10 @@ RSQRT = Op(
     evaluate=lambda t, a: _work(_reciprocal(_work(_sqrt(a), t)), t),
     c=C({"float": "1 / __builtin_sqrt$f(a)"}, {"float": "$rsqrt(a)"}),
 )
+# Those that take an integer, though their results are not whole.
+REAL_VALUED = frozenset(
+    (EXP, EXP2, EXP10, EXPM1, LOG, LOG2, LOG10, LOG1P, SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, TANH)
+) | {ASINH, ACOSH, ATANH, ERF, SIGMOID, SQRT, RSQRT}
 FABS = Op(
     "fabs",
     "The magnitude of a float.",

@@ -17,7 +17,7 @@ from tscript.reading.context import ACTIVE, MISSING, Context
 from tscript.reading.forms.python import BUILTINS
 from tscript.reading.namespaces import Namespace, resolve
 from tscript.reading.specials import Special
-from tscript.reading.values import Meta, Slices, TypeName
+from tscript.reading.values import Meta, Slices, TypeName, Unknown
 
 
 @dataclass
@@ -69,7 +69,7 @@ def _released(value: Any) -> Any:
 
 def adopt(value: Any, *, may_run: bool) -> Any:
     """A Python value as the reader holds it."""
-    if value is None or isinstance(value, bool | Special | Meta | Slices):
+    if value is None or isinstance(value, bool | Special | Meta | Slices | Unknown):
         return value
     if isinstance(value, Node) and not isinstance(value, PrimFunc | IRModule):
         return value

@@ -111,10 +111,14 @@ class Context:
         self.attrs: dict[str, Any] = {}
         self.buffers: dict[Var, Buffer | None] = {}  # for each parameter
         self.sizes: dict[str, Var] = {}  # those that strings name
+        self.parameters: dict[str, Var] = {}  # the integer ones, which the shapes before them may use
         self.threads: dict[Var, str] = {}
         self.bound: set[Var] = set()  # variables that have had a name of their own
         self.ended: dict[str, Any] = {}  # names whose scopes are over, for a hint
         self.hidden_by_loop: set[Var] = set()  # locals that in Python would now hold a loop's last counter
+
+        self.integer_math: dict[Expr, Expr] = {}  # each call such as `T.sqrt(n)`, with its integer operand
+        self.cuts_math = False  # whether such a call gives an integer instead
 
         self.narrowed: Narrowed = {}  # replaced, never changed
         self.tests: dict[Expr, tuple[Narrowed, Narrowed]] = {}  # what a condition tells if true, and if false

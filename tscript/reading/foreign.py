@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 from tscript.nodes import ForeignFunc, Var
+from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.functions import Siblings
-from tscript.reading.namespaces import Namespace
+from tscript.reading.namespaces import Metadata, Namespace
 from tscript.reading.outline import Piece
 
 _GLOBAL_INFOS = "module_global_infos"
@@ -31,6 +33,8 @@ def _usual_name(context: Context, name: str) -> str:
     value = context.names.find(name)
     if isinstance(value, Siblings):
         return "Module"
+    if isinstance(value, Metadata):
+        return "metadata"
     return value.path if isinstance(value, Namespace) and value.path in ("T", "I", "R") else name
 
 
@@ -39,19 +43,32 @@ def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFun
     tokens = [token for line in member.lines for token in line.tokens]
     source, position = tokens[0].source, tokens[0].start
     margin = source.text[position - tokens[0].column + 1 : position]
-    parts, preamble = [], set()
+    parts, preamble, metadata = [], set(), ""
     for before, token in pairwise([tokens[0], *tokens]):
         if token.type != "NAME" or before.text == ".":
             continue
         value, usual = context.names.find(token.text), _usual_name(context, token.text)
+        if isinstance(value, Metadata):
+            metadata = value.json
         if isinstance(value, Var):
             preamble.add(f'{token.text} = TypeVar("{token.text}")')
-        elif isinstance(value, int | float | str):
-            preamble.add(f"{token.text} = {value!r}")
+        elif _is_plain(value):
+            preamble.add(f"{token.text} = {host.attempt(repr, value)}")
         elif usual != token.text:
             parts += [source.text[position : token.start], usual]
             position = token.start + len(token.text)
     lines = "".join([*parts, source.text[position : member.end]]).split("\n")
     dedented = (line.removeprefix(margin) if line.startswith(margin) else line.lstrip() for line in lines)
     text = "\n".join(line.rstrip() for line in dedented)
-    return ForeignFunc(name, text, span=member.span), preamble
+    return ForeignFunc(name, text, metadata, span=member.span), preamble
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is a constant that reads back from its `repr`."""
+    parts = [value]
+    for part in parts:  # the list grows as containers open
+        if isinstance(part, tuple | list | dict):
+            parts += part.items() if isinstance(part, dict) else part
+        elif not (part is None or isinstance(part, int | float | str)):
+            return False
+    return True

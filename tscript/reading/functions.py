@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from tscript.analysis.results import result_of
 from tscript.analysis.wellformed import check_scopes
-from tscript.core.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all
+from tscript.core.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all, warn
 from tscript.core.dtypes import HANDLE, INT64, VOID, DType
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Binding, Dialect
 from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
 from tscript.nodes.traversal import bound_by, rewrite
-from tscript.reading.context import Context, Outside, Surroundings
+from tscript.reading.context import MISSING, Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.forms.definitions import PRIM_FUNC, decorator_options
-from tscript.reading.recovery import SPOILED, guarded
+from tscript.reading.forms.python import BUILTINS
+from tscript.reading.integer_math import with_precise_math
+from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.recovery import guarded
 from tscript.reading.specials import Special
 from tscript.reading.statements import read_statements
 from tscript.reading.unbound import Unbound, with_every_name
@@ -45,6 +49,8 @@ class Function(Special):
         self.dialect, self.checks = dialect, checks
         self.description = f"the function `{name}`"
         self.callees: dict[str, Function] = {}
+        self.annotations: Mapping[str, Any] = {}  # values that stand in for the text of annotations
+        self._integer_math: Span | None = None  # of the first call such as `T.sqrt(n)`
         self._is_started = False
         self._outcome: PrimFunc | ScriptError | None = None
         self._header: tuple[list[DType], DType] | None = None  # the types of its parameters and result, for its callers
@@ -71,17 +77,34 @@ class Function(Special):
         syntax = parse_function(self.lines)
         decorators = Context(self.dialect, Outside(self.surroundings))
         options = yield decorator_options(decorators, syntax.decorators, PRIM_FUNC)
-        function: PrimFunc = yield self._read_until_settled(syntax, options["private"])
+        function: PrimFunc = yield self._read_body(syntax, options["private"])
         if self.checks.well_formed and options["check_well_formed"]:
             check_scopes(function)
         return function
 
-    def _read_until_settled(self, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
+    def _read_body(self, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
+        """TVM gives most math of an integer that integer's type, so a function that reads in no other way gets it."""
+        try:
+            function: PrimFunc = yield self._read_until_settled(syntax, is_private, cuts_math=False)
+        except ScriptError as error:
+            if self._integer_math is None:
+                raise
+            try:
+                function = yield self._read_until_settled(syntax, is_private, cuts_math=True)
+            except ScriptError:
+                raise error from None
+            message = (
+                f"math of an integer is cut to an integer throughout `{self.name}`, since line {error.line} needs one"
+            )
+            warn(message, self._integer_math, "convert where an integer is meant, as in `T.int32(T.sqrt(n))`")
+        return function
+
+    def _read_until_settled(self, syntax: tree.Function, is_private: bool, *, cuts_math: bool) -> Task[PrimFunc]:
         """A reading that finds a name assigned again is void, faults and all: the next makes that name mutable."""
         reassigned: set[object] = set()
         while True:
             context = Context(self.dialect, Outside(self.surroundings))
-            context.reassigned, context.callees = set(reassigned), self.callees
+            context.reassigned, context.callees, context.cuts_math = set(reassigned), self.callees, cuts_math
             faults: list[ScriptError] = []
             if self.checks.all_faults:
                 context.faults = faults
@@ -92,13 +115,14 @@ class Function(Special):
             except ScriptError as error:
                 faults.append(error.at(self.lines[0].tokens[0]))
             if context.reassigned == reassigned:
+                self._integer_math = next((call.span for call in context.integer_math), self._integer_math)
                 raise_all(faults)
-                return function
+                return with_precise_math(context, function)
             reassigned = context.reassigned
 
     def _read_once(self, context: Context, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
         with context.nested_body() as body:
-            variables = yield _signature(context, syntax)
+            variables = yield _signature(context, syntax, self.annotations)
             result = context.result or VOID
             self._header = [var.dtype for var in variables], result
             yield read_statements(context, syntax.body)
@@ -135,34 +159,47 @@ def _symbol(context: Context, syntax: tree.Function, is_private: bool) -> str | 
     return as_text(given, "global_symbol")
 
 
-def _signature(context: Context, syntax: tree.Function) -> Task[list[Var]]:
+def _signature(context: Context, syntax: tree.Function, given: Mapping[str, Any]) -> Task[list[Var]]:
     """Bind the parameters and note the type of the result. Gives the variable of each parameter."""
     for name in syntax.type_params:
         context.new_var(name, INT64, syntax.span)
-    for param in syntax.params[1:]:
-        if isinstance(param.annotation, tree.Attribute):
-            yield guarded(context, param, _announce_size(context, param, param.annotation))
-    variables = []
     for param in syntax.params:
-        var = yield guarded(context, param, _parameter(context, param))
+        yield _announce(context, param, given)
+    variables: list[Var] = []
+    taken: set[str] = set()
+    for param in syntax.params:
+        var = yield guarded(context, param, _parameter(context, param, given, taken))
+        taken.add(param.name)
         variables.append(Var(param.name, HANDLE) if var is None else var)
     if syntax.result is not None:
-        context.result = yield guarded(context, syntax.result, _result(context, syntax.result))
+        context.result = yield guarded(context, syntax.result, _result(context, syntax.result, given))
     if context.dialect.binding is Binding.BY_USE:
         for param, var in zip(syntax.params, variables, strict=True):
             _make_assignable(context, param, var)
     return variables
 
 
-def _announce_size(context: Context, param: tree.Parameter, annotation: tree.Syntax) -> Task[None]:
-    """A string in an earlier parameter's shape may name this one, and would take it for an int32."""
-    named = yield evaluate(context, annotation)
-    if isinstance(named, TypeName) and named.dtype is INT64:
-        context.sizes[param.name] = Var(param.name, INT64, span=param.span)
+def _announce(context: Context, param: tree.Parameter, given: Mapping[str, Any]) -> Task[None]:
+    """The layout of an earlier buffer may use an integer parameter, in a string or by its bare name."""
+    name, annotation = param.name, param.annotation
+    if annotation is None or isinstance(annotation, tree.Call | tree.Subscript):
+        return
+    with suppress(ScriptError):  # reading the parameter reports it
+        named = yield _annotation(context, name, annotation, given)
+        dtype = as_dtype(named) if isinstance(named, TypeName | str) else VOID
+        if dtype.is_integer:
+            var = context.parameters[name] = Var(name, dtype, span=param.span)
+            outer = context.names.find(name)  # as in Python, a bare name means a constant if there is one
+            if isinstance(outer, Var) or (outer is MISSING and name not in BUILTINS and name not in USUAL_NAMES):
+                context.bind(name, var)
 
 
-def _result(context: Context, annotation: tree.Syntax) -> Task[DType]:
-    return placed(annotation, as_dtype, (yield evaluate(context, _unquoted(annotation))))
+def _annotation(context: Context, name: str, annotation: tree.Syntax, given: Mapping[str, Any]) -> Task[Any]:
+    return given[name] if name in given else (yield evaluate(context, _unquoted(annotation)))
+
+
+def _result(context: Context, annotation: tree.Syntax, given: Mapping[str, Any]) -> Task[DType]:
+    return placed(annotation, as_dtype, (yield _annotation(context, "return", annotation, given)))
 
 
 def _unquoted(annotation: tree.Syntax) -> tree.Syntax:
@@ -173,24 +210,25 @@ def _unquoted(annotation: tree.Syntax) -> tree.Syntax:
     return annotation
 
 
-def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
+def _parameter(context: Context, syntax: tree.Parameter, given: Mapping[str, Any], taken: set[str]) -> Task[Var]:
     name = syntax.name
     if syntax.stars or syntax.default is not None:
         raise ScriptError("a parameter cannot have a default or a `*`", syntax.span)
     if syntax.annotation is None:
         raise ScriptError(f"`{name}` needs a type", syntax.span, f"write, for example, `{name}: T.int32`")
-    if context.names.values.get(name, SPOILED) is not SPOILED:
+    if name in taken:
         raise ScriptError(f"there are two parameters named `{name}`", syntax.span)
-    annotation = yield evaluate(context, _unquoted(syntax.annotation))
+    annotation = yield _annotation(context, name, syntax.annotation, given)
     if isinstance(annotation, Buffer):
+        is_new = isinstance(syntax.annotation, tree.Call) and name not in given
         var = Var(f"{name}_handle", HANDLE, span=syntax.span)
-        context.buffers[var] = _own_copy(annotation, syntax)
+        context.buffers[var] = annotation if is_new else _own_copy(annotation)
         context.bind(name, context.buffers[var])
         return var
     dtype = placed(syntax.annotation, as_dtype, annotation)
     if dtype is VOID:
         raise ScriptError(f"`{name}` cannot have the type void", syntax.span)
-    size = context.sizes.get(name)
+    size = context.parameters.get(name, context.sizes.get(name))
     if size is not None and size.dtype is not dtype:
         hint = "make it the first parameter"
         raise ScriptError(f"an earlier shape takes `{name}` for {size.dtype}", syntax.span, hint)
@@ -200,10 +238,8 @@ def _parameter(context: Context, syntax: tree.Parameter) -> Task[Var]:
     return var
 
 
-def _own_copy(buffer: Buffer, syntax: tree.Parameter) -> Buffer:
+def _own_copy(buffer: Buffer) -> Buffer:
     """A type that a name holds may annotate several parameters, each with memory of its own."""
-    if isinstance(syntax.annotation, tree.Call):
-        return buffer
     layout = bound_by(Param(Var("", HANDLE), buffer))
     own = {var: Var("", var.dtype) for var in layout if var is buffer.data or not var.name}
     return rewrite(buffer, own.get).replace(name="")

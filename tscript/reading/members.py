@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError, Span, did_you_mean
-from tscript.nodes import Buffer, Expr, Var, build
+from tscript.nodes import Buffer, Expr, Var, build, tiles
 from tscript.nodes.build import describe
 from tscript.reading import host
 from tscript.reading.context import Context
@@ -86,7 +86,7 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
         indices = indices_of(index)
         if slice in map(type, indices):
             return Slices(owner, indices, span)
-        return build.load(owner, indices, span=span)
+        return tiles.by_rows(build.load(owner, indices, span=span))
     if isinstance(owner, Special):
         return owner.subscript(context, index)
     if isinstance(owner, Expr) and owner.dtype.is_vector:

@@ -14,7 +14,7 @@ from tscript.nodes import Expr, Omitted
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
-from tscript.reading.specials import FORMS, Form, Special
+from tscript.reading.specials import FORMS, Form, Special, form
 from tscript.reading.values import TypeName, Unknown, as_int, as_text
 
 _TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
@@ -127,16 +127,23 @@ def _hint(name: str, dialect: Dialect) -> str | None:
     return did_you_mean(name, tensor_names(dialect), "T.")
 
 
-class _Metadata(Special):
+class Metadata(Special):
+    """The table of what TVM left out of a script. With `show_meta=True` it prints the table too, as JSON."""
+
     description = "`metadata`"
 
-    def __init__(self, key: str | None = None) -> None:
-        self.key = key
+    def __init__(self, json: str = "", key: str | None = None) -> None:
+        self.json, self.key = json, key
 
     def subscript(self, context: Context, index: Any) -> Any:
         if self.key is None:
-            return _Metadata(as_text(index, "the key of `metadata`"))
-        return Omitted(self.key, as_int(index, "the index of `metadata`"), span=context.span)
+            return Metadata(self.json, as_text(index, "the key of `metadata`"))
+        return Omitted(self.key, as_int(index, "the index of `metadata`"), self.json, span=context.span)
+
+
+@form("tvm.ir.load_json")
+def load_json(context: Context, json_str: Any) -> Metadata:
+    return Metadata(as_text(json_str, "the JSON of `metadata`"))
 
 
 # Printed scripts have their imports only as comments, so these names need none.
@@ -146,5 +153,5 @@ USUAL_NAMES: dict[str, Special] = {
     "script": Namespace("tvm.script"),
     "ir_module": FORMS["I.ir_module"],
     "TypeVar": FORMS["typing.TypeVar"],
-    "metadata": _Metadata(),
+    "metadata": Metadata(),
 }

@@ -11,7 +11,7 @@ from tscript.arith.analyzer import lanes_between
 from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, Span
 from tscript.core.dtypes import VOID, DType
-from tscript.nodes import Buffer, Expr, IntImm, Map, Node, Range, Region, Var, build, to_map
+from tscript.nodes import Buffer, Expr, IntImm, Map, Node, Range, Region, Var, build, tiles, to_map
 from tscript.nodes.build import describe
 from tscript.reading.context import Context
 from tscript.reading.specials import Form, Special
@@ -107,7 +107,7 @@ class Slices:
         return zip(self.indices, chain(self.buffer.shape, repeat(IntImm(1))), strict=False)
 
     def as_expr(self) -> Expr:
-        return build.load(self.buffer, self.vector_indices(), span=self.span)
+        return tiles.by_rows(build.load(self.buffer, self.vector_indices(), span=self.span))
 
 
 def _bounds(index: slice, size: Expr) -> tuple[Expr, Expr]:

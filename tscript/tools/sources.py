@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import re
 import sys
-import tokenize
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,14 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from tscript import parser
-from tscript.core.diagnostics import ScriptError, Source, Span
+from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Program, as_module
 from tscript.reading.definitions import Definition, read_together
 from tscript.tools.errors import Misuse
 from tscript.tools.kernels import Pick, dialect_of, find, matching
 
 STANDARD_INPUT = Path("-")
-_MOST_BYTES = 4 * parser.MAX_TEXT + 1  # enough for the parser to find that the text is too long
 # Hands on the files of a folder, and may show how far that has come.
 Watch = Callable[[Sequence[Path]], Iterable[Path]]
 
@@ -77,18 +74,9 @@ class Script:
     def decoded(self) -> tuple[str, str]:
         """The text of a file, with its own line ends, and its encoding."""
         if self.path == STANDARD_INPUT:
-            content = sys.stdin.buffer.read(_MOST_BYTES)
-        else:
-            with self.path.open("rb") as file:
-                content = file.read(_MOST_BYTES)
-        try:
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
-            return content.decode(encoding), encoding
-        except (SyntaxError, UnicodeError) as error:
-            hint = "save it as UTF-8, or name its encoding in a coding line"
-            raise ScriptError(
-                f"the file cannot be decoded: {error}", Span(Source("", self.filename), 0), hint
-            ) from None
+            return parser.decoded(sys.stdin.buffer, self.filename)
+        with self.path.open("rb") as file:
+            return parser.decoded(file, self.filename)
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -110,30 +98,32 @@ class Script:
     def kernels(self) -> list[Kernel]:
         """Its definitions one by one, so that they need not make one module."""
         if self.name is not None:
-            return [Kernel(self.title, dialect_of(self._picked(self.name).definition).name, self.program)]
+            return [Kernel(self.title, dialect_of(self._pick.definition).name, self.program)]
         return [Kernel(f"{self.title}:{each.path}", dialect_of(each).name, each.read) for each in self.definitions]
 
     def program(self) -> Program:
         if self.name is None:
             return read_together(self._required())
-        definition, function = self._picked(self.name)
+        definition, function, _ = self._pick
         whole = definition.read()
         return whole if function is None else _picked(whole, function)
 
     @property
     def function(self) -> str | None:
         """The function that its name picks."""
-        return None if self.name is None else self._picked(self.name).function
+        return None if self.name is None else self._pick.function
 
     def _required(self) -> list[Definition]:
         if not self.definitions:
             raise no_script(self.title)
         return self.definitions
 
-    def _picked(self, name: str) -> Pick:
+    @cached_property
+    def _pick(self) -> Pick:
+        assert self.name is not None
         definitions = self._required()
         try:
-            return find(definitions, name)
+            return find(definitions, self.name)
         except Misuse as error:
             raise Misuse(f"in {self.title}, {error}") from None
 

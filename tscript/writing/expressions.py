@@ -12,6 +12,7 @@ from tscript import nodes as n
 from tscript import ops
 from tscript.core.dtypes import BOOL, FLOAT32, INT32
 from tscript.dialects.records import UNDECLARED_VIEW
+from tscript.nodes import tiles
 from tscript.nodes.folding import fold, is_constant, value_of
 from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence, Rule, Written
 from tscript.writing.literals import lanes, plain, quoted, type_argument
@@ -104,7 +105,7 @@ def _operands(node: n.Call) -> list[Piece]:
 
 def _call(page: Page, node: n.Call, loosest: int) -> Layout:
     op = node.op
-    if _would_fold(node):
+    if _would_fold(node) or (op in ops.REAL_VALUED and node.dtype.is_integer):
         return _ATOM, _named_call(page, node, f"T.{op.constructor}") if op.constructor else _raw_call(page, node)
     if layout := _with_symbols(page, node, loosest):
         return layout
@@ -255,7 +256,20 @@ def masked(page: Page, template: str, access: n.Load | n.Store) -> str:
 def _load(page: Page, node: n.Load, loosest: int) -> Layout:
     if node.predicate is not None:
         return _ATOM, [masked(page, page.dialect.masked_load, node)]
+    if len(node.indices) > 1 and tiles.rows_of(node.buffer, node.indices, whole=True):  # brackets would mean the rows
+        return _ATOM, [f"T.BufferLoad({buffer_name(page, node.buffer)}, [", *listing(node.indices), "])"]
     return _ATOM, element(page, node.buffer, node.indices)
+
+
+def _shuffle(page: Page, node: n.Shuffle) -> list[Piece]:
+    if (tile := tiles.as_one_load(node)) is not None:
+        return element(page, tile.buffer, tile.indices)
+    return ["T.Shuffle([", *listing(node.vectors), f"], {list(node.picks)})"]
+
+
+def _omitted(page: Page, node: n.Omitted) -> list[Piece]:
+    page.metadata.add(node.metadata)
+    return [f"metadata[{quoted(node.key)}][{node.index}]"]
 
 
 def _reducer(page: Page, node: n.Reducer, loosest: int) -> Layout:
@@ -292,10 +306,10 @@ _LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
     n.IterVar: _iter_var,
     n.Map: _atom(_entries),
     n.StringImm: _atom(lambda page, node: [quoted(node.value)]),
-    n.Omitted: _atom(lambda page, node: [f"metadata[{quoted(node.key)}][{node.index}]"]),
+    n.Omitted: _atom(_omitted),
     n.Buffer: _atom(lambda page, node: [buffer_name(page, node)]),
     n.FuncCall: _atom(lambda page, node: [f"{page.callee_prefix}{node.callee}(", *listing(node.args), ")"]),
-    n.Shuffle: _atom(lambda page, node: ["T.Shuffle([", *listing(node.vectors), f"], {list(node.picks)})"]),
+    n.Shuffle: _atom(_shuffle),
     n.LetExpr: _atom(lambda page, node: ["T.Let(", node.body, ", where={", node.var, ": ", node.value, "})"]),
     n.Range: _atom(lambda page, node: [node.start] if node.stop is None else [node.start, ":", node.stop]),
     n.Region: _atom(lambda page, node: element(page, node.buffer, node.ranges)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterable
 from keyword import iskeyword
 
@@ -25,20 +25,24 @@ def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
     if name != func.name:
         func = rename_calls(func, {func.name: name}).replace(name=name)
     sizes = size_names()
-    lines = _function(func, dialect, sizes, callee_prefix="", options=_checks([func]))
-    return [*_head([dialect.imports["T"]], type_variables(sizes)), *lines]
+    lines, metadata = _function(func, dialect, sizes, callee_prefix="", options=_checks([func]))
+    return [*_metadata(metadata), *_head([dialect.imports["T"]], type_variables(sizes)), *lines]
 
 
 def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
-    members = [[Line(0, attributes(Page(dialect), "I.module_attrs", mod.attrs), mod.attrs)]] if mod.attrs else []
+    page = Page(dialect)
+    members = [[Line(0, attributes(page, "I.module_attrs", mod.attrs), mod.attrs)]] if mod.attrs else []
     imports, sizes = list(dialect.imports.values()), size_names(mod)
     for func in mod.functions:
         if identifier(func.name) != func.name or iskeyword(func.name):
             raise ScriptError(f"a function in a module cannot be named {func.name!r}", func.span)
         if isinstance(func, n.ForeignFunc):
-            members.append([Line(0, line, func) for line in func.text.split("\n")])
+            lines = [Line(0, line, func, is_verbatim=True) for line in func.text.split("\n")]
+            metadata = {func.metadata}
         else:
-            members.append(_function(func, dialect, sizes, callee_prefix="Module.", options=[]))
+            lines, metadata = _function(func, dialect, sizes, callee_prefix="Module.", options=[])
+        members.append(lines)
+        page.metadata |= metadata
     if len(mod.prim_funcs) < len(mod.functions):
         imports.append("from tvm.script import relax as R")
     inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
@@ -46,10 +50,30 @@ def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
         line.depth += 1
     decorator = _decorator("I.ir_module", _checks(mod.prim_funcs.values()))
     head = _head(imports, {*mod.preamble, *type_variables(sizes)})
-    return [*head, Line(0, decorator), Line(0, "class Module:", mod), *inner]
+    return [*_metadata(page.metadata), *head, Line(0, decorator), Line(0, "class Module:", mod), *inner]
+
+
+def _metadata(tables: set[str]) -> list[Line]:
+    """The statement that TVM prints above a script with `show_meta=True`."""
+    match list(tables - {""}):
+        case []:
+            return []
+        case [json]:
+            rows = "\n".join(quoted(row)[1:-1] for row in json.split("\n"))
+            statement = f'metadata = tvm.ir.load_json("""{rows}""")'
+            return [Line(0, line, is_verbatim=True) for line in statement.split("\n")]
+    raise _two_values("metadata")
+
+
+def _two_values(name: str) -> ScriptError:
+    message = f"the functions need different values of `{name}`, so they cannot be printed as one module"
+    return ScriptError(message, hint="pick one definition, as in FILE:NAME")
 
 
 def _head(imports: list[str], constants: set[str]) -> list[Line]:
+    for name, count in Counter(line.partition(" ")[0] for line in constants).items():
+        if count > 1:
+            raise _two_values(name)
     if any("TypeVar(" in line for line in constants):
         imports = ["from typing import TypeVar", *imports]
     return [Line(0, line) for line in (*(f"# {statement}" for statement in imports), "", *sorted(constants))]
@@ -71,8 +95,8 @@ def _checks(functions: Iterable[n.PrimFunc]) -> list[str]:
 
 def _function(
     func: n.PrimFunc, dialect: Dialect, sizes: SizeNames, callee_prefix: str, options: list[str]
-) -> list[Line]:
-    """A buffer stands in the signature unless the body turns out to use its handle."""
+) -> tuple[list[Line], set[str]]:
+    """Its lines, and the metadata that they use. A buffer stands in the signature unless the body uses its handle."""
     tried = ChainMap({}, sizes)
     page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, tried, frozenset())
     if used_handles := frozenset(page.free) & {param.var for param in func.params}:
@@ -81,7 +105,7 @@ def _function(
     sizes.update(tried.maps[0])
     lines = page.finished()
     lines[page.declarations_at : page.declarations_at] = [Line(1, _free_variable(page, var), var) for var in page.free]
-    return lines
+    return lines, page.metadata
 
 
 def _fits_signature(param: n.Param, params: set[n.Var], dialect: Dialect) -> bool:

@@ -34,6 +34,7 @@ class Line:
     depth: int
     text: str
     node: Node | None = None
+    is_verbatim: bool = False  # text that is kept as it was written, and so is never wrapped
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Page:
         self.free: list[Var] = []  # declared near the top
         self.declarations_at = 0
         self.threads: dict[Var, str] = {}  # those of them that launches share
+        self.metadata: set[str] = set()  # the JSON that its placeholders index
         self.body: Body = ()  # of the function
         self.loops: dict[Node, For] = {}
         self._live = set(RESERVED)

@@ -7,7 +7,7 @@ from typing import Any
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT32
-from tscript.nodes import Buffer, Expr, IntImm, build
+from tscript.nodes import Buffer, Expr, IntImm, Let, Shuffle, Store, Var, build, tiles
 from tscript.reading.context import Context
 from tscript.reading.forms import buffers
 from tscript.reading.specials import form
@@ -28,9 +28,10 @@ def vload(context: Context, buffer: Any, begin: Any, dtype: Any = None, predicat
     """`buffer[begin]`, with only the lanes that `predicate` turns on."""
     indices = as_list(begin)
     plain = build.load(as_instance(buffer, Buffer, "a buffer"), indices, span=context.span)
-    if dtype is not None:
-        plain = build.load(buffer, _widened(indices, as_dtype(dtype).lanes // plain.dtype.lanes), span=context.span)
-    return plain.replace(predicate=_mask(predicate, plain))
+    if dtype is None:
+        return plain.replace(predicate=_mask(predicate, plain))
+    wide = build.load(buffer, _widened(indices, as_dtype(dtype).lanes // plain.dtype.lanes), span=context.span)
+    return tiles.by_rows(wide.replace(predicate=_mask(predicate, wide)), whole=False)
 
 
 def _widened(indices: list[Any], lanes: int) -> list[Any]:
@@ -56,7 +57,16 @@ def load(context: Context, dtype: Any, buffer_var: Any, index: Any) -> Expr:
 def vstore(context: Context, buffer: Any, begin: Any, value: Any, predicate: Any = None) -> None:
     indices, stored = as_list(begin), build.literal(value)
     lanes = stored.dtype.lanes // build.load(as_instance(buffer, Buffer, "a buffer"), indices).dtype.lanes
-    context.emit(build.store(buffer, _widened(indices, lanes), value, _mask(predicate, stored), context.span))
+    store = build.store(buffer, _widened(indices, lanes), value, _mask(predicate, stored), context.span)
+    rows = tiles.rows_of(buffer, store.indices, whole=False) if lanes > 1 and predicate is None else None
+    if rows is None:
+        context.emit(store)
+        return
+    tile, width = Var("tile", store.value.dtype), lanes // len(rows)
+    context.emit(Let(store.value, tile, span=context.span))
+    for number, row in enumerate(rows):
+        part = Shuffle((tile,), tuple(range(number * width, (number + 1) * width)))
+        context.emit(Store(part, buffer, row, span=context.span))
 
 
 @form("buffer_store")

@@ -43,8 +43,11 @@ class _Sizes:
 
     def find(self, name: str) -> Any:
         known = self.outer.find(name)
-        if isinstance(known, Var):
+        parameter = self.context.parameters.get(name)
+        if isinstance(known, Var) and known is not parameter:
             return known
+        if parameter is not None:
+            return self.context.sizes.setdefault(name, parameter)
         if name in ("T", "min", "max"):
             return MISSING
         return self.context.sizes.setdefault(name, Var(name, INT32, span=self.context.span))
@@ -71,8 +74,8 @@ def _size(context: Context, value: Any) -> Expr:
 
 
 def _stride(context: Context, value: Any) -> Expr:
-    """A string is a new variable each time, unless a shape has named it."""
-    if isinstance(value, str) and value.isidentifier() and value not in context.sizes:
+    """A string is a new variable each time, unless a shape or a parameter has that name."""
+    if isinstance(value, str) and value.isidentifier() and not (value in context.sizes or value in context.parameters):
         return Var(value, INT32, span=context.span)
     return _size(context, value) if isinstance(value, str) else as_index(value, "a stride")
 

@@ -13,6 +13,7 @@ from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title
 from tscript.reading import host
 from tscript.reading.context import Context
+from tscript.reading.integer_math import apply_math
 from tscript.reading.specials import FORMS, Special, form
 from tscript.reading.values import as_dict, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
@@ -41,6 +42,8 @@ class OpForm(Special):
         dtype = as_dtype(written) if written is not None and isinstance(signature.result, Written) else None
         if op in (ops.MIN, ops.MAX) and len(args) > 2 and not self.raw:
             return build.literal(reduce(partial(build.apply, op, span=context.span), args))
+        if op in ops.REAL_VALUED and len(args) == 1:
+            return apply_math(context, op, args[0])
         if self.raw or signature.rule is Rule.REINTERPRET:
             return build.call(op, *map(build.literal, args), dtype=dtype, span=context.span)
         return build.apply(op, *args, dtype=dtype, span=context.span)
