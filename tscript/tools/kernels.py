@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tscript.core.diagnostics import ScriptError, Source, Span, did_you_mean, listed
+from tscript.core.diagnostics import ScriptError, Source, Span, did_you_mean, listed, warn
 from tscript.core.trampoline import run
 from tscript.dialects import NATIVE, Dialect
 from tscript.reading.captured import Captured
@@ -22,22 +22,24 @@ from tscript.tools.errors import Misuse
 class Pick(NamedTuple):
     definition: Definition
     function: str | None  # None for a whole module
+    span: Span  # of its name
 
 
 def dialect_of(definition: Definition) -> Dialect:
     return definition.function.dialect if isinstance(definition, FunctionDefinition) else definition.dialect
 
 
-def _by_path(definitions: Sequence[Definition]) -> dict[str, Pick]:
-    """Each definition, and each function of a module, by its dotted path."""
-    picks = {}
+def _by_path(definitions: Sequence[Definition]) -> dict[str, list[Pick]]:
+    """Each definition, and each function of a module, by its dotted path. A file may use a path several times."""
+    picks: dict[str, list[Pick]] = defaultdict(list)
     for definition in definitions:
         if isinstance(definition, FunctionDefinition):
-            picks[definition.path] = Pick(definition, definition.function.name)
+            picks[definition.path].append(Pick(definition, definition.function.name, definition.span))
         else:
-            picks[definition.path] = Pick(definition, None)
-            members = [member.name for member in pieces(definition.piece.body) if member.name]
-            picks |= {f"{definition.path}.{name}": Pick(definition, name) for name in members}
+            picks[definition.path].append(Pick(definition, None, definition.span))
+            for member in pieces(definition.piece.body):
+                if member.name:
+                    picks[f"{definition.path}.{member.name}"].append(Pick(definition, member.name, member.span))
     return picks
 
 
@@ -47,7 +49,7 @@ def matching(definitions: Sequence[Definition], name: str) -> list[str]:
     if name in paths:
         return [name]
     ending_in_it = [path for path in paths if path.endswith(f".{name}")]
-    return ending_in_it or [each.path for each in definitions if each.path.startswith(f"{name}.")]
+    return ending_in_it or list(dict.fromkeys(each.path for each in definitions if each.path.startswith(f"{name}.")))
 
 
 def find(definitions: Sequence[Definition], name: str) -> Pick:
@@ -58,7 +60,16 @@ def find(definitions: Sequence[Definition], name: str) -> Pick:
         known = dict.fromkeys(path.rpartition(".")[2] for path in picks)
         advice = did_you_mean(name, known) or f"there is {listed(known)}"
         raise Misuse(f"nothing is named `{name}`; {advice}")
-    return picks[meant[0]]
+    *earlier, last = picks[meant[0]]
+    if earlier:
+        places = listed(_place(pick.span, last.span) for pick in (*earlier, last))
+        message = f"`{meant[0]}` is defined {len(earlier) + 1} times, at {places}; this takes the last"
+        warn(message, last.span, "to pick another, give it a name of its own, or name its file")
+    return last
+
+
+def _place(span: Span, beside: Span) -> str:
+    return f"line {span.line}" if span.source is beside.source else f"{span.source.filename}:{span.line}"
 
 
 def constant(text: str) -> Any:

@@ -16,6 +16,7 @@ from tscript.tools.migrate.limits import check_limits
 from tscript.tools.migrate.proof import is_readable, prove, read_all
 from tscript.tools.migrate.respelling import Respelling
 from tscript.tools.migrate.surroundings import respell_file, undecorated_kernels, warnings_about
+from tscript.tools.relax import unconverted_relax, unreadable_relax
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ def migrate(
     respelling.learn_from(before)
     respell_file(respelling, {each.span.line for each in found if isinstance(each, ModuleDefinition)}, undecorated)
     check_limits(respelling)
+    if respelling.is_for_tvm:
+        respelling.problems += (error for program in before for error in unreadable_relax(program, to))
     raise_all(respelling.problems)
     respelled = respelling.editor.applied(text)
     prove(before, definitions(respelled, undecorated=undecorated), respelling.target)
     guessed = [each.span for each in found if each.span.line in undecorated]
-    return Migration(respelled, list(warnings_about(respelling, guessed)))
+    about_relax = (warning for program in before for warning in unconverted_relax(program, to))
+    return Migration(respelled, [*warnings_about(respelling, guessed), *about_relax])
