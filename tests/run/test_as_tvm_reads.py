@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from run.engines import in_every_engine, loaded
 
 import tscript
-from tests.run.engines import in_every_engine, loaded
 
 MATH = """
 @T.prim_func
