@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, TypeGuard
 
+from tscript.analysis.views import extent_along, kept_axes, mismatch, required_extents
 from tscript.core.diagnostics import ScriptError
 from tscript.core.trampoline import Task
 from tscript.interpreter.builtins import allocate
 from tscript.interpreter.code import FIRST_ARGUMENT, Code
 from tscript.interpreter.expressions import expression, operands, settled, view
+from tscript.interpreter.faults import Failure
 from tscript.interpreter.memory import Memory, Pointer
 from tscript.interpreter.values import Tensor, compact_strides, reach, typed_pointer
 from tscript.interpreter.views import View
@@ -64,20 +66,31 @@ def constants(code: Code, stmt: AllocateConst) -> None:
 
 
 def match(code: Code, stmt: MatchBuffer) -> Task[None]:
-    buffer, ranges = stmt.buffer, stmt.source.ranges
-    if buffer.dtype is not stmt.source.buffer.dtype:
-        raise ScriptError(f"a view of {stmt.source.buffer.dtype} elements cannot hold {buffer.dtype}", code.span)
+    buffer, ranges, axes = stmt.buffer, stmt.source.ranges, kept_axes(stmt)
     source, starts = (yield view(code, stmt.source.buffer)), (yield operands(code, [each.start for each in ranges]))
-    for axis, var in _unbound(code, buffer.shape):
-        at = axis - len(buffer.shape)  # from the end, since a view may drop leading axes
-        stop = ranges[at].stop
-        size = code.register(1) if stop is None else code.apply(int.__sub__, (yield expression(code, stop)), starts[at])
-        code.names[var] = code.apply(wrap, size, code.register(var.dtype))
-    shape = code.pack((yield operands(code, buffer.shape)))
-    part = code.apply(View.region, source, code.register(buffer), code.pack(starts), shape)
+    extents = [code.register(1)] * len(ranges)
+    for axis, each in enumerate(ranges):
+        if each.stop is not None:
+            distance = code.apply(int.__sub__, (yield expression(code, each.stop)), starts[axis])
+            extents[axis] = code.apply(wrap, distance, code.register(extent_along(each).dtype))
+    for position, var in _unbound(code, buffer.shape):
+        code.names[var] = code.apply(wrap, extents[axes[position]], code.register(var.dtype))
+    sizes = yield operands(code, required_extents(stmt, axes))
+    shape = code.apply(partial(_matched_shape, stmt, axes), code.pack(sizes), code.pack(extents))
+    part = code.apply(View.region, source, code.register(buffer), code.pack(starts), code.register(axes), shape)
+    if _is_unbound(buffer.data, code):
+        code.matched[buffer.data] = part
     for axis, var in _unbound(code, (buffer.data, buffer.elem_offset, *buffer.strides)):
         code.names[var] = code.apply(lambda part, axis=axis: (part.data, part.offset, *part.strides)[axis], part)
     code.names[buffer] = part
+
+
+def _matched_shape(stmt: MatchBuffer, axes: list[int], sizes: Sequence[int], extents: Sequence[int]) -> list[int]:
+    """A region that stops before it starts is empty."""
+    for axis, (size, extent) in enumerate(zip(sizes, extents, strict=True)):
+        if max(size, 0) != max(extent, 0):
+            raise Failure(ValueError, f"{mismatch(stmt, axis)}{size}, but it is {extent}")
+    return [max(sizes[axis], 0) for axis in axes]
 
 
 def parameters(code: Code) -> Task[None]:

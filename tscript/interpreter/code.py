@@ -47,6 +47,7 @@ class Code:
         self.spans: dict[Step, Span | None] = {}
         self.span = func.span  # of what is being translated
         self.names: dict[Node, int] = {}  # the variables and the buffers in scope
+        self.matched: dict[Node, int] = {}  # the view behind each pointer that a match defines
         self.mutable: set[int] = set()
 
     def register(self, value: Any = None) -> int:

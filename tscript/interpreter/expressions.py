@@ -25,6 +25,8 @@ from tscript.ops.records import Rule
 def expression(code: Code, expr: Expr | Buffer) -> Task[int] | int:
     """A buffer's value is a Tensor."""
     if type(expr) is Var:
+        if expr in code.matched:
+            code.apply(View.whole, code.matched[expr])
         return code.variable(expr)
     if type(expr) is IntImm or type(expr) is StringImm:
         return code.register(expr.value)
@@ -60,6 +62,10 @@ def view(code: Code, buffer: Buffer) -> Task[int]:
     return code.names[buffer]
 
 
+def _handed_on(code: Code, buffer: Buffer) -> Task[int]:
+    return code.apply(View.whole, (yield view(code, buffer)))
+
+
 def access(
     code: Code, buffer: Buffer, indices: tuple[Expr, ...], mask: Expr | None
 ) -> Task[tuple[int, list[int], int]]:
@@ -81,7 +87,7 @@ def _compound(code: Code, expr: Expr | Buffer) -> Task[int]:
         case FloatImm():
             value = code.register(value_of(expr))
         case Buffer():
-            value = code.apply(View.tensor, (yield view(code, expr)))
+            value = code.apply(View.tensor, (yield _handed_on(code, expr)))
         case FuncCall():
             value = yield _sibling_call(code, expr)
         case Shuffle():
@@ -134,8 +140,9 @@ def _address_of(code: Code, call: Call) -> Task[int]:
     (target,) = call.args
     if not isinstance(target, Buffer | Load):
         raise ScriptError("T.address_of takes an element of a buffer", code.span)
-    buffer, indices = (target, ()) if isinstance(target, Buffer) else (target.buffer, target.indices)
-    source, at, _ = yield access(code, buffer, indices, None)
+    if isinstance(target, Buffer):
+        return code.apply(View.address, (yield _handed_on(code, target)))
+    source, at, _ = yield access(code, target.buffer, target.indices, None)
     return code.apply(lambda view, *at: view.address(*[lanes.as_lanes(index)[0] for index in at]), source, *at)
 
 
@@ -155,7 +162,7 @@ def _sibling_call(code: Code, call: FuncCall) -> Task[int]:
         if param.buffer is not None:
             arguments.append((yield expression(code, _buffer_behind(code, arg, len(param.buffer.shape)))))
         elif isinstance(arg, Buffer):
-            arguments.append(code.apply(View.address, (yield view(code, arg))))
+            arguments.append(code.apply(View.address, (yield _handed_on(code, arg))))
         else:
             arguments.append((yield converted(code, arg, param.var.dtype)))
     return code.call(call.callee, arguments)

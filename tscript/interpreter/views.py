@@ -32,23 +32,32 @@ class View:
         # Then an index in range is all that a load or a store of a scalar needs.
         self.is_plain = buffer.dtype.is_number and 0 <= self.first + used.start <= len(self.cells) - len(used)
 
-    def region(self, buffer: Buffer, starts: Sequence[int], shape: Sequence[int]) -> View:
-        """A view of a part. Its valid indices are those that are valid here too."""
-        dropped = len(starts) - len(shape)
+    def region(self, buffer: Buffer, starts: Sequence[int], axes: Sequence[int], shape: Sequence[int]) -> View:
+        """A view of a part, which runs along `axes`. Its valid indices are those that are valid here too."""
         offset = self.offset + sum(map(mul, starts, self.strides))
         # A view that declares no offset starts at its pointer.
         data, offset = (self.address(*starts), 0) if is_constant(buffer.elem_offset, 0) else (self.data, offset)
-        part = View(buffer, self.races, data, offset, shape, self.strides[dropped:])
+        part = View(buffer, self.races, data, offset, shape, [self.strides[axis] for axis in axes])
         part.ranges = [
-            range(max(0, outer.start - start), min(size, outer.stop - start))
-            for outer, start, size in zip(self.ranges[dropped:], starts[dropped:], shape, strict=True)
+            range(max(0, self.ranges[axis].start - starts[axis]), min(size, self.ranges[axis].stop - starts[axis]))
+            for axis, size in zip(axes, shape, strict=True)
         ]
-        if not self.memory.is_raw and not all(map(range.__contains__, self.ranges[:dropped], starts)):
+        is_missed = any(start not in self.ranges[axis] for axis, start in enumerate(starts) if axis not in axes)
+        if is_missed and not self.memory.is_raw:
             part.ranges, part.cells, part.is_plain = [range(0)] * len(shape), (), False
         return part
 
     def address(self, *indices: int) -> Pointer:
         return self.data.moved((self.offset + sum(map(mul, indices, self.strides))) * self.size * self.lanes)
+
+    def whole(self) -> View:
+        """The view, for a use that trusts its whole shape."""
+        if min(self.shape, default=1) > 0 and not self.memory.is_raw:
+            used = reach(self.shape, self.strides)
+            is_in_memory = 0 <= self.first + used.start * self.lanes <= len(self.cells) - len(used) * self.lanes
+            if not is_in_memory or self.ranges != [range(size) for size in self.shape]:
+                raise StrayAccess(f"the view {self.buffer.name} is out of range for its source")
+        return self
 
     def tensor(self) -> Tensor:
         return Tensor(self.address(), self.buffer.dtype.name, self.shape, self.strides)

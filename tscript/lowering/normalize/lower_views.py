@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from tscript import ops
-from tscript.analysis.layouts import flat_index, strides_of
+from tscript.analysis.layouts import flat_index, strides_of, wide
+from tscript.analysis.views import extent_along, kept_axes, mismatch, required_extents, sliced_axes
+from tscript.arith.analyzer import Analyzer
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT64
 from tscript.lowering.context import Context
+from tscript.lowering.normalize.check_views import check_views
 from tscript.nodes import (
     AllocBuffer,
+    Assert,
     Body,
     Buffer,
     DeclBuffer,
     Expr,
+    FuncCall,
     IntImm,
     Let,
     Load,
     MatchBuffer,
     Node,
+    Param,
     PrimFunc,
+    Range,
     Realize,
     Stmt,
     Store,
+    StringImm,
     Var,
     build,
 )
@@ -31,6 +40,7 @@ from tscript.nodes.folding import is_constant, own_effect
 from tscript.nodes.traversal import bound_by, rewrite, rewrite_bodies, statements, walk, with_children
 from tscript.ops.records import Effect
 from tscript.transforms.checks import axis_name, checked_index
+from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import substitute
 
 
@@ -39,13 +49,30 @@ def lower_views(func: PrimFunc, context: Context) -> PrimFunc:
     scalars = {param.var for param in func.params}
     offsets = [p.buffer.elem_offset for p in func.params if p.buffer and isinstance(p.buffer.elem_offset, Var)]
     func = substitute(func, {offset: 0 for offset in offsets if offset not in scalars})
-    func = _with_open_layouts(_without_aliases(func))
-    views = _Views(func, context.options.checked)
-    func = rewrite_bodies(func, views.lowered)
+    func = _without_aliases(_with_views_as_arguments(func, context))
+    func = rewrite_bodies(func, _Views(func, context.options.checked).settled)
+    func = _with_open_layouts(check_views(func) if context.options.checked else func)
+    func = rewrite_bodies(func, _Views(func, context.options.checked).redirected)
     for buffer in walk(func.body):
         if isinstance(buffer, Buffer) and not isinstance(buffer.data, Var):
             raise ScriptError("a view of a computed address must be declared", buffer.span, "use T.decl_buffer")
     return func
+
+
+def _with_views_as_arguments(func: PrimFunc, context: Context) -> PrimFunc:
+    """TVM passes `A.data` for the buffer `A`, and a matched view's pointer says nothing of its strides."""
+    views = {stmt.buffer.data: stmt.buffer for stmt in statements(func.body) if isinstance(stmt, MatchBuffer)}
+
+    def argument(arg: Expr | Buffer, param: Param) -> Expr | Buffer:
+        view = views.get(arg) if isinstance(arg, Var) else None
+        return view if view and param.buffer and len(view.shape) == len(param.buffer.shape) else arg
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, FuncCall) or node.callee not in context.functions:
+            return None
+        return node.replace(args=tuple(map(argument, node.args, context.functions[node.callee].params)))
+
+    return rewrite(func, rule) if views else func
 
 
 def _without_aliases(func: PrimFunc) -> PrimFunc:
@@ -108,7 +135,8 @@ class _Views:
             for var in (*bound_by(node), *([node.region.buffer.data] if isinstance(node, Realize) else [])):
                 self.definer.setdefault(var, node)
 
-    def lowered(self, body: Body) -> Body:
+    def settled(self, body: Body) -> Body:
+        """Each layout is evaluated once, where it is declared."""
         for position in reversed(range(len(body))):
             stmt = body[position]
             if isinstance(stmt, MatchBuffer):
@@ -117,6 +145,12 @@ class _Views:
                 body = (*body[:position], *self._realized(stmt, body[position + 1 :]))
             elif isinstance(stmt, AllocBuffer | DeclBuffer) and (changed := self._declared(stmt, body, position)):
                 body = changed
+        return body
+
+    def redirected(self, body: Body) -> Body:
+        for position in reversed(range(len(body))):
+            if isinstance(stmt := body[position], MatchBuffer):
+                body = (*body[:position], *self._redirected(stmt, body[position + 1 :]))
         return body
 
     def _realized(self, stmt: Realize, rest: Body) -> Body:
@@ -145,45 +179,83 @@ class _Views:
         return (*body[:position], *bindings, *substitute(body[position:], {buffer: settled}))
 
     def _matched(self, stmt: MatchBuffer, rest: Body) -> Body:
-        view, source, before = stmt.buffer, stmt.source.buffer, list[Stmt]()
-        if view.dtype is not source.dtype:
-            raise ScriptError(f"a view of {source.dtype} elements cannot hold {view.dtype}", stmt.span)
-        ranges, dropped = stmt.source.ranges, len(stmt.source.ranges) - len(view.shape)
-        starts = [_once(each.start, before) for each in ranges]
-        sizes = [
-            IntImm(1) if each.stop is None else each.stop - start for each, start in zip(ranges, starts, strict=True)
-        ]
-        strides, offset = strides_of(source)[dropped:], flat_index(source, starts)
-        values: dict[Node, Expr] = {view.data: source.data}
-        for var, value in (
-            *zip(view.shape, sizes[dropped:], strict=True),
-            *zip(view.strides, strides, strict=False),
-            (view.elem_offset, offset),
-        ):
-            if isinstance(var, Var) and var not in values and self._is_own(var, stmt):
-                values[var] = _once(build.cast(value, var.dtype), before)
-        placed = substitute(view, values).replace(strides=tuple(strides), elem_offset=offset)
+        """Afterwards the view has the shape of its region, in which it runs along the axes that are slices."""
+        view, axes, before = stmt.buffer, kept_axes(stmt), list[Stmt]()
+        starts = [_once(each.start, before) for each in stmt.source.ranges]
+        extents = [_once(_extent(each, start), before) for each, start in zip(stmt.source.ranges, starts, strict=True)]
+        values = self._own_values(stmt, zip(view.shape, (extents[axis] for axis in axes), strict=True), before)
+        sizes = [_once(substitute(size, values), before) for size in required_extents(stmt, axes)]
+        before += _shape_checks(stmt, sizes, extents)
+        ranges = (Range(start, start + extents[axis] if axis in axes else None) for axis, start in enumerate(starts))
+        shaped = view.replace(shape=tuple(self._nonnegative(sizes[axis]) for axis in axes))
+        settled = stmt.replace(source=stmt.source.replace(ranges=tuple(ranges)), buffer=shaped)
+
+        def rule(node: Node) -> Node | None:
+            return shaped if node is view else values.get(node)
+
+        return (*before, settled, *rewrite(rest, rule, lambda node: node is not view))
+
+    def _redirected(self, stmt: MatchBuffer, rest: Body) -> Body:
+        view, source, axes, before = stmt.buffer, stmt.source.buffer, sliced_axes(stmt), list[Stmt]()
+        starts = [each.start for each in stmt.source.ranges]
+        strides, offset = [strides_of(source)[axis] for axis in axes], flat_index(source, starts)
+        layout = *zip(view.strides, strides, strict=False), (view.elem_offset, offset)
+        values = self._own_values(stmt, layout, before) | {view.data: source.data}
+        placed = view.replace(data=source.data, strides=tuple(strides), elem_offset=offset)
 
         def redirect(node: Node) -> Node | None:
             if isinstance(node, Load | Store) and node.buffer is placed:
                 indices = [
                     checked_index(index, size, axis_name(self.func, node, axis), node) if self.checked else index
-                    for axis, (index, size) in enumerate(zip(node.indices, placed.shape, strict=True))
+                    for axis, (index, size) in enumerate(zip(node.indices, view.shape, strict=True))
                 ]
-                return node.replace(buffer=source, indices=tuple(_shifted(starts, indices)))
+                shifted = _shifted(starts, axes, indices)
+                if any(index.dtype.is_vector for index in shifted[:-1]):
+                    message = f"`{view.name}` drops the last axis of `{source.name}`, so it takes no vector index"
+                    raise ScriptError(message, node.span, "use a T.vectorized loop")
+                return node.replace(buffer=source, indices=shifted)
             return placed if isinstance(node, Buffer) and node is view else values.get(node)
 
         return (*before, DeclBuffer(placed), *rewrite(rest, redirect, lambda node: node is not view))
 
-    def _is_own(self, var: Var, stmt: MatchBuffer) -> bool:
-        definer = self.definer[var]
-        return isinstance(definer, MatchBuffer) and definer.buffer.data is stmt.buffer.data
+    @cached_property
+    def facts(self) -> Analyzer:
+        return Analyzer.of(self.func)
+
+    def _nonnegative(self, size: Expr) -> Expr:
+        """A region that stops before it starts is empty."""
+        return size if self.facts.interval(size)[0] >= 0 else build.apply(ops.MAX, size, IntImm(0, size.dtype))
+
+    def _own_values(self, stmt: MatchBuffer, layout: Iterable[tuple[Expr, Expr]], lets: list[Stmt]) -> dict[Node, Expr]:
+        """The values of the variables that the statement defines, from pairs of what is declared and what is found."""
+        values: dict[Node, Expr] = {}
+        for var, value in layout:
+            definer = self.definer.get(var)
+            if var not in values and isinstance(definer, MatchBuffer) and definer.buffer.data is stmt.buffer.data:
+                values[var] = _once(build.cast(value, var.dtype), lets)
+        return values
 
 
-def _shifted(starts: Sequence[Expr], indices: Sequence[Expr]) -> Iterator[Expr]:
-    dropped = len(starts) - len(indices)
-    yield from starts[:dropped]
-    yield from (start + index for start, index in zip(starts[dropped:], indices, strict=True))
+def _extent(bounds: Range, start: Expr) -> Expr:
+    """`start` has the value of the range's own, which is not evaluated again."""
+    extent = simplify(extent_along(bounds))
+    return extent if _is_settled(extent) else extent_along(bounds.replace(start=start))
+
+
+def _shape_checks(stmt: MatchBuffer, sizes: Sequence[Expr], extents: Sequence[Expr]) -> Iterator[Stmt]:
+    for axis, (size, extent) in enumerate(zip(sizes, extents, strict=True)):
+        agree = simplify(build.equal(*(build.apply(ops.MAX, wide(each), 0) for each in (size, extent))))
+        if not is_constant(agree, 1):
+            message = StringImm(mismatch(stmt, axis)), size, StringImm(", but it is "), extent
+            yield Assert(agree, message, "ValueError", span=stmt.span)
+
+
+def _shifted(starts: Sequence[Expr], axes: Sequence[int], indices: Sequence[Expr]) -> tuple[Expr, ...]:
+    """The indices into the source. A narrow start is widened, so that its sum with an index does not wrap."""
+    shifted = [wide(start) if start.dtype.bits < 32 else start for start in starts]
+    for axis, index in zip(axes, indices, strict=True):
+        shifted[axis] += index
+    return tuple(shifted)
 
 
 def _once(expr: Node, bindings: list[Stmt], *, always: bool = False) -> Expr:
