@@ -8,6 +8,7 @@ from typing import Any
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Var
 from tscript.nodes.functions import IRModule, PrimFunc
+from tscript.nodes.graphs import GraphFunc, GraphVar
 from tscript.nodes.statements import MatchBuffer
 from tscript.nodes.traversal import bound_by, children, walk
 
@@ -30,11 +31,13 @@ def _key(value: Any) -> Any:
     return tuple(map(_key, value)) if type(value) is tuple else (type(value), value)
 
 
-def _renamable(root: Node) -> set[Var] | None:
+def _renamable(root: Node) -> set[Node] | None:
     """The variables that may pair with others. In a fragment, a free variable equals only itself."""
-    if isinstance(root, PrimFunc | IRModule):
+    if isinstance(root, PrimFunc | GraphFunc | IRModule):
         return None
-    return {var for node in walk(root) for var in bound_by(node) if not _is_given_size(node, var)}
+    nodes = list(walk(root))
+    scalars = {var for node in nodes for var in bound_by(node) if not _is_given_size(node, var)}
+    return scalars | {var for node in nodes for var in node.roles.binders(node) if type(var) is GraphVar}
 
 
 def _is_given_size(node: Node, var: Var) -> bool:
@@ -51,12 +54,12 @@ def first_difference(left: Node, right: Node) -> Difference | None:
     stack: list[tuple[_Pair, str | None]] = [((left, right, None), None)]
     while stack:
         pair, reason = stack.pop()
-        a, b, _ = pair
+        a, b, parent = pair
         if reason:
             return _difference(reason, pair)
         if type(a) is not type(b):
             return _difference(f"{type(a).__name__} against {type(b).__name__}", pair)
-        if type(a) is PrimFunc:  # two functions may share a variable, which means nothing
+        if parent and type(parent[0]) is IRModule:  # two functions may share a variable, which means nothing
             forward, backward, equal_buffers = {}, {}, set()
         if type(a) is Buffer:
             if (id(a), id(b)) in equal_buffers:
@@ -66,7 +69,7 @@ def first_difference(left: Node, right: Node) -> Difference | None:
         for name, x, y in zip(roles.data_names, roles.data(a), roles.data(b), strict=True):
             if x is not y and _key(x) != _key(y):
                 return _difference(f"the {name} differs", pair)
-        if type(a) is Var:
+        if type(a) is Var or type(a) is GraphVar:
             free = any(own is not None and var not in own for var, own in zip((a, b), renamable, strict=True))
             if (free and a is not b) or forward.setdefault(a, b) is not b or backward.setdefault(b, a) is not a:
                 return _difference("another variable is used", pair)
@@ -105,12 +108,13 @@ def structural_hash(root: Node) -> int:
     """A hash on which structurally equal nodes agree, within one process."""
     numbers: dict[Node, int] = {}
     digest = 0
+    members = set(root.functions) if isinstance(root, IRModule) else set()
     stack = [root]
     while stack:
         node = stack.pop()
-        if type(node) is PrimFunc:
+        if node in members:
             numbers = {}
-        number = numbers.setdefault(node, len(numbers)) if type(node) is Var else None
+        number = numbers.setdefault(node, len(numbers)) if type(node) in (Var, GraphVar) else None
         below = children(node)
         digest = hash((digest, type(node), _key(node.roles.data(node)), number, len(below)))
         stack += reversed(below)

@@ -11,6 +11,7 @@ from tscript.core.dtypes import VOID, DType
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
 from tscript.nodes.expressions import Buffer, Var
+from tscript.nodes.graphs import GraphFunc
 from tscript.nodes.statements import Body
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ class ForeignFunc(Node):
 class IRModule(Node):
     """Functions that may call each other, sorted by name."""
 
-    functions: tuple[PrimFunc | ForeignFunc, ...] = ()
+    functions: tuple[PrimFunc | GraphFunc | ForeignFunc, ...] = ()
     attrs: Map = NO_ATTRIBUTES
     preamble: tuple[str, ...] = compared(default=())  # lines above the class that its Relax functions need
     names: tuple[str, ...] = compared(init=False)
@@ -113,6 +114,10 @@ class IRModule(Node):
     @property
     def prim_funcs(self) -> dict[str, PrimFunc]:
         return {function.name: function for function in self.functions if isinstance(function, PrimFunc)}
+
+    @property
+    def graph_funcs(self) -> dict[str, GraphFunc]:
+        return {function.name: function for function in self.functions if isinstance(function, GraphFunc)}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.names:

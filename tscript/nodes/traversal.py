@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from tscript.core.trampoline import Task
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Call, Expr, FuncCall, Var
+from tscript.nodes.graphs import GlobalRef
 from tscript.nodes.statements import Stmt
 
 Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
@@ -172,6 +173,8 @@ def bound_by(node: Node) -> list[Var]:
 
 def rename_calls(root: Tree, names: Mapping[str, str]) -> Tree:
     def rule(node: Node) -> Node | None:
+        if type(node) is GlobalRef and node.name in names:
+            return node.replace(name=names[node.name])
         return node.replace(callee=names[node.callee]) if type(node) is FuncCall and node.callee in names else None
 
     return rewrite(root, rule)

@@ -11,6 +11,7 @@ from tscript.core.diagnostics import ScriptError, Span, raise_all
 from tscript.core.trampoline import run
 from tscript.dialects import Dialect
 from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_map
+from tscript.nodes.graphs import GraphFunc
 from tscript.reading.context import Context, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.foreign import foreign_name, read_foreign
@@ -140,7 +141,7 @@ def _gathering(errors: list[ScriptError]) -> Iterator[None]:
 
 
 def _merged(modules: list[IRModule]) -> IRModule:
-    functions: dict[str, PrimFunc | ForeignFunc] = {}
+    functions: dict[str, PrimFunc | GraphFunc | ForeignFunc] = {}
     attrs: dict[str, Node] = {}
     for module in modules:
         attrs.update(zip(module.attrs.keys, module.attrs.values, strict=True))

@@ -40,6 +40,7 @@ def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
             lines = [Line(0, line, func, is_verbatim=True) for line in func.text.split("\n")]
             metadata = {func.metadata}
         else:
+            assert isinstance(func, n.PrimFunc)
             lines, metadata = _function(func, dialect, sizes, callee_prefix="Module.", options=[])
         members.append(lines)
         page.metadata |= metadata
