@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from tscript.core.diagnostics import did_you_mean
 from tscript.core.dtypes import VOID, DType
+from tscript.nodes import graphs
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
 from tscript.nodes.expressions import Buffer, Var
-from tscript.nodes.graphs import GraphFunc
 from tscript.nodes.statements import Body
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class ForeignFunc(Node):
 class IRModule(Node):
     """Functions that may call each other, sorted by name."""
 
-    functions: tuple[PrimFunc | GraphFunc | ForeignFunc, ...] = ()
+    functions: tuple[PrimFunc | graphs.GraphFunc | ForeignFunc, ...] = ()
     attrs: Map = NO_ATTRIBUTES
     preamble: tuple[str, ...] = compared(default=())  # lines above the class that its Relax functions need
     names: tuple[str, ...] = compared(init=False)
@@ -116,8 +116,8 @@ class IRModule(Node):
         return {function.name: function for function in self.functions if isinstance(function, PrimFunc)}
 
     @property
-    def graph_funcs(self) -> dict[str, GraphFunc]:
-        return {function.name: function for function in self.functions if isinstance(function, GraphFunc)}
+    def graph_funcs(self) -> dict[str, graphs.GraphFunc]:
+        return {function.name: function for function in self.functions if isinstance(function, graphs.GraphFunc)}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.names:
