@@ -10,7 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tscript.analysis.effects import reachable
+from tscript.analysis.calls import uncalled
+from tscript.analysis.effects import Effects, reachable
 from tscript.analysis.signatures import Signature, signature_of
 from tscript.backend_c.emitter import CFiles, emit
 from tscript.backend_c.externs.checks import check_externs, without_const_arguments
@@ -156,8 +157,9 @@ def generate(
 
 def _signatures(functions: Mapping[str, PrimFunc], lowered: IRModule) -> dict[str, Signature]:
     """By symbol, those of the public functions as they were written, with the results that lowering found."""
+    effects = Effects(functions)
     return {
-        func.symbol: signature_of(func, functions, lowered[name].result)
+        func.symbol: signature_of(func, effects, lowered[name].result)
         for name, func in functions.items()
         if func.symbol and not func.is_packed
     }
@@ -181,8 +183,7 @@ def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
     functions = module.prim_funcs
     if any(func.symbol for func in functions.values()):
         return functions
-    called = {callee.name for func in functions.values() for callee in reachable(func, functions)[1:]}
-    roots = [func for name, func in functions.items() if name not in called]
+    roots = [functions[name] for name in uncalled(functions)]
     if len(roots) != 1:
         raise ScriptError("the module has no public function to build", module.span)
     return functions | {roots[0].name: made_public(roots[0])}

@@ -1,5 +1,7 @@
 """Arrays that share memory, with each other or with themselves, give the result of running in order."""
 
+import itertools
+
 import numpy as np
 import pytest
 from run.engines import in_every_engine, loaded
@@ -101,3 +103,33 @@ def test_an_output_that_overlaps_itself(engine, strides):
         found = np.zeros_like(expected)
         function(source, *((found, *strides) if name == "declared" else (view(found),)))
         np.testing.assert_array_equal(found, expected, err_msg=name)
+
+
+MANY = 10
+CHAIN = f"""
+@T.prim_func
+def chain({", ".join(f'A{k}: T.Buffer((64,), "int32")' for k in range(MANY))}):
+    for i in range(64):
+{"".join(f"        A{k}[i] = A{k - 1}[i] * 3 + {k}{chr(10)}" for k in range(1, MANY))}
+"""
+
+
+def test_any_two_of_many_parameters_may_overlap():
+    chain = loaded("optimised", CHAIN)["chain"]
+    for first, second in itertools.permutations(range(MANY), 2):
+        found, expected = np.tile(np.arange(MANY * 70, dtype="int32"), (2, 1))
+        starts = [70 * first + 1 if k == second else 70 * k for k in range(MANY)]
+        chain(*(found[start : start + 64] for start in starts))
+        for i, k in itertools.product(range(64), range(1, MANY)):
+            expected[starts[k] + i] = (int(expected[starts[k - 1] + i]) * 3 + k + 2**31) % 2**32 - 2**31
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_the_guard_grows_linearly_with_the_parameters():
+    def size(count):
+        names = [f"A{k}" for k in range(count)]
+        params = ", ".join(f'{name}: T.Buffer((8,), "int32")' for name in names)
+        text = f"@T.prim_func\ndef f({params}):\n    for i in range(8): " + "; ".join(f"{a}[i] += 1" for a in names)
+        return len(tscript.lower(tscript.parse(text), "guard_overlap").script())
+
+    assert size(48) < 5 * size(12)

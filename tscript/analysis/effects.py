@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from tscript import ops
+from tscript.analysis.calls import callees_first, callees_of, callers_in
 from tscript.nodes import Assign, Call, Expr, FuncCall, Let, Load, Local, MatchBuffer, Node, PrimFunc, Store, Var
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Effect
@@ -18,10 +19,10 @@ def reachable(func: PrimFunc, functions: Functions) -> list[PrimFunc]:
     """The function and all that it calls, callers first."""
     found, names = [func], {func.name}
     for caller in found:
-        for node in walk(caller.body):
-            if isinstance(node, FuncCall) and node.callee in functions and node.callee not in names:
-                names.add(node.callee)
-                found.append(functions[node.callee])
+        for name in callees_of(caller):
+            if name in functions and name not in names:
+                names.add(name)
+                found.append(functions[name])
     return found
 
 
@@ -42,9 +43,9 @@ def _is_unknown(node: Node) -> bool:
     return isinstance(node, Call) and node.op.effect is Effect.WRITES and node.op not in _BOOKKEEPING
 
 
-def _written_here(func: PrimFunc, written_params: Mapping[str, set[int]]) -> set[Var]:
-    written: set[Var] = set()
-    origins: dict[Var, list[Var]] = {}
+def _written_here(func: PrimFunc, written_params: Mapping[str, set[int]]) -> set[Expr]:
+    written: set[Expr] = set()
+    origins: dict[Expr, list[Var]] = {}
     for node in walk(func.body):
         if isinstance(node, Store):
             written.update(_pointers(node.buffer.data))
@@ -59,39 +60,37 @@ def _written_here(func: PrimFunc, written_params: Mapping[str, set[int]]) -> set
             written.update(var for arg in node.args for var in _pointers(arg))
     pending = list(written)
     while pending:
-        fresh = set(origins.pop(pending.pop(), ())) - written
+        fresh = set[Expr](origins.pop(pending.pop(), ())) - written
         written |= fresh
         pending += fresh
     return written
 
 
-def _written_parameters(func: PrimFunc, written: set[Var]) -> set[int]:
+def _written_parameters(func: PrimFunc, written: set[Expr]) -> set[int]:
     return {n for n, p in enumerate(func.params) if p.var in written or (p.buffer and p.buffer.data in written)}
 
 
-def written_memory(func: PrimFunc, functions: Functions) -> set[Var]:
-    """The pointers through which the function may write. Code that it cannot see may write whatever it is given."""
-    group = reachable(func, functions)[::-1]
-    params: dict[str, set[int]] = {each.name: set() for each in group}
-    while True:
-        before = dict(params)
-        for each in group:
-            written = _written_here(each, params)
-            params[each.name] = _written_parameters(each, written)
-        if params == before or (len(group) == 1 and not any(isinstance(node, FuncCall) for node in walk(func.body))):
-            return written | {
-                p.buffer.data
-                for n, p in enumerate(func.params)
-                if p.buffer and n in params[func.name] and isinstance(p.buffer.data, Var)
-            }
+class Effects:
+    """Those of all the functions of a module. Code that it cannot see may write whatever it is given."""
 
+    def __init__(self, functions: Functions) -> None:
+        graph = {name: callees_of(func) for name, func in functions.items()}
+        callers = callers_in(graph)
+        self.written: dict[str, set[Expr]] = {}  # the pointers through which each function may write
+        self._params: dict[str, set[int]] = {name: set() for name in functions}
+        pending = dict.fromkeys(reversed(callees_first(graph, graph)))
+        while pending:
+            func = functions[name := pending.popitem()[0]]
+            written = self.written[name] = _written_here(func, self._params)
+            written |= {p.buffer.data for p in func.params if p.buffer and p.var in written}
+            if (params := _written_parameters(func, written)) != self._params[name]:
+                self._params[name] = params
+                pending.update(dict.fromkeys(callers[name]))
+        unknown = [
+            name for name in callers if name not in functions or any(map(_is_unknown, walk(functions[name].body)))
+        ]
+        self._calls_unknown = set(callees_first(callers, unknown))
 
-def is_pure(func: PrimFunc, functions: Functions) -> bool:
-    """Whether it writes nothing that its caller can see, and calls nothing impure or unknown."""
-    nodes = [node for each in reachable(func, functions) for node in walk(each.body)]
-    if any(
-        _is_unknown(node) or (isinstance(node, FuncCall) and node.callee not in {*functions, func.name})
-        for node in nodes
-    ):
-        return False
-    return not _written_parameters(func, written_memory(func, functions))
+    def is_pure(self, name: str) -> bool:
+        """Whether the function writes nothing that its caller can see, and calls nothing impure or unknown."""
+        return name not in self._calls_unknown and not self._params[name]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tscript import ops
-from tscript.analysis.effects import is_pure, written_memory
+from tscript.analysis.effects import Effects
 from tscript.analysis.results import result_of
 from tscript.core.dtypes import ANY, HANDLE, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var
@@ -89,17 +89,15 @@ def _size(size: Expr) -> int | str:
     return size.name if isinstance(size, Var) else size.script().strip().rpartition("\n")[2]
 
 
-def signature_of(
-    func: PrimFunc, functions: Mapping[str, PrimFunc] | None = None, result: DType | None = None
-) -> Signature:
-    """`functions` are those that it may call. `result` is the type that lowering found for it, if it has run."""
-    functions = functions or {func.name: func}
-    written = written_memory(func, functions)
+def signature_of(func: PrimFunc, effects: Effects | None = None, result: DType | None = None) -> Signature:
+    """`effects` are those of its module. `result` is the type that lowering found for it, if it has run."""
+    effects = effects or Effects({func.name: func})
+    written = effects.written[func.name]
     params = []
     for param in func.params:
         pointer = param.buffer.data if param.buffer else param.var
         params.append(Parameter(param.name, type_of(param.buffer or param.var.dtype), pointer in written))
-    return Signature(tuple(params), _result(func, result), is_pure(func, functions))
+    return Signature(tuple(params), _result(func, result), effects.is_pure(func.name))
 
 
 def _result(func: PrimFunc, known: DType | None) -> ValueType:

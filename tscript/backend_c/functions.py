@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tscript import ops
-from tscript.analysis.effects import written_memory
+from tscript.analysis.calls import recursive_in
+from tscript.analysis.effects import Effects
 from tscript.analysis.signatures import Size, sizes_of
 from tscript.backend_c.externs.checks import without_const_arguments
 from tscript.backend_c.externs.prototypes import Prototypes
@@ -51,8 +52,8 @@ def c_functions_of(
         for name, func in functions.items()
         if func.symbol and not func.is_packed
     }
-    callees = {name: _callees(func, exported.keys()) for name, func in functions.items()}
-    for_effects = without_const_arguments(functions, prototypes)
+    recursive = recursive_in({name: _callees(func, exported.keys()) for name, func in functions.items()})
+    effects = Effects(without_const_arguments(functions, prototypes))
     c_functions = {}
     for name, func in functions.items():
         try:
@@ -60,15 +61,14 @@ def c_functions_of(
         except ScriptError as error:
             raise error.at(func.span) from None
         sizes = sizes_of(func)
-        written = written_memory(for_effects[name], for_effects) if arrays else set()
         c_functions[name] = CFunction(
             func,
             name=names.fresh(f"{prefix}_{name}_body" if name in exported else f"{prefix}_{name}"),
             exported_name=exported.get(name),
             variables=(*variables, *[size.var for size in sizes]),
             sizes=sizes,
-            read_only=frozenset(arrays - written),
-            is_recursive=_reaches_itself(name, callees),
+            read_only=frozenset(arrays - effects.written[name]),
+            is_recursive=name in recursive,
         )
     return c_functions
 
@@ -95,11 +95,3 @@ def _callees(func: PrimFunc, public: Iterable[str]) -> set[str]:
         elif type(node) is Call and node.op is ops.CALL_PACKED:
             callees.update(public)
     return callees
-
-
-def _reaches_itself(name: str, callees: Mapping[str, set[str]]) -> bool:
-    reached, frontier = set[str](), callees[name]
-    while frontier:
-        reached |= frontier
-        frontier = {callee for caller in frontier for callee in callees.get(caller, ())} - reached
-    return name in reached

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
+from tscript.analysis.effects import Effects
 from tscript.core.options import Options
 from tscript.machine import Machine, machine_for
 from tscript.nodes import IRModule, Node
@@ -26,6 +28,10 @@ class Context:
     @property
     def machine(self) -> Machine:
         return machine_for(self.options)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.functions)
 
     def explain(self, node: Node, text: str) -> None:
         """Say what was done with a loop, or what stood in the way."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
 from tscript.core.diagnostics import ScriptError
 from tscript.driver import generate, lower, with_callees
@@ -24,11 +25,11 @@ def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]
     if len(functions) == 1:
         return whole
     has_public = any(func.symbol for func in functions.values())
-    called = {callee.name for func in functions.values() for callee in reachable(func, functions)[1:]}
+    roots = uncalled(functions)
     faults = []
     for name, func in functions.items():
         try:
-            if func.symbol or not (has_public or name in called):
+            if func.symbol or (name in roots and not has_public):
                 generate(with_callees(program, name), options)
             else:
                 lower(IRModule(tuple(reachable(func, functions))), **options)

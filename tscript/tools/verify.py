@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tscript.analysis.effects import Effects
 from tscript.analysis.signatures import signature_of
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BFLOAT16
@@ -38,4 +39,4 @@ def _arguments(functions: dict[str, PrimFunc], name: str, words: Sequence[str]) 
     for param in func.params:
         if param.buffer and param.buffer.dtype is BFLOAT16:  # the stages are compared as NumPy's arrays
             raise CannotInterpret(f"NumPy has no bfloat16 for `{param.name}`")
-    return read_arguments(func, None if func.is_packed else signature_of(func, functions), words)
+    return read_arguments(func, None if func.is_packed else signature_of(func, Effects(functions)), words)

@@ -6,18 +6,18 @@ to be different memory.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses, Place
 from tscript.analysis.dependences import Conflict, carried, same_layout
-from tscript.analysis.effects import written_memory
 from tscript.analysis.layouts import extent_of, strides_of, wide
 from tscript.arith.analyzer import Analyzer
-from tscript.core.dtypes import INT64, VOID
+from tscript.core.dtypes import BOOL, INT32, INT64, VOID
 from tscript.lowering.context import Context
 from tscript.nodes import (
+    AllocBuffer,
     Assign,
     Buffer,
     Evaluate,
@@ -25,11 +25,14 @@ from tscript.nodes import (
     For,
     FuncCall,
     If,
+    IntImm,
     LoopKind,
     Node,
+    Param,
     PrimFunc,
     Return,
     Store,
+    Var,
     While,
     build,
 )
@@ -40,6 +43,7 @@ from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import refresh, substitute
 
 IN_ORDER = "tscript.in_order"  # the attribute that marks the copy
+_MAX_PAIRS = 32  # more are compared in a loop, since their count is quadratic in that of the parameters
 _REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
 
 
@@ -47,33 +51,58 @@ def guard_overlap(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]
     loops = [stmt for stmt in statements(func.body) if isinstance(stmt, For)]
     if not any(context.options.optimize or loop.kind in _REORDERED for loop in loops):
         return func
-    overlaps = list(_overlaps(func, context))
+    helpers: list[PrimFunc] = []
+    overlaps = list(_overlaps(func, context, helpers))
     if not overlaps:
         return func
     name = context.fresh_name(f"{func.name}_in_order")
     copy = rewrite_statements(refresh(func), _in_order).replace(name=name, symbol=None).with_attr(IN_ORDER, True)
     call = FuncCall(name, tuple(param.buffer or param.var for param in func.params), func.result)
     detour = (Evaluate(call), Return()) if func.result is VOID else (Return(call),)
-    return [func.replace(body=(If(build.any_of(overlaps), detour), *func.body)), copy]
+    return [func.replace(body=(If(build.any_of(overlaps), detour), *func.body)), copy, *helpers]
 
 
 def _in_order(stmt: Node) -> Node | None:
     return stmt.replace(kind=LoopKind.SERIAL) if isinstance(stmt, For) else None
 
 
-def _overlaps(func: PrimFunc, context: Context) -> Iterator[Expr]:
-    written, inside, facts = written_memory(func, context.functions), Accesses(func.body), Analyzer.of(func)
+def _overlaps(func: PrimFunc, context: Context, helpers: list[PrimFunc]) -> Iterator[Expr]:
+    """The tests that send a call to the copy. Functions that they call are added to `helpers`."""
+    inside = Accesses(func.body)
     used = [param.buffer for param in func.params if param.buffer and inside.touches(param.buffer.data)]
-    for buffer in used:
-        if buffer.strides and buffer.data in written:
+    written = [buffer for buffer in used if buffer.data in context.effects.written[func.name]]
+    for buffer in written:
+        if buffer.strides:
             yield from (test for test in _self_overlaps(buffer) if not is_constant(simplify(test), 0))
-    for a, b in combinations(used, 2):
-        if a.data is not b.data and not written.isdisjoint((a.data, b.data)):
-            (a_start, a_end), (b_start, b_end) = _addresses(a), _addresses(b)
-            tests = [a_start < b_end, b_start < a_end]
-            if _works_in_place(func, a, b, inside, facts):
-                tests.append(build.apply(ops.NE, a_start, b_start))
-            yield build.all_of(tests)
+    in_place = _in_place(func, {buffer.data: buffer for buffer in used}, inside)
+    # Each written buffer is compared with all that follow it. The one that may work in place comes first.
+    written.sort(key=lambda buffer: buffer.data not in in_place)
+    ordered, spelled_out = list(dict.fromkeys([*written, *used])), len(written)
+    if len(written) > 1 and sum(len(used) - at - 1 for at in range(len(written))) > _MAX_PAIRS:
+        name, spelled_out = context.fresh_name(f"{func.name}_overlaps"), int(bool(in_place))
+        helpers.append(_overlap_search(name, len(used) - spelled_out, len(written) - spelled_out))
+        yield FuncCall(name, tuple(end for buffer in ordered[spelled_out:] for end in _addresses(buffer)), BOOL)
+    position = {buffer: at for at, buffer in enumerate(used)}
+    pairs = ((position[a], position[b]) for at, a in enumerate(ordered[:spelled_out]) for b in ordered[at + 1 :])
+    for a, b in ((used[first], used[second]) for first, second in sorted(map(sorted, pairs))):
+        if a.data is b.data:
+            continue
+        (a_start, a_end), (b_start, b_end) = _addresses(a), _addresses(b)
+        tests = [a_start < b_end, b_start < a_end]
+        if {a.data, b.data} <= in_place:
+            tests.append(build.apply(ops.NE, a_start, b_start))
+        yield build.all_of(tests)
+
+
+def _overlap_search(name: str, count: int, written: int) -> PrimFunc:
+    """A function of `count` pairs of a start and an end: whether one of the first `written` overlaps another."""
+    bounds = [Var(end, INT64) for _ in range(count) for end in ("start", "end")]
+    spans, i, j = build.new_buffer("spans", (IntImm(count), IntImm(2)), INT64), Var("i", INT32), Var("j", INT32)
+    stores = (Store(bound, spans, (IntImm(at // 2), IntImm(at % 2))) for at, bound in enumerate(bounds))
+    found = If(build.all_of((spans[i, 0] < spans[j, 1], spans[j, 0] < spans[i, 1])), (Return(build.TRUE),))
+    search = For(IntImm(0), IntImm(written), None, i, (For(i + 1, IntImm(count), None, j, (found,)),))
+    body = AllocBuffer(spans), *stores, search, Return(build.FALSE)
+    return PrimFunc(name, tuple(Param(bound, None) for bound in bounds), body, BOOL).with_attr(IN_ORDER, True)
 
 
 def _self_overlaps(buffer: Buffer) -> Iterator[Expr]:
@@ -91,25 +120,35 @@ def _addresses(buffer: Buffer) -> list[Expr]:
     return [base + position * buffer.dtype.bytes for position in extent_of(buffer)]
 
 
-def _works_in_place(func: PrimFunc, a: Buffer, b: Buffer, inside: Accesses, facts: Analyzer) -> bool:
-    """Whether each element depends on no other of these two, and the one store to them is the function's last.
+def _in_place(func: PrimFunc, used: Mapping[Expr, Buffer], inside: Accesses) -> set[Expr]:
+    """The output whose one store is the function's last, with the inputs that may be the very same array.
 
-    Every nest must visit the same elements in the same order, and each once: the optimiser may fuse any two.
+    Each element must depend on no other of the two. Every nest must visit the same elements in the same order, and
+    each once: the optimiser may fuse any two.
     """
     stores = [stmt for stmt in statements(func.body) if isinstance(stmt, Store | Assign | While)]
-    finals = [stmt for stmt in stores if not isinstance(stmt, Store) or stmt.buffer.data in (a.data, b.data)]
-    if inside.escaped or finals != stores[-1:] or not isinstance(last := stores[-1], Store):
-        return False
-    loops = next(access.place.loops for access in inside.by_memory[last.buffer.data] if access.writes)
+    stored = Counter(stmt.buffer.data for stmt in stores if isinstance(stmt, Store))
+    if inside.escaped or stored.total() != len(stores) or not stores or not isinstance(last := stores[-1], Store):
+        return set()
+    output, facts = used.get(last.buffer.data), Analyzer.of(func)
+    inputs = [data for data in used if data not in stored]
+    if output is None or stored[output.data] > 1 or not inputs:
+        return set()
+    loops = next(access.place.loops for access in inside.by_memory[output.data] if access.writes)
     final = Access(last, Place(loops))  # without its conditions, which the other nests need not share
     if not loops or any(carried(facts, loop, Accesses([loop]), [final]) is not Conflict.NONE for loop in loops):
-        return False
-    return all(
-        _has_shape_of(access.buffer, a, b, facts) and _is_in_step(access, final, facts)
-        for memory, accesses in inside.by_memory.items()
-        if memory is a.data or memory is b.data or any(access.writes for access in accesses)
-        for access in accesses
-    )
+        return set()
+
+    def follows_output(memory: Expr) -> bool:
+        """Memory that cannot be the output's may have another type of element."""
+        is_apart = memory in stored and memory is not output.data
+        return all(
+            same_layout(facts, access.buffer.replace(dtype=output.dtype) if is_apart else access.buffer, output)
+            and _is_in_step(access, final, facts)
+            for access in inside.by_memory[memory]
+        )
+
+    return {output.data, *filter(follows_output, inputs)} if all(map(follows_output, stored)) else set()
 
 
 def _is_in_step(access: Access, other: Access, facts: Analyzer) -> bool:
@@ -122,8 +161,3 @@ def _is_in_step(access: Access, other: Access, facts: Analyzer) -> bool:
     theirs = (*(loop.stop for loop in others), *other.node.indices)
     forms = zip(map(facts.exact, ours), map(facts.exact, theirs), strict=True)
     return all(x.is_stable and x.key == y.key for x, y in forms)
-
-
-def _has_shape_of(buffer: Buffer, a: Buffer, b: Buffer, facts: Analyzer) -> bool:
-    is_either = buffer.data is a.data or buffer.data is b.data
-    return same_layout(facts, buffer if is_either else buffer.replace(dtype=a.dtype), a)
