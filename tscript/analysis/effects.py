@@ -94,3 +94,7 @@ class Effects:
     def is_pure(self, name: str) -> bool:
         """Whether the function writes nothing that its caller can see, and calls nothing impure or unknown."""
         return name not in self._calls_unknown and not self._params[name]
+
+    def written_arguments(self, name: str) -> set[int] | None:
+        """The positions of the buffers that a function may write. None if it may do more than use them and fail."""
+        return None if name in self._calls_unknown else self._params.get(name)

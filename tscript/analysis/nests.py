@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.dependences import Conflict, carried
+from tscript.analysis.dependences import Dependences
 from tscript.analysis.layouts import flat_index
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
@@ -50,8 +50,8 @@ def assigned_outside(loop: For, inside: Accesses) -> list[Var]:
 def dependence(loop: For, facts: Analyzer, inside: Accesses | None = None) -> Expr | None:
     """A pointer through which one iteration may reach what another writes."""
     inside = inside or Accesses([loop])
-    shared = (memory for memory in inside.by_memory if memory not in inside.defined)
-    return next((m for m in shared if carried(facts, loop, inside, inside.by_memory[m]) is not Conflict.NONE), None)
+    found = (each.first.memory for each in Dependences(facts, inside).carried(loop))
+    return next((memory for memory in found if memory in inside.by_memory), None)
 
 
 def is_independent(loop: For, facts: Analyzer) -> bool:

@@ -7,23 +7,33 @@ from contextlib import contextmanager
 
 from tscript import ops
 from tscript.arith.canonical import Canonicalizer, is_index
-from tscript.arith.polynomials import Polynomial
+from tscript.arith.polynomials import Atom, Polynomial
+from tscript.arith.prover import System
 from tscript.arith.ranges import range_of, upper_bounds
+from tscript.arith.variation import Variation
 from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Call, Expr, For, PrimFunc
 from tscript.ops.records import Effect
 
 COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 _RECENT_FACTS = 16
+_RECENT_CHOICES = 3
+_MAX_QUESTION = 100  # nodes
+
+
+def _is_piecewise(atom: Atom) -> bool:
+    op = atom.expr.op if isinstance(atom.expr, Call) else None
+    return op in (ops.MIN, ops.MAX, ops.SELECT, ops.IF_THEN_ELSE) or (op is ops.FLOORDIV and atom.division is not None)
 
 
 class Analyzer(Canonicalizer):
     def __init__(self, func: PrimFunc | None = None) -> None:
         super().__init__(func)
         self._facts: list[Polynomial] = []  # each is at least 0
+        self._choices: list[tuple[Expr, bool]] = []  # the conditions that are more than such facts
 
     def constraints(self, condition: Expr, holds: bool = True) -> list[Polynomial]:
-        """Canonicalizer that are at least 0 wherever the condition is `holds`."""
+        """Forms that are at least 0 wherever the condition is `holds`."""
         found: list[Polynomial] = []
         pending = [(condition, holds)]
         for _ in range(4 * _RECENT_FACTS):
@@ -41,7 +51,7 @@ class Analyzer(Canonicalizer):
         return found
 
     def _comparison(self, node: Call, holds: bool) -> list[Polynomial] | None:
-        """Canonicalizer that are all at least 0 just when the comparison is `holds`."""
+        """Forms that are all at least 0 just when the comparison is `holds`."""
         if node.op not in COMPARISONS or not is_index(node.args[0].dtype):
             return None
         gap = self.exact(node.args[1]) - self.exact(node.args[0])
@@ -52,7 +62,10 @@ class Analyzer(Canonicalizer):
 
     def learn(self, condition: Expr, holds: bool = True) -> None:
         """Take a condition as known, until the enclosing `scope` ends."""
-        self._facts += self.constraints(condition, holds)
+        self._facts += (facts := self.constraints(condition, holds))
+        form = self.form(condition)
+        if not facts and form.is_stable and form.size <= _MAX_QUESTION:
+            self._choices.append((condition, holds))
 
     def learn_entered(self, loop: For) -> None:
         """Inside a loop, its range is not empty; so no size is zero of which its count is a product."""
@@ -64,37 +77,37 @@ class Analyzer(Canonicalizer):
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        known = len(self._facts)
+        facts, choices = len(self._facts), len(self._choices)
         try:
             yield
         finally:
-            del self._facts[known:]
+            del self._facts[facts:], self._choices[choices:]
 
-    def is_nonnegative(self, form: Polynomial, effort: int = 4) -> bool:
-        if range_of(form)[0] >= 0:
+    def is_nonnegative(self, form: Polynomial, *, thoroughly: bool = False) -> bool:
+        """Ranges answer most questions. isl gets those in which they cannot follow something, or all if asked."""
+        least, most = range_of(form)
+        if least >= 0 or most < 0:
+            return least >= 0
+        bounds = [bound * -1 for bound in upper_bounds(form * -1, lambda atom: bool(atom.least or atom.most))]
+        atoms = {atom for bound in bounds for atom in bound.atoms()}
+        related = [fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms())]
+        if any(range_of(bound - fact)[0] >= 0 for bound in {form, bounds[-1]} for fact in related):
             return True
-        lowered = [bound * -1 for bound in upper_bounds(form * -1, lambda atom: bool(atom.least or atom.most))]
-        for bound in (form, lowered[-1]) if lowered[1:] else (form,):
-            atoms = set(bound.atoms())
-            related = (fact for fact in self._facts[-_RECENT_FACTS:] if not atoms.isdisjoint(fact.atoms()))
-            if any(range_of(bound - fact)[0] >= 0 for fact in related):
-                return True
-        divisor = next(
-            (atom.division[2] for atom in form.atoms() if atom.division and atom.division[0] is ops.FLOORDIV), 1
-        )
-        if divisor > 1 and range_of(form * divisor)[0] > -divisor:  # a multiple has no quotient left to round
-            return True
-        for bound in lowered if effort else ():
-            for atom in bound.atoms():
-                factor, rest = bound.split(atom)
-                if atom.extreme and factor.value:
-                    op, operands = atom.extreme
-                    needs = all if (op is ops.MIN) == (factor.value > 0) else any
-                    return needs(self.is_nonnegative(rest + factor * each, effort - 1) for each in operands)
-        return False
+        if not form.is_stable or form.size > _MAX_QUESTION:
+            return False
+        is_piecewise = any(map(_is_piecewise, atoms | {atom for fact in related for atom in fact.atoms()}))
+        return (is_piecewise or (thoroughly and bool(related or self._choices))) and self._has_no_negative(form)
+
+    def _has_no_negative(self, form: Polynomial) -> bool:
+        system = System(Variation(self))
+        for fact in self._facts[-_RECENT_FACTS:]:
+            system.require(f"{system.term(fact)} >= 0")
+        for condition, holds in self._choices[-_RECENT_CHOICES:]:
+            system.require(system.condition(condition, holds))
+        return system.is_satisfiable(f"{system.term(form)} < 0") is False
 
     def is_within(self, index: Polynomial, size: Expr) -> bool:
-        return self.is_nonnegative(index) and self.is_nonnegative(self.exact(size) - index - 1)
+        return all(self.is_nonnegative(room, thoroughly=True) for room in (index, self.exact(size) - index - 1))
 
     def chosen_operand(self, call: Call) -> Expr | None:
         """The operand that a clamp, a magnitude or a remainder is sure to give."""

@@ -1,23 +1,42 @@
-"""A function's integers as linear forms, with the range of each atom."""
+"""A function's integers as polynomials, with the range of each atom."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
+from math import gcd
 from typing import Any, Self
 
 from tscript import ops
 from tscript.arith.divisions import undivided
-from tscript.arith.polynomials import Atom, Interval, Polynomial, contains
+from tscript.arith.polynomials import Atom, Interval, Monomial, Polynomial, contains
 from tscript.arith.ranges import range_of, upper_bounds
 from tscript.core.dtypes import INT64, DType
-from tscript.nodes import Body, Buffer, Call, Expr, FloatImm, For, IntImm, Let, LetExpr, Node, PrimFunc, Var, build
+from tscript.nodes import (
+    Block,
+    Buffer,
+    Call,
+    Expr,
+    FloatImm,
+    For,
+    IntImm,
+    Let,
+    LetExpr,
+    MatchBuffer,
+    Node,
+    PrimFunc,
+    Stmt,
+    Var,
+    build,
+)
 from tscript.nodes.folding import own_effect
-from tscript.nodes.traversal import bottom_up, children, statements, with_children
+from tscript.nodes.traversal import bottom_up, bound_by, children, statements, with_children
 from tscript.ops.records import Effect, Op
+from tscript.ops.scalars import wrap
 
 _MAX_TERMS = 16  # a longer sum is an atom, so that work stays linear in the length of a script
 _MAX_INLINED = 48
+_MAX_ITERATIONS = 2**48  # more than any loop lives to run, so sums of counters do not wrap in int64
 _RING = {ops.ADD: Polynomial.__add__, ops.SUB: Polynomial.__sub__, ops.MUL: Polynomial.__mul__}
 _DIVISIONS = {ops.FLOORDIV: ops.FLOORDIV, ops.DIV: ops.FLOORDIV, ops.FLOORMOD: ops.FLOORMOD, ops.MOD: ops.FLOORMOD}
 
@@ -42,6 +61,16 @@ def _product(a: Polynomial, b: Polynomial) -> Polynomial | None:
     return product if all(abs(c) < 2**64 for c in (*product.terms.values(), product.constant)) else None
 
 
+def _digits(form: Polynomial, divisor: int) -> tuple[Polynomial, int, Polynomial] | None:
+    """`(high, radix, low)` such that the form is `high * radix + low`, `0 <= low < radix`, and `radix` divides."""
+    for radix in sorted({gcd(scale, divisor) for scale in form.terms.values()} - {1, divisor}, reverse=True):
+        terms = {monomial: scale // radix for monomial, scale in form.terms.items() if scale % radix == 0}
+        high = Polynomial(terms, form.constant // radix)
+        if contains((0, radix - 1), range_of(low := form - high * radix)):
+            return high, radix, low
+    return None
+
+
 class Canonicalizer:
     """Each variable is defined once, so what `bind` and `bind_loop` record never needs to be taken back."""
 
@@ -50,8 +79,11 @@ class Canonicalizer:
         self._atoms: dict[object, Atom] = {}
         self._order = count()
         self._volumes: set[object] = set()  # how many elements each parameter has, which int64 holds
-        self._bound: set[Var] = set()
+        self.loops: dict[Var, For] = {}
+        self.values: dict[Var, Expr] = {}  # of bindings and block axes
+        self.views: dict[Expr, MatchBuffer] = {}  # by their pointers
         self.parameters = {param.buffer for param in (func.params if func else ()) if param.buffer}
+        self._sizes = {var for param in (func.params if func else ()) for var in bound_by(param)}
         for param in func.params if func else ():
             for size in param.buffer.shape if param.buffer else ():
                 if isinstance(size, Var) and size not in self._forms:
@@ -66,12 +98,25 @@ class Canonicalizer:
         facts.bind_all(func.body)
         return facts
 
-    def bind_all(self, body: Body) -> None:
+    def bind_all(self, body: Iterable[Stmt]) -> None:
         for stmt in statements(body):
-            if isinstance(stmt, For) and stmt.var not in self._bound:
-                self.bind_loop(stmt)
-            elif isinstance(stmt, Let) and stmt.var not in self._bound:
-                self.bind(stmt.var, stmt.value)
+            self.bind_own(stmt)
+
+    def bind_own(self, stmt: Node) -> None:
+        """Record what a statement defines, without the statements inside it."""
+        if isinstance(stmt, For) and stmt.var not in self.loops:
+            self.bind_loop(stmt)
+        elif isinstance(stmt, Let) and stmt.var not in self.values:
+            self.bind(stmt.var, stmt.value)
+        elif isinstance(stmt, Block):
+            for axis in (axis for axis in stmt.axes if axis.var not in self.values):
+                self.bind(axis.var, build.cast(axis.value, axis.var.dtype))
+        elif isinstance(stmt, MatchBuffer):
+            self.views[stmt.buffer.data] = stmt
+
+    def is_bound(self, var: Var) -> bool:
+        """Whether it is known as a parameter's size, a counter or a binding."""
+        return var in self.values or var in self.loops or var in self._sizes
 
     def _variable(self, var: Var, interval: Interval | None = None) -> Atom:
         least, most = interval or var.dtype.limits
@@ -85,19 +130,21 @@ class Canonicalizer:
         return next(self.form(var).atoms())
 
     def bind_loop(self, loop: For) -> None:
-        self._bound.add(loop.var)
+        self.loops[loop.var] = loop
         first, stop = self.exact(loop.start), self.exact(loop.stop)
         step = (1, 1) if loop.step is None else self.interval(loop.step)
         least, most = (first, stop - 1) if step[0] > 0 else (stop + 1, first)
         if step[0] <= 0 <= step[1]:
             self._variable(loop.var)
             return
-        low = range_of(least)[0]
-        atom = self._variable(loop.var, (low, max(low, min(range_of(most)[1], loop.var.dtype.limits[1]))))
+        low, high = range_of(least)[0], min(range_of(most)[1], loop.var.dtype.limits[1])
+        if step[0] > 0:
+            high = min(high, range_of(first)[1] + step[1] * _MAX_ITERATIONS)
+        atom = self._variable(loop.var, (low, max(low, high)))
         atom.least, atom.most = (bound if bound.is_stable else None for bound in (least, most))
 
     def bind(self, var: Var, value: Expr) -> None:
-        self._bound.add(var)
+        self.values[var] = value
         if not is_index(var.dtype) or var.mutable:
             return
         form = self.form(value)
@@ -122,7 +169,28 @@ class Canonicalizer:
         whole = form.expr(expr.dtype)
         if isinstance(whole, IntImm):
             return Polynomial(constant=whole.value)
-        return self._new_atom(whole, ("wrapped", form.key, expr.dtype), [form])
+        wrapped = self._new_atom(whole, ("wrapped", form.key, expr.dtype), [form])
+        next(wrapped.atoms()).wraps = form
+        return wrapped
+
+    def unwrapped(self, index: Expr, counters: Iterable[Var]) -> Polynomial:
+        """An index with each coefficient of the counters wrapped to its type, and their sum not.
+
+        If the index is in range in every iteration from 0 on, then no step wraps, and this sum has the same values.
+        """
+        form, atoms = self.form(index), set(map(self.atom, counters))
+        if index.dtype is INT64 or self._fits(form, index.dtype):
+            return form
+        coefficients: dict[Monomial, Polynomial] = {(): Polynomial()}
+        for monomial, scale in form.terms.items():
+            counting, others = (tuple(a for a in monomial if (a in atoms) is side) for side in (True, False))
+            term = Polynomial({others: scale}) if others else scale
+            coefficients[counting] = coefficients.get(counting, Polynomial()) + term
+        total = Polynomial(constant=wrap(form.constant, index.dtype))
+        for counting, coefficient in coefficients.items():
+            wrapped = self.exact(coefficient.expr(index.dtype))
+            total += wrapped * Polynomial({counting: 1}) if counting else wrapped
+        return total
 
     def canonical(self, expr: Expr) -> Expr:
         form = self.form(expr)
@@ -174,9 +242,7 @@ class Canonicalizer:
 
     def _relate(self, atom: Atom, call: Call) -> None:
         """Record the bounds of an atom that are other forms."""
-        if call.op is ops.MIN or call.op is ops.MAX:
-            atom.extreme = call.op, [self.exact(arg) for arg in call.args]
-        elif call.op is ops.CHECKED_INDEX:
+        if call.op is ops.CHECKED_INDEX:
             atom.most = self.exact(call.args[1]) - 1
         elif call.op in _DIVISIONS and (divisor := self.exact(call.args[1])).is_stable and divisor.interval()[0] >= 0:
             dividend = self.exact(call.args[0])
@@ -231,6 +297,11 @@ class Canonicalizer:
         least, most = range_of(rest)
         if least // divisor == most // divisor:
             return whole + least // divisor if op is ops.FLOORDIV else rest - least // divisor * divisor
+        if digits := _digits(rest, divisor):
+            high, radix, low = digits
+            part = self._divide(op, high, divisor // radix, dtype) if contains(dtype.limits, range_of(high)) else None
+            if part is not None:
+                return whole + part if op is ops.FLOORDIV else part * radix + low
         if not contains(dtype.limits, (least, most)):
             whole, rest, (least, most) = Polynomial(), dividend, range_of(dividend)
         expr = Call(op, (rest.expr(dtype), IntImm(divisor, dtype)), dtype)
@@ -283,7 +354,7 @@ class Canonicalizer:
         return (0, a[1]) if a[0] >= 0 and b[0] >= 0 else None
 
     def lane_forms(self, index: Expr) -> list[Polynomial]:
-        """Canonicalizer between which every lane of an index lies unless it wraps; none, if they are not known."""
+        """Forms between which every lane of an index lies unless it wraps; none, if they are not known."""
         if not index.dtype.is_vector:
             form = self.form(index)
             return [form if index.dtype.kind == "int" and index.dtype.bits >= 32 else self.exact(index)]

@@ -27,7 +27,7 @@ class Atom:
     least: Polynomial | None = None
     most: Polynomial | None = None
     division: tuple[Op, Polynomial, int] | None = None  # for `x // c` and `x % c`
-    extreme: tuple[Op, list[Polynomial]] | None = None  # for T.min and T.max
+    wraps: Polynomial | None = None  # for a sum that may not fit its type
 
 
 Monomial = tuple[Atom, ...]

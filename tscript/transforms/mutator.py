@@ -76,8 +76,8 @@ class AnalyzingMutator:
                 if isinstance(stmt, For):
                     self.facts.bind_loop(stmt)
                     self.facts.learn_entered(stmt)
-                for axis in stmt.axes if isinstance(stmt, Block) else ():
-                    self.facts.bind(axis.var, axis.value)
+                elif isinstance(stmt, Block):
+                    self.facts.bind_own(stmt)
                 condition = stmt.condition if isinstance(stmt, While) else None
                 changes = {"body": (yield self.body(bodies(stmt)["body"], condition))}
         del self.around[depth:]

@@ -6,7 +6,7 @@ from itertools import permutations
 from typing import TypeVar
 
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.dependences import Dependences, Order
 from tscript.analysis.nests import mentions, nested
 from tscript.analysis.wellformed import check_well_formed
 from tscript.arith.analyzer import Analyzer
@@ -251,13 +251,13 @@ class _Site:
 
     def _check_hoistable(self, init: If, loops: list[For], update: Body) -> None:
         updates, inits = (Accesses(nested(loops, body)) for body in (update, (init,)))
-        inner, order = updates.defined | inits.defined, dict[Var, Order]()
+        scope, order = Dependences(self.index_facts, Accesses(nested(loops, (init, *update)))), dict[Var, Order]()
         written = self._written((init, *update))
         pairs = ((a.buffer, b.buffer) for a in updates for b in inits if a.memory is not b.memory)
         meets = any(self._memory(a) is self._memory(b) and self._memory(a) in written for a, b in pairs)
         for loop in loops:
             later = order | {loop.var: Order.LATER}
-            meets = meets or loop.step is not None or may_meet(self.index_facts, updates, inits, inner, later)
+            meets = meets or loop.step is not None or bool(scope.between(updates, inits, [later]))
             order[loop.var] = Order.SAME
         if meets:
             message = "its T.init cannot be moved before the loops, as it may touch what an earlier iteration does"

@@ -11,13 +11,12 @@ from tscript.analysis.control import leaves_early
 from tscript.analysis.layouts import wide
 from tscript.analysis.memory import known_memory
 from tscript.arith.analyzer import Analyzer
-from tscript.arith.polynomials import Monomial, Polynomial, contains
+from tscript.arith.polynomials import Polynomial, contains
 from tscript.arith.ranges import range_of
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT64, UINT64
 from tscript.lowering.context import Context
 from tscript.nodes import Assert, Evaluate, Expr, For, If, Load, PrimFunc, Return, Stmt, Store, Var, build
-from tscript.ops.scalars import wrap
 from tscript.transforms.checks import axis_name, checked_index
 from tscript.transforms.mutator import AnalyzingMutator
 from tscript.transforms.substitute import defined_variables
@@ -116,8 +115,9 @@ class _Checker(AnalyzingMutator):
         if not contains(_NO_WRAP, range_of(ends[-1] - ends[0])):
             return []
         found = self._extremes(ends, size)
-        if not index.dtype.is_vector and (rewrapped := self._rewrapped(index, found.loops)).key != ends[0].key:
-            found = self._extremes(ends := [rewrapped], size, len(found.loops))
+        counters = [loop.var for loop in found.loops]
+        if not index.dtype.is_vector and (unwrapped := self.facts.unwrapped(index, counters)).key != ends[0].key:
+            found = self._extremes(ends := [unwrapped], size, len(found.loops))
         if not (len(found.loops) < len(self.around) or found.may_be_empty or self.may_have_ended):
             self._refuse_certain(access, axis, found.ends)
         if not found.loops or not (target := self._complete(found.loops[-1])):
@@ -164,25 +164,6 @@ class _Checker(AnalyzingMutator):
             found.may_be_empty += [loop] if range_of(last - first)[0] < 0 else []
             found.loops.append(loop)
         return found
-
-    def _rewrapped(self, index: Expr, loops: list[For]) -> Polynomial:
-        """An index with each coefficient of the counters wrapped to its type.
-
-        If the index is in range in every iteration, then no step wraps, and this sum in int64 has the same values.
-        """
-        form, counters = self.facts.form(index), {self.facts.atom(loop.var) for loop in loops}
-        if index.dtype is INT64 or self.facts.exact(index) is form:
-            return form
-        coefficients: dict[Monomial, Polynomial] = {}
-        for monomial, scale in form.terms.items():
-            counting, others = (tuple(a for a in monomial if (a in counters) is side) for side in (True, False))
-            term = Polynomial({others: scale}) if others else scale
-            coefficients[counting] = coefficients.get(counting, Polynomial()) + term
-        total = Polynomial(constant=wrap(form.constant, index.dtype))
-        for counting, coefficient in coefficients.items():
-            wrapped = self.facts.exact(coefficient.expr(index.dtype))
-            total += wrapped * Polynomial({counting: 1}) if counting else wrapped
-        return total
 
     def _complete(self, loop: For) -> _Loop | None:
         if loop.var not in self.complete:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from tscript import ops
 from tscript.analysis.accesses import Access, Accesses, Place
-from tscript.analysis.dependences import Conflict, carried, same_layout
+from tscript.analysis.dependences import Dependences, later_orders, same_layout
 from tscript.analysis.layouts import extent_of, strides_of, wide
 from tscript.arith.analyzer import Analyzer
 from tscript.core.dtypes import BOOL, INT32, INT64, VOID
@@ -134,9 +135,9 @@ def _in_place(func: PrimFunc, used: Mapping[Expr, Buffer], inside: Accesses) -> 
     inputs = [data for data in used if data not in stored]
     if output is None or stored[output.data] > 1 or not inputs:
         return set()
-    loops = next(access.place.loops for access in inside.by_memory[output.data] if access.writes)
-    final = Access(last, Place(loops))  # without its conditions, which the other nests need not share
-    if not loops or any(carried(facts, loop, Accesses([loop]), [final]) is not Conflict.NONE for loop in loops):
+    final = next(access for access in inside.by_memory[output.data] if access.writes)
+    final = replace(final, place=Place(final.place.loops))  # the other nests need not share its conditions
+    if not final.loops or Dependences(facts, inside).among([final], [final], later_orders(final, final)):
         return set()
 
     def follows_output(memory: Expr) -> bool:
@@ -154,7 +155,8 @@ def _in_place(func: PrimFunc, used: Mapping[Expr, Buffer], inside: Accesses) -> 
 def _is_in_step(access: Access, other: Access, facts: Analyzer) -> bool:
     """Whether the two have the same loops and indices, but for the names of their counters."""
     loops, others = access.place.loops, other.place.loops
-    if len(loops) != len(others) or not all(map(is_counted, loops + others)):
+    has_same_rank = len(loops) == len(others) and len(access.node.indices) == len(other.node.indices)
+    if not has_same_rank or not all(map(is_counted, loops + others)):
         return False
     counters = {loop.var: build.cast(its.var, loop.var.dtype) for loop, its in zip(loops, others, strict=True)}
     ours = substitute((*(loop.stop for loop in loops), *access.node.indices), counters)

@@ -96,7 +96,7 @@ def _slots(accesses: list[Access], inside: Accesses, nests: LoopContext) -> dict
 
 def _is_always_read(first: Access, nest: list[For], nests: LoopContext) -> bool:
     """Whether each turn of the whole nest starts by reading the element."""
-    own = Accesses([first.node]).by_memory[first.memory]
+    own = Accesses([first.stmt]).by_memory[first.memory] if isinstance(first.stmt, Store) else []
     is_read = any(not a.writes and not a.place.guards and _key(a.node, nests) == _key(first.node, nests) for a in own)
     return is_read and not first.place.guards and list(first.place.loops) == nest
 

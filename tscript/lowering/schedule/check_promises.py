@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.control import jumps
-from tscript.analysis.dependences import Conflict, carried
-from tscript.analysis.nests import assigned_outside
+from tscript.analysis.dependences import Dependences
 from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
 from tscript.nodes import Break, For, LoopKind, Node, PrimFunc
@@ -30,11 +29,10 @@ def _why_false(loop: For, facts: Analyzer) -> str | None:
     inside = Accesses([loop])
     if any(isinstance(jump, Break) for jump in jumps(loop.body)):
         return "it has a break"
-    if assigned := assigned_outside(loop, inside):
-        return f"its iterations all assign `{assigned[0].name}`"
-    # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
-    tolerated = Conflict.POSSIBLE if loop.kind is LoopKind.PARALLEL else Conflict.NONE
-    for memory, accesses in inside.by_memory.items():
-        if memory not in inside.defined and carried(facts, loop, inside, accesses) > tolerated:
-            return f"its iterations may meet in `{accesses[0].buffer.name}`"
+    for found in Dependences(facts, inside).carried(loop):
+        if found.first.memory in inside.by_variable:
+            return f"its iterations all assign `{found.first.buffer.name}`"
+        # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
+        if found.is_likely or loop.kind is LoopKind.VECTORIZED:
+            return f"its iterations may meet in `{found.first.buffer.name}`"
     return None

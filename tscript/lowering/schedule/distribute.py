@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.dependences import Dependences, Order
 from tscript.analysis.nests import assigned_outside, mentions
 from tscript.lowering.schedule.eligibility import LoopContext, optimization
 from tscript.nodes import Body, For, If, PrimFunc, Stmt, Store
@@ -29,7 +29,7 @@ def _split(loop: Stmt, nests: LoopContext) -> Body:
     for cut in range(1, len(loop.body)):
         before, after = (Accesses([loop.replace(body=part)]) for part in (loop.body[:cut], loop.body[cut:]))
         is_wanted = wanted[cut - 1] or wanted[cut]
-        if is_wanted and not may_meet(nests.facts, before, after, inside.defined, {loop.var: Order.EARLIER}):
+        if is_wanted and not Dependences(nests.facts, inside).between(before, after, [{loop.var: Order.EARLIER}]):
             pieces.append(loop.body[start:cut])
             start = cut
     if not pieces:

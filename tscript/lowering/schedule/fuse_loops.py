@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.dependences import Order, may_meet
+from tscript.analysis.dependences import Dependences, Order
 from tscript.analysis.nests import assigned_outside, has_loops, is_independent, mentions, perfect, stride
 from tscript.core.trampoline import Task, run
 from tscript.lowering.schedule.eligibility import LoopContext, optimization
@@ -68,8 +68,7 @@ def _joined(first: For, second: For, nests: LoopContext) -> Task[For | None]:
     moved = moved.replace(
         body=nests.made(substitute(moved.body, {var: var.replace() for var in defined_variables(moved.body)}))
     )
-    b = Accesses([moved])
-    if may_meet(facts, a, b, a.defined | b.defined, {first.var: Order.EARLIER}):
+    if Dependences(facts, Accesses([first, moved])).between(a, Accesses([moved]), [{first.var: Order.EARLIER}]):
         return None
     parts = [part for part in (first, moved) if is_independent(part, facts)]
     joined = first.replace(body=(yield _fused((*first.body, *moved.body), nests)))

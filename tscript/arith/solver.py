@@ -1,0 +1,79 @@
+"""The way into isl: questions as text, with a cap on the work that each may take."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+_OPERATIONS = 200_000  # isl's own count, so the same question always gets the same answer
+_LOCK = threading.RLock()  # an isl context serves one thread at a time
+
+
+class TooHard(Exception):
+    """isl reached the cap on its work."""
+
+
+@cache
+def _context() -> Any:
+    import islpy
+
+    return islpy.Context()
+
+
+@contextmanager
+def budget(questions: int = 1) -> Iterator[None]:
+    """For work on isl's objects. It raises TooHard past the cost of so many hard questions."""
+    import islpy
+
+    with _LOCK:
+        _context().reset_operations()
+        _context().set_max_operations(_OPERATIONS * questions)
+        try:
+            yield
+        except islpy.Error as error:
+            raise TooHard from error
+
+
+def read(kind: str, text: str) -> Any:
+    """An object of the class `kind`, such as "Set" or "UnionMap". Call it within a `budget`."""
+    import islpy
+
+    return getattr(islpy, kind)(text, context=_context())
+
+
+@lru_cache(maxsize=20_000)
+def is_satisfiable(unknowns: int, formula: str) -> bool | None:
+    """Whether integers `x0`, `x1` and so on can make the formula true. None if that is too hard to tell."""
+    try:
+        with budget():
+            return not _solutions(unknowns, formula).is_empty()
+    except TooHard:
+        return None
+
+
+def solution(unknowns: int, formula: str) -> list[int] | None:
+    """Values that make the formula true, small ones if there are any."""
+    for limit in (8, 4096, 2**64):
+        bounds = "".join(f" and {-limit} <= x{number} <= {limit}" for number in range(unknowns))
+        try:
+            with budget():
+                if not (found := _solutions(unknowns, f"({formula}){bounds}")).is_empty():
+                    return coordinates(found.lexmin() if limit == 8 else found)
+        except TooHard:
+            continue
+    return None
+
+
+def coordinates(points: Any) -> list[int]:
+    """Of one point of an isl set that is not empty."""
+    import islpy
+
+    point, kind = points.sample_point(), islpy.dim_type.set
+    return [int(str(point.get_coordinate_val(kind, number))) for number in range(points.dim(kind))]
+
+
+def _solutions(unknowns: int, formula: str) -> Any:
+    return read("Set", f"{{ [{', '.join(f'x{number}' for number in range(unknowns))}] : {formula} }}")
