@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+import tscript
 from tscript.core.options import Options
-from tscript.machine import Caches, machine_for, typical_machine
+from tscript.machine import MINIATURE, Caches, machine_for, typical_machine
 from tscript.machine.caches import host_caches
 from tscript.machine.toolchain import find_compiler
 
@@ -40,6 +41,18 @@ def test_an_arm_cpu():
 
 def test_without_a_compiler_it_is_typical():
     assert machine_for(Options(compiler="no-such-compiler", vector_bits=256)) == typical_machine(256)
+
+
+def test_a_miniature_cpu_shares_a_small_loop_between_threads():
+    text = "@T.prim_func\ndef f(A: T.Buffer((64,))):\n    for i in range(64):\n        A[i] += 1\n"
+    usual, small = (tscript.lower(tscript.parse(text), "schedule", cpu=cpu).script() for cpu in ("native", MINIATURE))
+    assert "T.parallel" in small and "T.parallel" not in usual
+
+
+@pytest.mark.parametrize(("command", "is_optimized"), [("cc", True), ("cc -O0", False)])
+def test_the_compiler_may_name_its_own_level(command, is_optimized):
+    compiler = find_compiler(command)
+    assert ("__OPTIMIZE__" in compiler.ask(*compiler.flags(Options()), "-dM", "-E", "-x", "c", "-")) == is_optimized
 
 
 def test_caches_that_linux_does_not_report_stay_typical(tmp_path):

@@ -2,6 +2,6 @@
 
 from tscript.machine.caches import Caches
 from tscript.machine.records import DotProduct, Machine
-from tscript.machine.targets import machine_for, typical_machine
+from tscript.machine.targets import MINIATURE, machine_for, typical_machine
 
-__all__ = ["Caches", "DotProduct", "Machine", "machine_for", "typical_machine"]
+__all__ = ["MINIATURE", "Caches", "DotProduct", "Machine", "machine_for", "typical_machine"]

@@ -39,6 +39,7 @@ class Machine:
     features: frozenset[str]  # such as "avx2" or "neon"; `targets.py` lists them
     vector_bits: int
     caches: Caches
+    task_work: int = 150_000  # scalar operations that pay for waking a thread: some ten microseconds of vector code
 
     def has(self, *features: str) -> bool:
         """Whether it has any of these."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from dataclasses import replace
 from functools import cache
 
 from tscript.core.diagnostics import BuildError
@@ -10,6 +11,8 @@ from tscript.core.options import NATIVE, Options
 from tscript.machine.caches import Caches, host_caches
 from tscript.machine.records import Machine
 from tscript.machine.toolchain import Compiler, find_compiler
+
+MINIATURE = "miniature"  # a CPU to lower for, on which tiles and threads pay at sizes that the interpreter can run
 
 _FEATURE_MACROS = {
     "sse2": "__SSE2__",
@@ -33,6 +36,7 @@ _TYPICAL = {
     512: Machine(_AVX2 | {"avx512f", "avx512bw"}, 512, Caches(32 << 10, 1 << 20, 16 << 20)),
 }
 _NEON_CACHES = Caches(64 << 10, 512 << 10, 4 << 20)
+_MINIATURE_CACHES = Caches(256, 1 << 10, 4 << 10)
 _ARCHITECTURE_MACROS = {"x86_64": "__x86_64__", "aarch64": "__aarch64__"}
 
 
@@ -43,6 +47,8 @@ def typical_machine(vector_bits: int) -> Machine:
 
 def machine_for(options: Options) -> Machine:
     """The target of the options' compiler and CPU. Lowering needs no compiler: without one, it is a typical CPU."""
+    if options.cpu == MINIATURE:
+        return replace(machine_for(replace(options, cpu=NATIVE)), caches=_MINIATURE_CACHES, task_work=16)
     try:
         compiler = find_compiler(options.compiler, options.cpu)
     except BuildError:

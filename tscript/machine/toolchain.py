@@ -15,8 +15,9 @@ from pathlib import Path
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import NATIVE, Options
 
+_OPTIMIZING = ("-O2", "-ftree-vectorize")
 # Not -fno-trapping-math, with which gcc 12 makes -0.0 of `(float)(int)-0.5`.
-_COMPILING = ("-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-strict-aliasing", "-fPIC")
+_COMPILING = ("-fno-math-errno", "-fno-strict-aliasing", "-fPIC")
 _PREPROCESS_NOTHING = ("-E", "-x", "c", os.devnull)
 _SHOWN_LINES = 20
 
@@ -36,7 +37,8 @@ class Compiler:
         return 256 if self.defines("__AVX2__") else 128
 
     def flags(self, options: Options) -> list[str]:
-        flags = list(_COMPILING)
+        has_level = any(re.fullmatch("-O[0-3g]", word) for word in self.command)
+        flags = [*(() if has_level else _OPTIMIZING), *_COMPILING]
         flags += ["-ffp-contract=off", "-fno-builtin"] if options.exact else ["-ffp-contract=fast"]
         if self.defines("__x86_64__"):
             # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -134,11 +134,29 @@ def have_overlap(args: Arguments) -> bool:
     return any(len(stretch.positions) > 1 for stretch in _stretches(args))
 
 
-def copied(args: Arguments) -> list[Any]:
-    """With new arrays, which have the strides of the old ones and overlap as they do."""
+def overlaps_itself(arg: object) -> bool:
+    if not isinstance(arg, np.ndarray) or arg.flags.forc:
+        return False
+    offsets = np.tensordot(arg.strides, np.indices(arg.shape), 1)
+    return bool(np.unique(offsets).size < arg.size)
+
+
+def share_memory(args: Arguments) -> bool:
+    return have_overlap(args) or any(map(overlaps_itself, args))
+
+
+def _zeros(size: int) -> Any:
+    return np.zeros(size, np.uint8)
+
+
+def copied(args: Arguments, allocate: Callable[[int], Any] = _zeros) -> list[Any]:
+    """With new arrays, which have the strides of the old ones and overlap as they do. `allocate` gives their bytes."""
     copies = list(args)
+    for position, old in enumerate(args):
+        if isinstance(old, np.ndarray) and not old.size:
+            copies[position] = np.ndarray(old.shape, old.dtype, allocate(0), 0, old.strides)
     for stretch in _stretches(args):
-        memory = np.zeros(stretch.stop - stretch.start, np.uint8)
+        memory = allocate(stretch.stop - stretch.start)
         for position in stretch.positions:
             old = args[position]
             copies[position] = np.ndarray(old.shape, old.dtype, memory, old.ctypes.data - stretch.start, old.strides)
@@ -165,4 +183,6 @@ def _described(arg: object) -> str:
     if not isinstance(arg, np.ndarray):
         return repr(arg)
     kind = f"{arg.dtype}{list(arg.shape)}"
+    if not arg.flags.c_contiguous:
+        kind += f" with the strides {[stride // arg.itemsize for stride in arg.strides]}"
     return f"{kind} {arg.tolist()}" if arg.size <= _MOST_SHOWN else kind

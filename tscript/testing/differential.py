@@ -11,14 +11,15 @@ from typing import Any
 from tscript import ops
 from tscript.analysis.wellformed import IllFormed, check_well_formed
 from tscript.core.diagnostics import ScriptError, listed
-from tscript.driver import Passes, lower_in_stages, with_callees
+from tscript.driver import Passes, lower_in_stages, resolve_options, with_callees
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
-from tscript.lowering.pipeline import PASS_NAMES, PassError, UserPass, is_past, recorded_options
+from tscript.lowering.context import Note
+from tscript.lowering.pipeline import PASS_NAMES, PassError, UserPass, is_past, recorded_options, stages
 from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, Program, as_module
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import walk
-from tscript.testing.arguments import Arguments, describe, generated_arguments
+from tscript.testing.arguments import Arguments, describe, generated_arguments, share_memory
 from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, built, difference, interpreted
 
 SOURCE, BACK_END = "source", "C back end"
@@ -98,6 +99,7 @@ class Comparison:
         for trial in self.trials:
             trial.race = (SOURCE, trial.expected.race) if trial.expected.race else None
         self.changed: list[str] = []  # the passes that changed the function
+        self.notes: list[Note] = []  # what they said that they did
         self.refusal: ScriptError | None = None  # rightly, since every trial fails
         self._done: str | None = None
 
@@ -109,12 +111,13 @@ class Comparison:
 
     def through_passes(self, passes: Passes = (), *, each: bool = True, until: str | None = None) -> Finding | None:
         """Lowers it, and interprets each stage that differs from the one before, or else only the last."""
+        own = [each if isinstance(each, UserPass) else UserPass(each) for each in passes]
         try:
-            for stage, module in lower_in_stages(self.source, passes, **self.options):
-                before, self.lowered, self._done = self.lowered, as_module(module), stage
+            for stage, module in stages(self.source, resolve_options(self.source, self.options), own, self.notes):
+                before, self.lowered, self._done = self.lowered, module, stage
                 if has_changed := not _is_same(before, self.lowered):
                     self.changed.append(stage)
-                must_catch = stage == "check_bounds" and any(trial.expected.strayed for trial in self.trials)
+                must_catch = stage == ("check_bounds" if each else _BEFORE_BOUNDS) and self._strays()
                 if ((each and has_changed) or must_catch) and (finding := self._interpret(stage)):
                     return finding
                 if stage == until:
@@ -128,15 +131,17 @@ class Comparison:
             if all(trial.expected.error for trial in self.trials):
                 self.refusal = error
                 return None
-            return self.found(self._following(passes), "refusal", str(error))
+            return self.found(self._following(own), "refusal", str(error))
         except Exception as error:
             trace = "".join(traceback.format_exception(error, limit=-2)).strip()
-            return self.found(self._following(passes), "crash", trace)
+            return self.found(self._following(own), "crash", trace)
         return (None if each else self._interpret(PASS_NAMES[-1])) or self._lasting_race()
 
-    def _following(self, passes: Passes) -> str:
+    def _strays(self) -> bool:
+        return any(trial.expected.strayed for trial in self.trials)
+
+    def _following(self, own: Sequence[UserPass]) -> str:
         """The pass that has not finished."""
-        own = [each if isinstance(each, UserPass) else UserPass(each) for each in passes]
         order = [each.name for each in own if each.after is None]
         for before, name in zip((None, *PASS_NAMES), PASS_NAMES, strict=False):
             order += [] if is_past(self.source, before) else [name]
@@ -188,6 +193,10 @@ class Comparison:
 
     def _compare(self, stage: str, trial: Trial, got: Outcome) -> Finding | None:
         want, func = trial.expected, self.source[self.name]
+        if got.crash:
+            return self.found(stage, "crash", got.crash, trial)
+        if got.error == "ValueError" and "overlap" in got.message and share_memory(trial.args):
+            return None
         names = [f"argument {n}" for n in range(len(trial.args))] if func.is_packed else [p.name for p in func.params]
         report = difference(want, got, names, self.tolerance)
         if report is None or (want.error and got.error and got.error in _failures(self.source)):
@@ -198,13 +207,14 @@ class Comparison:
     def calls(self) -> list[tuple[str, Arguments]]:
         return [(self.symbol, trial.args) for trial in self.trials]
 
-    def in_c(self, outcomes: Sequence[Outcome] | None = None) -> Finding | None:
+    def in_c(self, outcomes: Sequence[Sequence[Outcome]] | None = None) -> Finding | None:
         """Compares what its `calls` did in a build of `lowered`. Without those outcomes, this builds it."""
         try:
             outcomes = built(self.lowered, self.calls) if outcomes is None else outcomes
         except BuildFailed as error:
             return self.crashed(str(error))
-        findings = (self._compare(BACK_END, *pair) for pair in zip(self.trials, outcomes, strict=True))
+        pairs = zip(self.trials, outcomes, strict=True)
+        findings = (self._compare(BACK_END, trial, outcome) for trial, turns in pairs for outcome in turns)
         return next(filter(None, findings), None)
 
 

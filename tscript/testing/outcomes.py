@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import faulthandler
 import io
 import multiprocessing
 import os
 import signal
 import tempfile
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,9 +22,12 @@ from tscript.driver import build
 from tscript.interpreter.machine import Machine, Translations
 from tscript.nodes import IRModule, PrimFunc
 from tscript.testing.arguments import Arguments, copied
+from tscript.testing.guards import Guarded
 
 DEFAULT_STEPS = 5_000_000
 _SECONDS_TO_RUN = 20  # far more than C needs for what the interpreter could finish
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,13 @@ class Outcome:
     strayed: bool = False  # the error is an access out of range which the IR does not check
     race: str | None = None
     steps: int = 0
+    crash: str | None = None  # how a build ended its process, or strayed from its arrays
 
     def __str__(self) -> str:
         return f"raises {self.error} ({self.message})" if self.error else "succeeds"
 
 
 def _outcome(function: Callable[..., Any], args: Arguments) -> Outcome:
-    args = copied(args)
     try:
         result = function(*args)
     except ScriptError:
@@ -53,51 +58,85 @@ def _outcome(function: Callable[..., Any], args: Arguments) -> Outcome:
         result = np.from_dlpack(result).copy()
     elif not isinstance(result, int | float | str | None):
         result = "an object"
-    return Outcome(result, tuple(arg if isinstance(arg, np.ndarray) else None for arg in args))
+    return Outcome(result, tuple(arg.copy() if isinstance(arg, np.ndarray) else None for arg in args))
 
 
 def interpreted(code: Translations, func: PrimFunc, args: Arguments, steps: int) -> Outcome:
     """A script that cannot run, or that reads what was never written, raises its ScriptError."""
     machine = Machine(code, steps, allow_races=True)
     with redirect_stdout(io.StringIO()):
-        outcome = _outcome(lambda *copies: machine.call(func, copies), args)
+        outcome = _outcome(lambda *copies: machine.call(func, copies), copied(args))
     race = None if machine.race is None else str(machine.race)
     return replace(outcome, strayed=machine.strayed, race=race, steps=steps - machine.budget)
 
 
 class BuildFailed(Exception):
-    """The C could not be made or compiled, or it crashed."""
+    """The C could not be made or compiled."""
 
 
-def built(module: IRModule, calls: Sequence[tuple[str, Arguments]]) -> list[Outcome]:
-    """Builds lowered IR and calls it, in a process of its own, so that a crash is only a finding."""
-    forking = multiprocessing.get_context("fork")
-    receiver, sender = forking.Pipe(duplex=False)
+def built(module: IRModule, calls: Sequence[tuple[str, Arguments]]) -> list[list[Outcome]]:
+    """Builds lowered IR, and makes each call twice: with a guard page before each array, and with one after it.
 
-    def work(cache: str) -> None:
+    That happens in other processes, so that a crash is only an outcome.
+    """
+
+    def work(cache: str) -> Iterator[list[list[Outcome]] | str]:
         os.environ["TSCRIPT_CACHE"] = cache
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         try:
             functions = build(module)
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(_SECONDS_TO_RUN)
-            sender.send([_outcome(functions[name], args) for name, args in calls])
+            yield _survived([partial(_guarded, functions[name], args) for name, args in calls])
         except Exception as error:
-            sender.send("".join(traceback.format_exception(error, limit=-2)).strip())
+            yield "".join(traceback.format_exception(error, limit=-2)).strip()
 
-    with tempfile.TemporaryDirectory(prefix="tscript-") as cache, receiver:
+    with tempfile.TemporaryDirectory(prefix="tscript-") as cache:
+        answers, ending = _forked(work(cache))
+    if not answers or isinstance(answers[0], str):
+        raise BuildFailed(answers[0] if answers else f"the build ended its process with {ending}")
+    return answers[0]
+
+
+def _guarded(function: Callable[..., Any], args: Arguments) -> list[Outcome]:
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_SECONDS_TO_RUN)
+    outcomes = []
+    for at_end in (False, True):
+        guarded = Guarded(args, at_end)
+        outcome = _outcome(function, guarded.args)
+        outcomes.append(outcome if guarded.is_intact() else Outcome(crash="it wrote outside its arrays"))
+    return outcomes
+
+
+def _survived(calls: Sequence[Callable[[], list[Outcome]]]) -> list[list[Outcome]]:
+    """One process makes all of the calls. After a crash, a new one makes the rest."""
+    faulthandler.disable()
+    outcomes: list[list[Outcome]] = []
+    while len(outcomes) < len(calls):
+        done, ending = _forked(call() for call in calls[len(outcomes) :])
+        outcomes += done
+        if len(outcomes) < len(calls):
+            outcomes.append([Outcome(crash=f"the built function ended its process with {ending}")])
+    return outcomes
+
+
+def _forked(items: Iterable[Item]) -> tuple[list[Item], str]:
+    """The items, as far as a child process could compute them, and how that ended."""
+    forking = multiprocessing.get_context("fork")
+    receiver, sender = forking.Pipe(duplex=False)
+
+    def work() -> None:
+        for item in items:
+            sender.send(item)
+
+    received: list[Item] = []
+    with receiver, suppress(EOFError):
         with sender:
-            (child := forking.Process(target=work, args=(cache,))).start()
-        try:
-            answer = receiver.recv()
-        except EOFError:
-            answer = None
-        child.join()
-    if isinstance(answer, list):
-        return answer
+            (child := forking.Process(target=work)).start()
+        while True:
+            received.append(receiver.recv())
+    child.join()
     status = child.exitcode or 0
-    ending = f"the signal {signal.Signals(-status).name}" if status < 0 else f"the status {status}"
-    raise BuildFailed(answer or f"the built function ended its process with {ending}")
+    return received, f"the signal {signal.Signals(-status).name}" if status < 0 else f"the status {status}"
 
 
 def difference(want: Outcome, got: Outcome, names: Sequence[str], tolerance: float | None) -> str | None:

@@ -14,7 +14,6 @@ from tscript.nodes import Body, Expr, For, Let, LoopKind, Stmt, Var, build
 from tscript.transforms.loops import ceiling, constant_count, counted
 from tscript.transforms.substitute import defined_variables, refresh
 
-TASK_WORK = 150_000  # scalar operations: some ten microseconds of vector code
 ENOUGH_TASKS = 16
 _BLOCK = 256  # iterations of an innermost loop: whole vectors and cache lines, whatever the dtype
 
@@ -46,12 +45,14 @@ def _enough_for_threads(loops: Sequence[For]) -> Sequence[For]:
 
 
 def _in_blocks(loop: For, each: Polynomial, nests: LoopContext) -> Body | None:
+    size = min(_BLOCK, nests.context.machine.task_work)
+
     def block(counters: list[Var]) -> Iterable[Stmt]:
-        first = counters[0] * _BLOCK
-        count = build.apply(ops.MIN, loop.stop - first, _BLOCK)
+        first = counters[0] * size
+        count = build.apply(ops.MIN, loop.stop - first, size)
         yield counted(loop.var.name, count, lambda lane: refresh(loop.body, {loop.var: first + lane}), loop.kind)
 
-    return in_tasks([ceiling(loop.stop, _BLOCK)], each * _BLOCK, block, loop, nests)
+    return in_tasks([ceiling(loop.stop, size)], each * size, block, loop, nests)
 
 
 def in_tasks(
@@ -62,9 +63,9 @@ def in_tasks(
     nests: LoopContext,
 ) -> Body | None:
     """One parallel loop over every combination of `counts`, each of which costs `each`. None if that cannot pay."""
-    facts, name = nests.facts, origin.var.name
+    facts, name, task_work = nests.facts, origin.var.name, nests.context.machine.task_work
     total = build.product(build.apply(ops.MAX, count, 0) for count in counts)
-    if range_of(facts.form(total) * each)[1] < 2 * TASK_WORK:
+    if range_of(facts.form(total) * each)[1] < 2 * task_work:
         return None
 
     def task(number: Expr) -> Iterable[Stmt]:
@@ -75,7 +76,7 @@ def in_tasks(
         return nests.made([counted(name, facts.canonical(total), task, LoopKind.PARALLEL).replace(span=origin.span)])
     nests.say(origin, f"shared the loop over `{name}` between threads, where the sizes give them enough work")
     grain = Var("grain", INT64)
-    size = build.apply(ops.MAX, build.apply(ops.FLOORDIV, TASK_WORK, build.apply(ops.MAX, each.expr(INT64), 1)), 1)
+    size = build.apply(ops.MAX, build.apply(ops.FLOORDIV, task_work, build.apply(ops.MAX, each.expr(INT64), 1)), 1)
 
     def group(number: Var) -> Iterable[Stmt]:
         count = build.apply(ops.MIN, total - number * grain, grain)

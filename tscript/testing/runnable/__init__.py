@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from tscript.machine import MINIATURE
+from tscript.testing.runnable.kernels import kernel_sample
 from tscript.testing.runnable.mixed import mixed_sample
 from tscript.testing.runnable.nests import nest_sample
 from tscript.testing.runnable.samples import Dice, Sample
@@ -10,6 +14,12 @@ DEFAULT_WORK = 400
 
 
 def sample(seed: int, work: int = DEFAULT_WORK) -> Sample:
-    """`work` is about the most iterations that a nest may have."""
-    dice = Dice(seed)
-    return mixed_sample(dice, f"f{seed}") if seed % 2 else nest_sample(dice, f"f{seed}", work)
+    """A script, and several sets of arguments for it. `work` is about the most iterations that a nest may have."""
+    dice, name = Dice(seed), f"f{seed}"
+    if seed % 5 == 0:
+        made = nest_sample(dice, name, work)
+    elif seed % 5 == 1:
+        made = mixed_sample(dice, name)
+    else:
+        made = kernel_sample(dice, name, work)
+    return made if dice.one_in(3) else replace(made, cpu=MINIATURE)

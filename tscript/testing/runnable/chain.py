@@ -29,6 +29,9 @@ class Size:
     def __add__(self, extra: int) -> Size:
         return replace(self, value=self.value + extra, extra=self.extra + extra)
 
+    def at(self, symbols: dict[str, int]) -> int:
+        return symbols[self.symbol] + self.extra if self.symbol in symbols else self.value
+
     def __str__(self) -> str:
         return f"({self.symbol} + {self.extra})" if self.symbol and self.extra else self.symbol or str(self.value)
 
@@ -78,20 +81,21 @@ class Chain:
             f"{each.name.lower()}: T.handle" if symbols else buffer_parameter(each.name, _values(each), self.dtype)
             for each in passed
         ]
-        args = [self.data(tensor) for tensor in passed]
+        args = [self.data(tensor, symbols) for tensor in passed]
         shift = dice.choice((0, 0, 0, 1, -1, 5))
         # Feeding results back in could make a sum inexact.
         overlaps = dice.one_in(6) and (self.exact or "int" in self.dtype or (in_place and shift == 0))
         if overlaps:
-            text.features.add("overlapping arguments")
             args[0], args[-1] = overlapped(args[0], args[-1], shift)
-        text.features.add("exact mode" if self.exact else "default mode")
-        options = {"exact": self.exact, "vector_bits": dice.vector_bits()}
+        # Smaller sizes keep the sums exact.
+        small = {symbol: dice.size(value) for symbol, value in symbols.items()}
+        fits = symbols and all(size.at(small) >= 0 for tensor in self.made + passed for size in tensor.shape)
+        more = [[self.data(tensor, small) for tensor in passed]] if fits else []
         source = IMPORT + text.function(name, params)
-        return Sample(source, name, args, options, frozenset(text.features), self.tolerance)
+        return Sample(source, name, args, dice.options(self.exact), frozenset(text.features), self.tolerance, more)
 
-    def data(self, tensor: Tensor) -> Any:
-        numbers, shape = self.dice.numbers, _values(tensor)
+    def data(self, tensor: Tensor, symbols: dict[str, int]) -> Any:
+        numbers, shape = self.dice.numbers, [size.at(symbols) for size in tensor.shape]
         if "float" in self.dtype and not self.has_whole_data:
             return numbers.uniform(-2, 2, shape).astype(self.dtype)
         return numbers.integers(-GREATEST_DATUM, GREATEST_DATUM + 1, shape).astype(self.dtype)

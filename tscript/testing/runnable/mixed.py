@@ -54,12 +54,8 @@ class _Program:
         scalars = [("x", dice.choice(terms.types))] * dice.one_in(2)
         params = [buffer_parameter(each.name, each.shape, each.dtype) for each in arrays]
         params += [f"{name}: T.{dtype}" for name, dtype in scalars] + ["s: T.string"] * (self.result == "string")
-        args: list[Any] = [terms.data(each.dtype, tuple(map(self.extents.__getitem__, each.shape))) for each in arrays]
-        args += [terms.data(dtype, ()).item() for _, dtype in scalars]
-        args += [dice.choice(("", "é", "rather long text"))] * (self.result == "string")
-        if arrays[1].dtype == arrays[2].dtype and dice.one_in(6):
-            self.note("overlapping arguments")
-            args[1:3] = overlapped(args[1], args[2], dice.choice((0, 0, 1, -1, 2)))
+        others = {size: dice.size(9) if isinstance(size, str) else size for size in self.extents}
+        args, more = (self.arguments(arrays, scalars, extents) for extents in (self.extents, others))
         for axis, size in enumerate(self.sizes):
             if isinstance(size, str):
                 self.note("symbolic sizes")
@@ -75,8 +71,16 @@ class _Program:
             self.leave(names)
         source = IMPORT + _HELPER.format(name=names.helper) * ("calls" in text.features)
         source += "".join(self.readers) + text.function(self.name, params, self.annotation())
-        options = {"exact": True, "vector_bits": dice.vector_bits()}
-        return Sample(source, self.name, args, options, frozenset(text.features))
+        return Sample(source, self.name, args, dice.options(exact=True), frozenset(text.features), more_args=[more])
+
+    def arguments(self, arrays: list[Array], scalars: list[tuple[str, str]], extents: dict[Size, int]) -> list[Any]:
+        dice, terms = self.dice, self.terms
+        args: list[Any] = [terms.data(each.dtype, tuple(extents[size] for size in each.shape)) for each in arrays]
+        args += [terms.data(dtype, ()).item() for _, dtype in scalars]
+        args += [dice.choice(("", "é", "rather long text"))] * (self.result == "string")
+        if arrays[1].dtype == arrays[2].dtype and dice.one_in(6):
+            args[1:3] = overlapped(args[1], args[2], dice.choice((0, 0, 1, -1, 2)))
+        return args
 
     def annotation(self) -> str:
         if self.result == "string" and self.dice.one_in(3):

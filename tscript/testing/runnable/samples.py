@@ -10,9 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from tscript.core.options import NATIVE
 from tscript.nodes import Program
 from tscript.parser import parse
 from tscript.testing.arguments import Arguments
+
+_TILES = (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)
+_SIZES = (0, 0, 1, 1, 1, 2, 2, 3, *(tile + step for tile in _TILES for step in (-1, 0, 1)))
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,13 @@ class Sample:
     options: dict[str, Any]
     features: frozenset[str] = field(repr=False)
     tolerance: float = 0.0  # where it is not built with `exact`
+    more_args: Sequence[Arguments] = field(default=(), repr=False)  # for further calls
+    is_python: bool = False  # Python can run the text, on NumPy's arrays
+    cpu: str = NATIVE  # to lower it for
+
+    @property
+    def allowed_error(self) -> float | None:
+        return None if self.options["exact"] else self.tolerance
 
     @property
     def program(self) -> Program:
@@ -39,9 +50,14 @@ class Dice(random.Random):
     def one_in(self, count: int) -> bool:
         return self.random() * count < 1
 
-    def vector_bits(self) -> int:
-        """Narrow vectors come most often, since small programs fill them."""
-        return self.choice((128, 128, 128, 256, 256, 512))
+    def size(self, most: int, least: int = 0) -> int:
+        """Empty, tiny, or around the width of a vector or a tile."""
+        return self.choice([size for size in _SIZES if least <= size <= max(most, least)])
+
+    def options(self, exact: bool) -> dict[str, Any]:
+        """One mode of lowering. Narrow vectors come most often, since small programs fill them."""
+        modes = {"exact": exact, "checked": not self.one_in(4), "optimize": not self.one_in(6)}
+        return modes | {"vector_bits": self.choice((128, 128, 128, 256, 256, 512))}
 
 
 class Text:
@@ -69,8 +85,9 @@ class Text:
         self._count += 1
         return f"{stem}{self._count}"
 
-    def function(self, name: str, params: Sequence[str], result: str = "") -> str:
-        return "\n".join(["@T.prim_func", f"def {name}({', '.join(params)}){result}:", *self.lines, ""])
+    def function(self, name: str, params: Sequence[str], result: str = "", is_private: bool = False) -> str:
+        decorator = "@T.prim_func" + "(private=True)" * is_private
+        return "\n".join([decorator, f"def {name}({', '.join(params)}){result}:", *self.lines, ""])
 
 
 IMPORT = "from tscript import tir as T\n\n"
