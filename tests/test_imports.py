@@ -13,7 +13,7 @@ ROOT = Path(tscript.__file__).parent
 ROWS = """
     core, ops, nodes, arith, analysis, dialects,
     syntax, reading parser, writing printer,
-    machine, transforms, schedule, autoschedule, graph, lowering, interpreter, backend_c, runtime, driver,
+    machine, transforms, schedule, autoschedule, graph, lowering, interpreter, backend_c, runtime, building, driver,
     tir tirx ir passes, testing, tools, cli, __main__ __init__
 """
 LAYERS = {name: number for number, row in enumerate(ROWS.split(",")) for name in row.split()}

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.calls import uncalled
-from tscript.analysis.effects import Effects, reachable
-from tscript.analysis.signatures import Signature, signature_of
-from tscript.backend_c.emitter import CFiles, emit
-from tscript.backend_c.externs.checks import check_externs, without_const_arguments
+from tscript.analysis.effects import reachable
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
+from tscript.backend_c.weights import SUFFIX as WEIGHTS_SUFFIX
+from tscript.building.library import Library, Progress
 from tscript.core.cache import write_whole
 from tscript.core.diagnostics import BuildError, ScriptError, listed
 from tscript.core.options import Options
@@ -25,7 +23,6 @@ from tscript.lowering.pipeline import UserPass, made_public, recorded_options, r
 from tscript.machine.toolchain import find_compiler
 from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
 from tscript.runtime.library import Module, open_library
-from tscript.runtime.manifest import Manifest
 
 if TYPE_CHECKING:
     from tscript.runtime.interpreted import InterpretedModule
@@ -72,7 +69,7 @@ def _shaped_like(node: PrimFunc | IRModule, lowered: IRModule) -> PrimFunc | IRM
     return lowered[lowered.names[0]] if isinstance(node, PrimFunc) and len(lowered.names) == 1 else lowered
 
 
-def build(node: PrimFunc | IRModule, **options: Any) -> Module:
+def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **options: Any) -> Module:
     """Compile IR of any stage, and load it: `build(node)["name"](*args)`.
 
     `exact=True` rounds as the interpreter does, with no fused multiply-add, regrouping or vector math.
@@ -80,9 +77,10 @@ def build(node: PrimFunc | IRModule, **options: Any) -> Module:
     `compiler` and `cpu` choose the target, and `vector_bits` is its vector width unless it is given.
     Calls of C functions are checked against `headers`, which are read with `include_dirs` and `defines`.
     `sources`, `libraries` and `library_dirs` are linked.
+    `progress(done, total)` is called as the parts of a module are compiled.
     """
-    files, manifest, resolved = generate(node, options)
-    return Module(Linker(resolved, meanwhile=lambda: import_module("tvm_ffi")).library(files.source), manifest)
+    library = _library(node, options)
+    return Module(library.linked(Linker.library, progress, lambda: import_module("tvm_ffi")), library.manifest)
 
 
 def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
@@ -95,7 +93,9 @@ def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
     return InterpretedModule(_with_an_entry(as_module(node)))
 
 
-def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: Any) -> Path:
+def export(
+    node: PrimFunc | IRModule, path: str | os.PathLike[str], *, progress: Progress | None = None, **options: Any
+) -> Path:
     """Write a `.so`, `.a`, `.o` or `.c` file, and its header beside it. Gives the header's path.
 
     The C functions of `libgemm.so` and of `gemm.c` are called `gemm_NAME`. The options are those of `build`.
@@ -103,12 +103,16 @@ def export(node: PrimFunc | IRModule, path: str | os.PathLike[str], **options: A
     output = Path(path)
     if output.suffix not in OUTPUT_SUFFIXES:
         raise ValueError(f"the output must end in {listed(OUTPUT_SUFFIXES, 'or')}, and {output} does not")
-    files, _, resolved = generate(node, options, _prefix(output))
+    library = _library(node, options, _prefix(output))
     header = output.with_suffix(".h")
-    _check_not_an_input([output, header], resolved)
-    link = _LINKED.get(output.suffix)
-    write_whole(output, link(Linker(resolved), files.source).read_bytes() if link else os.fsencode(files.source))
-    write_whole(header, files.header.encode())
+    _check_not_an_input([output, header], library.options)
+    if link := _LINKED.get(output.suffix):
+        write_whole(output, library.linked(link, progress).read_bytes())
+    else:
+        write_whole(output, os.fsencode(library.c_file()))
+        if library.weights:
+            write_whole(Path(f"{output}{WEIGHTS_SUFFIX}"), b"".join(library.weights.chunks()))
+    write_whole(header, library.header.encode())
     return header
 
 
@@ -139,30 +143,15 @@ def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
     return Options.of(chosen)
 
 
-def generate(
-    node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX
-) -> tuple[CFiles, Manifest, Options]:
-    """The C of a program, what it says about itself, and the options to compile it with."""
+def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
+    """The C of a program, as one file."""
+    return _library(node, given).c_file()
+
+
+def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
     module = as_module(node)
-    functions = _with_an_entry(module)
-    module = IRModule(tuple(functions.values()), module.attrs)
-    options = resolve_options(module, given)
-    prototypes = check_externs(functions, options)
-    lowered = run_pipeline(module, options)
-    signatures = _signatures(without_const_arguments(functions, prototypes), lowered)
-    entries = [func.entry_name for func in lowered.prim_funcs.values() if func.symbol and func.is_packed]
-    manifest = Manifest({name: signatures.get(name) for name in entries}, node.script(), asdict(options))
-    return emit(lowered, prefix, manifest.to_json(), signatures, options, prototypes), manifest, options
-
-
-def _signatures(functions: Mapping[str, PrimFunc], lowered: IRModule) -> dict[str, Signature]:
-    """By symbol, those of the public functions as they were written, with the results that lowering found."""
-    effects = Effects(functions)
-    return {
-        func.symbol: signature_of(func, effects, lowered[name].result)
-        for name, func in functions.items()
-        if func.symbol and not func.is_packed
-    }
+    module = IRModule(tuple(_with_an_entry(module).values()), module.attrs)
+    return Library(module, node.script(), resolve_options(module, given), prefix)
 
 
 def with_callees(program: Program, name: str) -> Program:

@@ -59,6 +59,7 @@ from tscript.nodes import (
     StringImm,
     Target,
     Var,
+    Weight,
     While,
 )
 from tscript.nodes.build import apply, cast, const, new_buffer, store
@@ -124,6 +125,7 @@ __all__ = [
     "Target",
     "UserPass",
     "Var",
+    "Weight",
     "While",
     "apply",
     "cast",

@@ -1006,6 +1006,9 @@ void: Any
 def vscale() -> Any:
     """How many times 128 bits a scalable vector has. It is not built."""
 
+def weight(name: Any, shape: Any, dtype: Any) -> Any:
+    """A pointer to a named array that the library holds. A build takes its elements from `params`."""
+
 def where(predicate: Any) -> Any:
     """Runs the block only where a condition on the outer loops holds."""
 

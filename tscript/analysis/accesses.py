@@ -139,9 +139,7 @@ def is_first_iteration(block: Block) -> Expr:
 class Accesses:
     """`facts` knows the views around the statements, and `calls` what the module's functions do."""
 
-    def __init__(
-        self, roots: Iterable[Node], facts: Canonicalizer | None = None, calls: Effects | None = None
-    ) -> None:
+    def __init__(self, roots: Iterable[Node], facts: Canonicalizer | None = None, calls: Effects | None = None) -> None:
         self.by_memory: dict[Expr, list[Access]] = {}
         self.by_variable: dict[Expr, list[Access]] = {}
         self.escaped: set[Expr] = set()  # memory whose address is used

@@ -6,11 +6,26 @@ from collections.abc import Iterator, Mapping
 
 from tscript import ops
 from tscript.analysis.calls import callees_first, callees_of, callers_in
-from tscript.nodes import Assign, Call, Expr, FuncCall, Let, Load, Local, MatchBuffer, Node, PrimFunc, Store, Var
+from tscript.nodes import (
+    Assign,
+    Call,
+    Expr,
+    FuncCall,
+    Let,
+    Load,
+    Local,
+    MatchBuffer,
+    Node,
+    PrimFunc,
+    Store,
+    StringImm,
+    Var,
+)
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Effect
 
 Functions = Mapping[str, PrimFunc]
+MAKE_TUPLE, MAKE_SHAPE = "ffi.Array", "ffi.Shape"  # in the FFI's registry
 # These write only what the function itself owns.
 _BOOKKEEPING = (ops.NEW_TENSOR, ops.RETAIN, ops.RELEASE, ops.RELEASE_ON_EXIT, ops.TEMPORARY)
 
@@ -40,7 +55,14 @@ def _pointers(value: Node) -> Iterator[Var]:
 
 
 def _is_unknown(node: Node) -> bool:
-    return isinstance(node, Call) and node.op.effect is Effect.WRITES and node.op not in _BOOKKEEPING
+    writes = isinstance(node, Call) and node.op.effect is Effect.WRITES and node.op not in _BOOKKEEPING
+    return writes and not is_container(node)
+
+
+def is_container(node: Node) -> bool:
+    """Whether it is a call that only makes one of the FFI's tuples."""
+    callee = node.args[0] if isinstance(node, Call) and node.op is ops.CALL_PACKED else None
+    return isinstance(callee, StringImm) and callee.value in (MAKE_TUPLE, MAKE_SHAPE)
 
 
 def _written_here(func: PrimFunc, written_params: Mapping[str, set[int]]) -> set[Expr]:

@@ -22,7 +22,7 @@ from tscript.backend_c.types import check_buildable, scalar_type
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, INT64, SCALARS, VOID, DType
 from tscript.core.trampoline import Task
-from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
+from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var, Weight
 from tscript.nodes.expressions import access_type
 from tscript.nodes.folding import is_constant
 from tscript.ops.records import Effect, Rule
@@ -56,6 +56,8 @@ def _compound(writer: Writer, expr: Expr, in_address: bool) -> Task[Code]:
         match expr:
             case IntImm() | FloatImm():
                 return literal(expr.value, expr.dtype)
+            case Weight():
+                return writer.unit.weight(expr.name, expr.dtype)
             case Call():
                 value = yield _call(writer, expr, in_address)
             case Load():

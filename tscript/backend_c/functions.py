@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from tscript import ops
 from tscript.analysis.calls import recursive_in
-from tscript.analysis.effects import Effects
+from tscript.analysis.effects import Effects, is_container
 from tscript.analysis.signatures import Size, sizes_of
 from tscript.backend_c.externs.checks import without_const_arguments
 from tscript.backend_c.externs.prototypes import Prototypes
 from tscript.backend_c.names import Names
+from tscript.backend_c.symbols import Symbols
 from tscript.backend_c.types import check_buildable, declaration, pointer_to
 from tscript.backend_c.unit import Unit
 from tscript.core.diagnostics import ScriptError
@@ -25,6 +26,7 @@ class CFunction:
     func: PrimFunc
     name: str
     exported_name: str | None  # of its entry for C hosts
+    is_shared: bool  # with the other files of its library
     variables: tuple[Var, ...]  # a pointer or a value for each parameter, then the sizes
     sizes: tuple[Size, ...]
     read_only: frozenset[Var]
@@ -44,15 +46,12 @@ class CFunction:
 
 
 def c_functions_of(
-    functions: Mapping[str, PrimFunc], prefix: str, names: Names, prototypes: Prototypes
+    functions: Mapping[str, PrimFunc], symbols: Symbols, names: Names, prototypes: Prototypes
 ) -> dict[str, CFunction]:
-    """By their names in the module. `prefix` starts each C name."""
-    exported = {
-        name: names.fresh(f"{prefix}_{func.symbol}")
-        for name, func in functions.items()
-        if func.symbol and not func.is_packed
-    }
-    recursive = recursive_in({name: _callees(func, exported.keys()) for name, func in functions.items()})
+    """By their names in the module. Those that lowering made get their C names here."""
+    names.reserve([*symbols.exported.values(), *symbols.bodies.values()])
+    public = [name for name, func in functions.items() if func.symbol and not func.is_packed]
+    recursive = recursive_in({name: _callees(func, public) for name, func in functions.items()})
     effects = Effects(without_const_arguments(functions, prototypes))
     c_functions = {}
     for name, func in functions.items():
@@ -63,8 +62,9 @@ def c_functions_of(
         sizes = sizes_of(func)
         c_functions[name] = CFunction(
             func,
-            name=names.fresh(f"{prefix}_{name}_body" if name in exported else f"{prefix}_{name}"),
-            exported_name=exported.get(name),
+            name=symbols.bodies.get(name) or names.fresh(f"{symbols.prefix}_{name}"),
+            exported_name=symbols.exported.get(name),
+            is_shared=name in symbols.shared,
             variables=(*variables, *[size.var for size in sizes]),
             sizes=sizes,
             read_only=frozenset(arrays - effects.written[name]),
@@ -92,6 +92,6 @@ def _callees(func: PrimFunc, public: Iterable[str]) -> set[str]:
     for node in walk(func.body):
         if type(node) is FuncCall:
             callees.add(node.callee)
-        elif type(node) is Call and node.op is ops.CALL_PACKED:
+        elif type(node) is Call and node.op is ops.CALL_PACKED and not is_container(node):
             callees.update(public)
     return callees

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from tscript.backend_c.weights import WeightFile
 from tscript.core.cache import Cache, digest
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import Options
@@ -28,28 +29,39 @@ def preprocessor_flags(options: Options) -> list[str]:
 class Linker:
     """Each method gives a file in the cache."""
 
-    def __init__(self, options: Options, meanwhile: Callable[[], object] = lambda: None) -> None:
-        """`meanwhile` is called while the compiler runs, if it must."""
-        self.options, self.meanwhile, self.cache = options, meanwhile, Cache.open()
+    def __init__(
+        self,
+        options: Options,
+        meanwhile: Callable[[], object] = lambda: None,
+        weights: WeightFile | None = None,
+        *,
+        trims: bool = True,
+    ) -> None:
+        """`meanwhile` is called while the compiler runs, if it must. `weights` are those that the C includes."""
+        self.options, self.meanwhile, self.weights, self.cache = options, meanwhile, weights, Cache.open(trims=trims)
         self.compiler = find_compiler(options.compiler, options.cpu)
         self.command = [*self.compiler.command, *self.compiler.flags(options)]
 
-    def library(self, source: str) -> Path:
+    def library(self, source: str, objects: Sequence[Path] = ()) -> Path:
         style = _ELF_LINKING if self.compiler.defines("__ELF__") else _OTHER_LINKING
         system = ["-lm", "-ldl", "-pthread"] if self.options.threads else ["-lm"]
-        words = [*self._extra_objects(), "-shared", style, *self._libraries(), *system]
+        words = [*map(str, objects), *self._extra_objects(), "-shared", style, *self._libraries(), *system]
         if not self.options.libraries:
-            return self._made([*self._generated(source), *words], ".so")
+            return self._made([*self._generated(source), *words], ".so", self.weights)
         # Not every linker can say which files it read, so a link with the user's libraries is never reused.
         return self._compile([self._own_object(source), *words], ".so")[0]
 
-    def object_file(self, source: str) -> Path:
+    def object_file(self, source: str, objects: Sequence[Path] = ()) -> Path:
         """It holds the extra sources too, and leaves libraries to the program that links it."""
-        own, extra = self._own_object(source), self._extra_objects()
+        own, extra = self._own_object(source), [*map(str, objects), *self._extra_objects()]
         return self._made(["-r", "-nostdlib", own, *extra], ".o") if extra else Path(own)
 
-    def archive(self, source: str) -> Path:
-        members = [self._own_object(source), *self._extra_objects()]
+    def compiled(self, source: str) -> Path:
+        """One of the `objects` of a library."""
+        return self._made(["-c", *self._generated(source)], ".o")
+
+    def archive(self, source: str, objects: Sequence[Path] = ()) -> Path:
+        members = [self._own_object(source), *map(str, objects), *self._extra_objects()]
         with self.cache.workspace() as folder:
             output = folder / "output.a"
             run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output), *members])
@@ -60,7 +72,7 @@ class Linker:
         return ["-std=gnu11", *searched, str(self.cache.store(os.fsencode(source), ".c"))]
 
     def _own_object(self, source: str) -> str:
-        return str(self._made(["-c", *self._generated(source)], ".o"))
+        return str(self._made(["-c", *self._generated(source)], ".o", self.weights))
 
     def _extra_objects(self) -> list[str]:
         flags = [*preprocessor_flags(self.options), *(f"-D{define}" for define in self.options.defines)]
@@ -77,23 +89,24 @@ class Linker:
             else:
                 yield f"-l{name}"
 
-    def _made(self, words: Sequence[str], suffix: str) -> Path:
+    def _made(self, words: Sequence[str], suffix: str, weights: WeightFile | None = None) -> Path:
         settings = [os.environ.get(name, "") for name in _SEARCH_VARIABLES]
         key = digest(os.fsencode("\0".join([*self.command, *words, self.compiler.macros, *settings])))
         if found := self.cache.find(key):
             return found
         started = time.time_ns()
-        made, inputs = self._compile(words, suffix)
+        made, inputs = self._compile(words, suffix, weights)
         self.cache.remember(key, made, [*inputs, *self._shadows(inputs)], started)
         return made
 
-    def _compile(self, words: Sequence[str], suffix: str) -> tuple[Path, list[str]]:
+    def _compile(self, words: Sequence[str], suffix: str, weights: WeightFile | None = None) -> tuple[Path, list[str]]:
         """What the compiler made, and the sources and headers that it read."""
         with self.cache.workspace() as folder:
             output, rule = folder / f"output{suffix}", folder / "inputs.d"
             rule.touch()
             outputs = ["-MD", "-MT", "output", "-MF", str(rule), "-o", str(output)]
-            run([*self.command, *words, *outputs], self.meanwhile)
+            included = [weights.write_for_compiler(folder)] if weights else []
+            run([*self.command, *included, *words, *outputs], self.meanwhile)
             if not output.exists():
                 raise BuildError(f"the C compiler `{self.command[0]}` wrote nothing")
             return self.cache.store(output.read_bytes(), suffix), _prerequisites(os.fsdecode(rule.read_bytes()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from tscript import ops
 
@@ -39,6 +40,9 @@ class Names:
         self._outer = outer._taken if outer else set[str]()
         self._taken: set[str] = set()
         self._counts: dict[str, int] = {}
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
 
     def fresh(self, hint: str) -> str:
         base = identifier(hint)

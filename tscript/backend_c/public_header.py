@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from tscript.analysis.signatures import Parameter, Signature, ValueType
 from tscript.backend_c.functions import CFunction
@@ -33,18 +33,14 @@ extern "C" {{
 _TAGGED = ("string", "variant", "object")
 
 
-def header_text(
-    prefix: str, public: Sequence[CFunction], signatures: Mapping[str, Signature], unit: Unit, names: Names
-) -> str:
-    declarations = []
-    for c_function in public:
-        assert c_function.func.symbol is not None
-        signature = signatures[c_function.func.symbol]
-        prototype, params = c_function.prototype(unit, Names(names), c_function.exported_name)
-        title = f"{c_function.func.symbol}{signature}"
-        declarations.append(f"{_comment(title, list(_notes(c_function, signature, params)))}\n{prototype};\n")
+def header_text(prefix: str, declarations: Sequence[str]) -> str:
     guard = f"TSCRIPT_{identifier(prefix)}_H"
     return _HEADER.format(guard=guard, abi=support_text("abi"), prototypes="\n".join(declarations))
+
+
+def declaration_of(c_function: CFunction, title: str, signature: Signature, unit: Unit, names: Names) -> str:
+    prototype, params = c_function.prototype(unit, names, c_function.exported_name)
+    return f"{_comment(f'{title}{signature}', list(_notes(c_function, signature, params)))}\n{prototype};\n"
 
 
 def _comment(title: str, notes: Sequence[tuple[str, str]]) -> str:

@@ -15,6 +15,7 @@ from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, VOID
 from tscript.core.trampoline import Task, run
 from tscript.nodes import (
+    RUNS_ONCE,
     Allocate,
     AllocateConst,
     Assert,
@@ -57,8 +58,30 @@ def definition(writer: Writer) -> str:
         writer.line("return 0;")
     # Inlined into its caller's loops, a nest gains nothing, and gcc may spill the pointers of its innermost loop.
     has_nest = any(isinstance(stmt, For) and has_loops(stmt.body) for stmt in statements(func.body))
-    head = f"static __attribute__((noinline)) {prototype}" if has_nest else f"static {prototype}"
+    linkage = "" if writer.c_function.is_shared else "static "
+    if func.attrs.get(RUNS_ONCE):
+        return _running_once(writer, linkage + prototype, names)
+    head = f"{linkage}__attribute__((noinline)) {prototype}" if has_nest else linkage + prototype
     return "\n".join(flattened([*writer.tasks, *braced(head, writer.finish())]))
+
+
+def _running_once(writer: Writer, head: str, names: list[str]) -> str:
+    """The function looks for a result under its arguments, and calls its own body only if there is none."""
+    c_function = writer.c_function
+    if not writer.func.result.is_tagged or not all(v.dtype.pointee or v.dtype.is_integer for v in c_function.variables):
+        message = f"a function with {RUNS_ONCE!r} takes buffers and integers, and returns a tensor"
+        raise ScriptError(message, writer.func.span)
+    first = f"ts_{c_function.name}_first"
+    key = f"const uintptr_t ts_key[] = {{{''.join(f'(uintptr_t){name}, ' for name in names)}0}};"
+    lookup: Lines = [
+        "static ts_memos ts_results;",
+        key,
+        "if (ts_recall(&ts_results, ts_key, sizeof ts_key, result)) return 0;",
+        f"int ts_status = {first}({', '.join([*names, 'result', 'error'])});",
+        "return ts_remember(&ts_results, ts_key, sizeof ts_key, ts_status, result, error);",
+    ]
+    inner = f"static __attribute__((noinline)) int {first}({head.partition('(')[2]}"
+    return "\n".join(flattened([*writer.tasks, *braced(inner, writer.finish()), "", *braced(head, lookup)]))
 
 
 def _prologue(writer: Writer, parameter_names: list[str]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from tscript.backend_c.code import MASK_BITS, Code, Level, quoted, utf8
 from tscript.backend_c.externs.prototypes import Prototypes
+from tscript.backend_c.symbols import Symbols
 from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
 from tscript.core import dtypes
 from tscript.core.dtypes import STRING, DType
@@ -20,7 +21,8 @@ def string_object(name: str, text: str) -> str:
 
 
 class Unit:
-    def __init__(self, exact: bool, prototypes: Prototypes) -> None:
+    def __init__(self, exact: bool, prototypes: Prototypes, symbols: Symbols) -> None:
+        self.symbols = symbols
         self.prototypes = prototypes  # of the C functions that the user's headers declare
         self.adapters: dict[str, str] = {}  # the functions that call those, which go after the headers
         self.exact = exact  # no vector math
@@ -61,6 +63,11 @@ class Unit:
         """A type through which memory of any type and alignment may be used."""
         name = f"ts_{c_type.removeprefix('ts_').replace(' *', '_pointer').replace('*', '_pointer')}_view"
         return self.define(name, lambda: f"typedef {c_type} {name} __attribute__((may_alias, aligned(1)));")
+
+    def weight(self, name: str, dtype: DType) -> Code:
+        start = self.symbols.weights_pointer
+        self.define(start, lambda: f"extern TS_HIDDEN const char *volatile {start};")
+        return Code(f"({scalar_type(dtype)})({start} + {self.symbols.weights[name]})", dtype, Level.UNARY)
 
     def string(self, text: str) -> Code:
         name = self.numbered("text", text, lambda name: string_object(name, text))

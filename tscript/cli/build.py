@@ -9,6 +9,7 @@ import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import check_output, takes_build_options
+from tscript.cli.progress import Bar
 from tscript.driver import OUTPUT_SUFFIXES, build, export
 
 
@@ -32,7 +33,9 @@ def command(file: str | None, output: Path | None, options: dict[str, Any], inpu
     if output is not None:
         check_output(output, OUTPUT_SUFFIXES)
     program = inputs.only(file).program()
-    if output is None:
-        click.echo(build(program, **options).path)
-    else:
-        click.echo(f"wrote {output} and {export(program, output, **options)}")
+    with Bar() as bar:
+        if output is None:
+            report = str(build(program, progress=bar.count, **options).path)
+        else:
+            report = f"wrote {output} and {export(program, output, progress=bar.count, **options)}"
+    click.echo(report)

@@ -37,4 +37,8 @@ def _show_summary(manifest: Manifest) -> None:
     for name, signature in manifest.signatures.items():
         remark = "  # pure" if signature and signature.pure else ""
         click.echo(f"  {name}{signature or '(*args)'}{remark}")
+    if manifest.weights:
+        click.echo("weights:")
+    for weight in manifest.weights:
+        click.echo(f"  {weight.name}: Tensor({weight.shape}, {weight.dtype})")
     click.echo()

@@ -97,7 +97,7 @@ def _changed_since(path: str, nanoseconds: int) -> bool:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, trims: bool = True) -> None:
         """Raises OSError unless the folder is this user's alone, since a library or a pickle in it is trusted."""
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -107,13 +107,14 @@ class Cache:
         if not os.access(folder, os.W_OK):
             raise PermissionError(0, "it is read-only")
         self.folder = folder
+        self.trims = trims  # which lists the whole folder, so a build of many parts does it only at its end
 
     @classmethod
-    def open(cls) -> Cache:
+    def open(cls, *, trims: bool = True) -> Cache:
         """The user's cache or, if it is not safe to use, a temporary one."""
         folder = configured_folder()
         try:
-            return cls(folder)
+            return cls(folder, trims=trims)
         except OSError as error:
             _warn_once(folder, str(error.strerror))
             return cls.temporary()
@@ -137,7 +138,8 @@ class Cache:
         path = self.folder / (digest(content) + suffix)
         if not self._is_whole(path):
             write_whole(path, content)
-            self._trim()
+            if self.trims:
+                self._trim()
         return path
 
     def find(self, key: str) -> Path | None:

@@ -15,8 +15,9 @@ from tscript.interpreter.accesses import add_load, add_view
 from tscript.interpreter.builtins import function_of, unsupported
 from tscript.interpreter.code import ALWAYS, Block, Code
 from tscript.interpreter.faults import CannotInterpret
+from tscript.interpreter.memory import Memory, Pointer
 from tscript.interpreter.views import View
-from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var
+from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var, Weight
 from tscript.nodes.folding import value_of
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
@@ -88,6 +89,8 @@ def _compound(code: Code, expr: Expr | Buffer) -> Task[int]:
             value = code.register(value_of(expr))
         case Buffer():
             value = code.apply(View.tensor, (yield _handed_on(code, expr)))
+        case Weight():
+            value = code.register(Pointer(Memory(memoryview(expr.given.content))))
         case FuncCall():
             value = yield _sibling_call(code, expr)
         case Shuffle():

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tscript.core import dtypes
+from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import DType
 from tscript.nodes.base import Node, binder, compared, ignored, node
+from tscript.nodes.tensors import TensorData
 from tscript.ops.records import Op
 
 DEFAULT_ALIGNMENT = 64
@@ -114,6 +116,31 @@ class Omitted(Expr):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", dtypes.STRING if self.key.endswith("StringImm") else dtypes.HANDLE)
+
+
+@node
+class Weight(Expr):
+    """`T.weight(name, shape, element)`: the address of a named array that a library holds.
+
+    The array is not part of the text, so IR that was read back gets it again from `params`.
+    """
+
+    name: str = compared()
+    shape: tuple[int, ...] = compared()
+    element: DType = compared()
+    data: TensorData | None = ignored(default=None)
+    dtype: DType = compared(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", dtypes.pointer(self.element))
+
+    @property
+    def given(self) -> TensorData:
+        if self.data is None:
+            raise ScriptError(
+                f"the weight `{self.name}` has no value", self.span, "give it in `params`, or with --params"
+            )
+        return self.data
 
 
 @node

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 PACKED_PREFIX = "__tvm_ffi_"
 PACKED_CONVENTION = 1
 
+# Attributes of a PrimFunc.
+C_ENTRY = "tscript.c_entry"  # the name of the function that C hosts call in its place
+CONSTANTS = "tscript.constants"  # the positions of the buffers whose elements never change while the process lives
+DISJOINT = "tscript.disjoint"  # its callers never pass buffers that overlap
+RUNS_ONCE = "tscript.once"  # its result depends only on its arguments' addresses and values, and is kept
+
 
 @node
 class Param(Node):

@@ -60,7 +60,7 @@ def trace_lowering(
             trace.steps.append(replace(_step(name, module), seconds=seconds, notes=notes[told:]))
             tell(len(trace.steps) - 1, len(PASS_NAMES) + len(passes))
             told, start = len(notes), time.perf_counter()
-        trace.c = generate(module if passes else program, options)[0].source
+        trace.c = generate(module if passes else program, options)
     except (ScriptError, BuildError) as error:
         trace.steps.append(Step(f"after {trace.steps[-1].name}", None, str(error)))
         trace.c_remark = "There is no C, since the program was refused."
@@ -84,7 +84,7 @@ def trace_dumps(dumps: Iterable[Script], options: dict[str, Any]) -> Trace:
     refusal = ""
     for name, program in reversed(forms.values()):
         try:
-            trace.c = generate(program, options)[0].source
+            trace.c = generate(program, options)
         except (ScriptError, BuildError) as error:
             refusal = refusal or f"tscript cannot build {name}:\n{error}\n"
         else:

@@ -307,6 +307,7 @@ _LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
     n.Map: _atom(_entries),
     n.StringImm: _atom(lambda page, node: [quoted(node.value)]),
     n.Omitted: _atom(_omitted),
+    n.Weight: _atom(lambda page, node: [f"T.weight({quoted(node.name)}, {node.shape}, {quoted(node.element.name)})"]),
     n.Buffer: _atom(lambda page, node: [buffer_name(page, node)]),
     n.FuncCall: _atom(lambda page, node: [f"{page.callee_prefix}{node.callee}(", *listing(node.args), ")"]),
     n.Shuffle: _atom(_shuffle),

@@ -23,9 +23,11 @@ _FILES = (
     "strings",
     "format",
     "callbacks",
+    "once",
     "pool",
 )
 _DIVIDER = "/* After the generated functions. */\n"
+_DECLARED = re.compile(r"^TS_RUNTIME .*?\b(ts_\w+)\(", re.M)
 _NAME = re.compile(r"\b(?:ts|TS)_\w+")
 
 
@@ -54,3 +56,8 @@ def support_for(text: str) -> tuple[list[str], list[str]]:
             needed |= {owners[name] for name in _names_in(file)}
     halves = [support_text(file).partition(_DIVIDER) for file in _FILES if file in needed]
     return [before.strip() for before, _, _ in halves], [after.strip() for _, _, after in halves if after]
+
+
+def declared_in(first_halves: list[str]) -> list[str]:
+    """The functions that the second halves define for the generated code."""
+    return [name for half in first_halves for name in _DECLARED.findall(half)]

@@ -1,6 +1,6 @@
 /* Calls of the FFI's functions, by name or through a handle. */
 
-TS_SUPPORT int ts_call_packed(
+TS_RUNTIME int ts_call_packed(
     tscript_value callee, const tscript_value *args, int32_t count, tscript_value *result, tscript_error *error);
 
 /* After the generated functions. */
@@ -22,7 +22,7 @@ static int ts_take_raised(tscript_error *error) {
     return -1;
 }
 
-static int ts_call_packed(tscript_value callee, const tscript_value *args, int32_t count, tscript_value *result,
+int ts_call_packed(tscript_value callee, const tscript_value *args, int32_t count, tscript_value *result,
                           tscript_error *error) {
     tscript_object *function = NULL;
     if (callee.tag == TSCRIPT_FUNCTION) {

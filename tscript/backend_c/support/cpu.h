@@ -11,9 +11,9 @@
 #define TS_ANY_CPU
 #endif
 
-TS_SUPPORT TS_ANY_CPU __attribute__((cold)) const char *ts_cpu_fault(void);
-TS_SUPPORT TS_ANY_CPU __attribute__((cold)) int ts_refuse_cpu(tscript_error *error);
-TS_SUPPORT TS_ANY_CPU __attribute__((cold)) int ts_raise_for_cpu(void);
+TS_RUNTIME TS_ANY_CPU __attribute__((cold)) const char *ts_cpu_fault(void);
+TS_RUNTIME TS_ANY_CPU __attribute__((cold)) int ts_refuse_cpu(tscript_error *error);
+TS_RUNTIME TS_ANY_CPU __attribute__((cold)) int ts_raise_for_cpu(void);
 
 TS_SUPPORT TS_ANY_CPU inline bool ts_cpu_suits(void) {
     static bool is_known;
@@ -39,7 +39,7 @@ static TS_ANY_CPU ts_cpu_leaf ts_cpuid(uint32_t leaf, uint32_t subleaf) {
     return found;
 }
 
-static TS_ANY_CPU const char *ts_cpu_fault(void) {
+TS_ANY_CPU const char *ts_cpu_fault(void) {
     uint32_t basic = ts_cpuid(1, 0).c, extended = ts_cpuid(0x80000001, 0).c, saved = 0;
     ts_cpu_leaf newer = ts_cpuid(0, 0).a >= 7 ? ts_cpuid(7, 0) : (ts_cpu_leaf){0, 0, 0, 0};
     ts_cpu_leaf newest = newer.a ? ts_cpuid(7, 1) : (ts_cpu_leaf){0, 0, 0, 0};
@@ -89,7 +89,7 @@ static TS_ANY_CPU const char *ts_cpu_fault(void) {
 
 #include <sys/auxv.h>
 
-static const char *ts_cpu_fault(void) {
+const char *ts_cpu_fault(void) {
     unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
     TS_NEEDS(__ARM_FEATURE_ATOMICS, "lse", first >> 8);
     TS_NEEDS(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC, "fp16", first >> 10);
@@ -107,11 +107,11 @@ static const char *ts_cpu_fault(void) {
 
 #else
 
-static const char *ts_cpu_fault(void) { return NULL; }
+const char *ts_cpu_fault(void) { return NULL; }
 
 #endif
 
-static TS_ANY_CPU int ts_refuse_cpu(tscript_error *error) {
+TS_ANY_CPU int ts_refuse_cpu(tscript_error *error) {
     if (!error) return -1;
     __builtin_strcpy(error->kind, "RuntimeError");
     __builtin_strcpy(error->message, ts_cpu_fault());
@@ -119,7 +119,7 @@ static TS_ANY_CPU int ts_refuse_cpu(tscript_error *error) {
     return -1;
 }
 
-static TS_ANY_CPU int ts_raise_for_cpu(void) {
+TS_ANY_CPU int ts_raise_for_cpu(void) {
     if (TVMFFIErrorSetRaisedFromCStr) TVMFFIErrorSetRaisedFromCStr("RuntimeError", ts_cpu_fault());
     return -1;
 }

@@ -9,6 +9,12 @@
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 
 #define TS_SUPPORT static __attribute__((unused))
+#define TS_HIDDEN __attribute__((visibility("hidden")))
+#ifdef TSCRIPT_IN_PARTS /* the library is made of several files, of which one has the support code's definitions */
+#define TS_RUNTIME extern TS_HIDDEN
+#else
+#define TS_RUNTIME TS_SUPPORT
+#endif
 #define TS_VECTOR TS_SUPPORT inline __attribute__((always_inline))
 #define TS_SHARED __attribute__((weak, visibility("default")))
 #define TS_FAIL(...) (ts_fail(error, __VA_ARGS__), -1)
@@ -16,9 +22,9 @@
 #define TS_EXPANDED(text) TS_QUOTED(text)
 #define TS_SYMBOL(name) __asm__(TS_EXPANDED(__USER_LABEL_PREFIX__) name)
 
-TS_SUPPORT __attribute__((cold, format(printf, 3, 4))) void ts_fail(
+TS_RUNTIME __attribute__((cold, format(printf, 3, 4))) void ts_fail(
     tscript_error *error, const char *kind, const char *format, ...);
-TS_SUPPORT __attribute__((cold)) int ts_raise(tscript_error *error, int32_t status);
+TS_RUNTIME __attribute__((cold)) int ts_raise(tscript_error *error, int32_t status);
 
 /* After the generated functions. */
 
@@ -33,7 +39,7 @@ static void ts_drop_last_character(char *text, size_t size) {
     text[size - 1] = 0;
 }
 
-static void ts_fail(tscript_error *error, const char *kind, const char *format, ...) {
+void ts_fail(tscript_error *error, const char *kind, const char *format, ...) {
     if (!error) return;
     va_list parts;
     va_start(parts, format);
@@ -46,7 +52,7 @@ static void ts_fail(tscript_error *error, const char *kind, const char *format, 
 }
 
 /* Ends a packed call that failed, or whose body returned a nonzero `status`. */
-static int ts_raise(tscript_error *error, int32_t status) {
+int ts_raise(tscript_error *error, int32_t status) {
     if (status) ts_fail(error, "RuntimeError", "the packed function returned the status %d", (int)status);
     if (error->cause) {
         TVMFFIErrorSetRaised(error->cause);

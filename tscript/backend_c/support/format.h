@@ -8,8 +8,8 @@ typedef struct {
     int kinds;            /* those of the values that the spec suits */
 } ts_spec;
 
-TS_SUPPORT int ts_format(tscript_value value, const ts_spec *spec, tscript_value *result, tscript_error *error);
-TS_SUPPORT int ts_format_integer(
+TS_RUNTIME int ts_format(tscript_value value, const ts_spec *spec, tscript_value *result, tscript_error *error);
+TS_RUNTIME int ts_format_integer(
     bool negative, uint64_t magnitude, const ts_spec *spec, tscript_value *result, tscript_error *error);
 
 /* After the generated functions. */
@@ -99,7 +99,7 @@ static int ts_format_real(double real, const ts_spec *spec, tscript_value *resul
     return status;
 }
 
-static int ts_format_integer(bool negative, uint64_t magnitude, const ts_spec *spec, tscript_value *result,
+int ts_format_integer(bool negative, uint64_t magnitude, const ts_spec *spec, tscript_value *result,
                              tscript_error *error) {
     char type = spec->type, text[64], prefix[4], *end = text + sizeof text, *first = end;
     if (type && strchr("eEfFgG%", type))
@@ -111,7 +111,7 @@ static int ts_format_integer(bool negative, uint64_t magnitude, const ts_spec *s
     return ts_pad(prefix, first, (size_t)(end - first), (size_t)(end - first), '>', spec, result, error);
 }
 
-static int ts_format(tscript_value value, const ts_spec *spec, tscript_value *result, tscript_error *error) {
+int ts_format(tscript_value value, const ts_spec *spec, tscript_value *result, tscript_error *error) {
     int kind = ts_kind(value);
     if (!(kind & spec->kinds)) return TS_FAIL("ValueError", "the format '%s' does not suit this value", spec->text);
     if (kind == TS_KIND_FLOAT) return ts_format_real(value.as.real, spec, result, error);

@@ -3,13 +3,13 @@
 /* Runs the iterations from `begin` up to `end` in order, and stops at the first that fails. */
 typedef int (*ts_task)(const void *closure, int64_t begin, int64_t end, tscript_error *error);
 
-TS_SUPPORT int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error);
+TS_RUNTIME int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error);
 
 /* After the generated functions. */
 
 #ifdef TSCRIPT_NO_THREADS
 
-static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
+int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
     return task(closure, 0, count, error);
 }
 
@@ -222,7 +222,7 @@ static __attribute__((cold)) ts_runner ts_find_runner(void) {
     return found ? (ts_runner)found : tscript_parallel_v1;
 }
 
-static int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
+int ts_parallel(ts_task task, const void *closure, int64_t count, tscript_error *error) {
     static ts_runner runner;
     if (count < 2) return task(closure, 0, count, error);
     if (!TS_LOAD(runner)) TS_STORE(runner, ts_find_runner());

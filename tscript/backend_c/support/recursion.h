@@ -6,7 +6,7 @@
     if (++*ts_depth > TS_GREATEST_DEPTH || ts_stack_is_short(*ts_depth))       \
         return TS_FAIL("RecursionError", "%s: calls are nested more than %d deep", name, *ts_depth - 1)
 
-TS_SUPPORT __attribute__((noinline)) bool ts_stack_is_short(int depth);
+TS_RUNTIME __attribute__((noinline)) bool ts_stack_is_short(int depth);
 
 TS_SUPPORT inline int *ts_calls_in_progress(void) {
     static _Thread_local int count;
@@ -36,7 +36,7 @@ static ts_stack ts_own_stack(void) { return (ts_stack){NULL, 0}; }
 #endif
 
 /* A quarter of the stack is left for what the deepest call needs. Of an unknown stack, 384 KB are used. */
-static bool ts_stack_is_short(int depth) {
+bool ts_stack_is_short(int depth) {
     static _Thread_local uintptr_t lowest;
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (depth > 1) return here < lowest;

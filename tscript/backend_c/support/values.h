@@ -58,14 +58,14 @@ TS_SUPPORT inline void *ts_data(const tscript_value *value) {
 
 typedef struct { const char *data; size_t size; } ts_bytes;
 
-TS_SUPPORT uint64_t ts_unbox_uint64(tscript_value value);
-TS_SUPPORT int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *error);
-TS_SUPPORT __attribute__((cold)) void ts_wrong_kind(
+TS_RUNTIME uint64_t ts_unbox_uint64(tscript_value value);
+TS_RUNTIME int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *error);
+TS_RUNTIME __attribute__((cold)) void ts_wrong_kind(
     tscript_value value, const char *wanted, const char *place, tscript_error *error);
-TS_SUPPORT __attribute__((cold)) int ts_coerce(
+TS_RUNTIME __attribute__((cold)) int ts_coerce(
     tscript_value *value, int kinds, int64_t least, uint64_t greatest, const char *wanted, const char *place,
     tscript_error *error);
-TS_SUPPORT int ts_check_tensor(
+TS_RUNTIME int ts_check_tensor(
     tscript_value value, int code, int bits, int lanes, int rank, const char *place, tscript_error *error);
 
 /* Makes `value` one of `kinds`, with an integer from `least` to `greatest`, or fails. */
@@ -83,12 +83,12 @@ TS_SUPPORT inline int ts_expect(tscript_value *value, int kinds, int64_t least, 
 extern int TVMFFIBigIntFromByteArray(const ts_bytes *words, tscript_value *result) __attribute__((weak));
 extern ts_bytes TVMFFIBigIntGetContentByteArray(const tscript_value *value) __attribute__((weak));
 
-static uint64_t ts_unbox_uint64(tscript_value value) {
+uint64_t ts_unbox_uint64(tscript_value value) {
     if (value.tag != TSCRIPT_BIG_INT) return (uint64_t)value.as.integer;
     return *(const uint64_t *)TVMFFIBigIntGetContentByteArray(&value).data;
 }
 
-static int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *error) {
+int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *error) {
     uint64_t words[2] = {number, 0};
     ts_bytes bytes = {(const char *)words, sizeof words};
     *result = TS_INT((int64_t)number);
@@ -97,13 +97,13 @@ static int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *
                    (unsigned long long)number);
 }
 
-static void ts_wrong_kind(tscript_value value, const char *wanted, const char *place, tscript_error *error) {
+void ts_wrong_kind(tscript_value value, const char *wanted, const char *place, tscript_error *error) {
     static const char names[][10] = {"an object", "None", "a bool", "an int", "a float", "a string", "a pointer",
                                      "an array"};
     ts_fail(error, "TypeError", "%s must be %s, not %s", place, wanted, names[__builtin_ffs(ts_kind(value))]);
 }
 
-static int ts_coerce(tscript_value *value, int kinds, int64_t least, uint64_t greatest, const char *wanted,
+int ts_coerce(tscript_value *value, int kinds, int64_t least, uint64_t greatest, const char *wanted,
                      const char *place, tscript_error *error) {
     bool is_big = value->tag == TSCRIPT_BIG_INT;
     int64_t number = value->as.integer;
@@ -142,7 +142,7 @@ static __attribute__((cold, noinline, unused)) const char *ts_dtype_name(char *t
 }
 
 /* A negative `rank` admits any. */
-static __attribute__((noinline)) int ts_check_tensor(tscript_value value, int code, int bits, int lanes, int rank,
+__attribute__((noinline)) int ts_check_tensor(tscript_value value, int code, int bits, int lanes, int rank,
                                                      const char *place, tscript_error *error) {
     const tscript_tensor *tensor = tscript_as_tensor(value);
     char wanted[40], found[40];

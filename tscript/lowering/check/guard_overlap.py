@@ -18,6 +18,7 @@ from tscript.arith.analyzer import Analyzer
 from tscript.core.dtypes import BOOL, INT32, INT64, VOID
 from tscript.lowering.context import Context
 from tscript.nodes import (
+    DISJOINT,
     AllocBuffer,
     Assign,
     Buffer,
@@ -50,7 +51,7 @@ _REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
 
 def guard_overlap(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]:
     loops = [stmt for stmt in statements(func.body) if isinstance(stmt, For)]
-    if not any(context.options.optimize or loop.kind in _REORDERED for loop in loops):
+    if func.attrs.get(DISJOINT) or not any(context.options.optimize or loop.kind in _REORDERED for loop in loops):
         return func
     helpers: list[PrimFunc] = []
     overlaps = list(_overlaps(func, context, helpers))

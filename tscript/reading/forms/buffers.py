@@ -22,6 +22,7 @@ from tscript.nodes import (
     Range,
     Realize,
     Var,
+    Weight,
     build,
 )
 from tscript.nodes.build import describe
@@ -240,6 +241,16 @@ def allocate_const(context: Context, data: Any, dtype: Any, extents: Any, annota
     var = Var("", pointer(element), span=context.span)
     context.emit(AllocateConst(sizes, var, element, values, hints, span=context.span))
     return var
+
+
+@form("weight")
+def weight(context: Context, name: Any, shape: Any, dtype: Any) -> Weight:
+    """A pointer to a named array that the library holds. A build takes its elements from `params`."""
+    sizes = tuple(as_int(size, "a size of a weight") for size in as_list(shape))
+    element = as_dtype(dtype)
+    if not element.is_number or min(sizes, default=0) < 0:
+        raise ScriptError("a weight is an array of numbers, with no negative size")
+    return Weight(as_text(name, "the name of a weight"), sizes, element, span=context.span)
 
 
 @form("realize")

@@ -38,6 +38,14 @@ def _constant(context: Context, dtype: DType, depth: int) -> n.Expr:
         return n.Omitted("ir.StringImm", 0) if context.rarely(10) else n.StringImm(values.text(context))
     if dtype is HANDLE and context.rarely():
         return n.Omitted("tir.Buffer", context.choices.below(3))
+    if (
+        dtype.pointee
+        and dtype.pointee.is_number
+        and dtype.scope == "global"
+        and not context.buildable
+        and context.rarely()
+    ):
+        return n.Weight("w", (2,) * context.choices.below(3), dtype.pointee)
     return build.call(ops.CALL_EXTERN, n.StringImm("make"), dtype=dtype)
 
 
