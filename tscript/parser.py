@@ -25,10 +25,12 @@ from tscript.reading.files import find_definitions
 from tscript.reading.forms.definitions import IR_MODULE
 from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
+from tscript.reading.metadata import OPENING, cut_tables
 from tscript.reading.outline import Piece, pieces
 from tscript.syntax.parsing import logical_lines, parse_function
 
 MAX_TEXT = 64 * 2**20
+MAX_METADATA = 4 * 2**30
 _MOST_BYTES = 4 * MAX_TEXT + 1  # enough to find that a text is too long
 
 
@@ -89,16 +91,20 @@ def definitions(
     """
     if not isinstance(text, str):
         raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
-    if len(text) > MAX_TEXT:
-        raise ScriptError(f"a script has at most {MAX_TEXT >> 20} MB of text", Span(Source(text[:80], filename), 0))
-    source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), filename)
+    script, tables = cut_tables(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    if len(script) > MAX_TEXT or len(text) - len(script) > MAX_METADATA:
+        message = f"a script has at most {MAX_TEXT >> 20} MB of text, and {MAX_METADATA >> 30} GB of metadata"
+        raise ScriptError(message, Span(Source(text[:80], filename), 0))
+    source = Source(script, filename)
     given = {name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()}
-    return find_definitions(source, dialect, given, Checks(check, all_faults), undecorated)
+    return find_definitions(source, tables, dialect, given, Checks(check, all_faults), undecorated)
 
 
 def decoded(file: BinaryIO, filename: str) -> tuple[str, str]:
     """The text of a file as Python decodes source, but with its own line ends, and its encoding."""
     content = file.read(_MOST_BYTES)
+    if len(content) == _MOST_BYTES and OPENING.encode() in content:
+        content += file.read(MAX_METADATA)
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
         return content.decode(encoding), encoding

@@ -7,7 +7,9 @@ import sys
 from tscript import dialects
 from tscript.core.trampoline import run
 from tscript.nodes import Axis, ForeignFunc, IRModule, Node, Param, PrimFunc, Stmt
-from tscript.writing import functions
+from tscript.nodes.graphs import GraphFunc, GraphParam, IndexMap, Step, Type, Value
+from tscript.nodes.traversal import walk
+from tscript.writing import functions, graphs
 from tscript.writing.expressions import text
 from tscript.writing.highlighting import as_html, for_stream
 from tscript.writing.page import Line, Page
@@ -26,6 +28,10 @@ def lines_of(node: Node, dialect: str = "classic") -> list[Line]:
         return functions.module(node, spelling)
     if isinstance(node, ForeignFunc):
         return [Line(0, line, node, is_verbatim=True) for line in node.text.split("\n")]
+    if isinstance(node, GraphFunc):
+        return functions.lone_graph(node, spelling)
+    if any(isinstance(part, Type | Value | Step | GraphParam | IndexMap) for part in walk(node)):
+        return graphs.fragment(node, spelling)
     page = Page(spelling, declares=False)
     if isinstance(node, Stmt):
         run(write_statements(page, (node,)))
@@ -45,7 +51,7 @@ def script(node: Node, dialect: str = "classic", width: int | None = None) -> st
         raise ValueError(f"the width must be at least 1, not {width}")
     lines = lines_of(node, dialect)
     rows = map(shown, lines) if width is None else (row for line in lines for row in _wrapped(line, width))
-    ending = "\n" if isinstance(node, PrimFunc | IRModule) else ""
+    ending = "\n" if isinstance(node, PrimFunc | GraphFunc | IRModule) else ""
     return "\n".join(rows) + ending
 
 

@@ -47,8 +47,8 @@ def test_roundtrip_sums_up_a_folder(cli, write):
     write("dumps/.hidden/2.py", SIGN)
     assert cli("roundtrip", "dumps").split("\n") == [
         "checked 2 files",
-        "read back the same: 3 definitions and 5 tensor functions",
-        "only carried along, as text: 1 Relax function and 1 metadata placeholder",
+        "read back the same: 3 definitions, 5 tensor functions and 1 Relax function",
+        "only carried along, as text: 1 metadata placeholder",
         "skipped, having no script: 1 other file",
         "",
     ]

@@ -104,13 +104,13 @@ class Model:
   @Rx.function
   def forward(x: Rx.Tensor((WIDTH,))):
     cls = Model
-    return x
+    return x.T
 """
 
 
-def test_a_relax_function_is_kept_as_text_with_what_it_needs():
+def test_an_unknown_relax_function_is_kept_as_text_with_what_it_needs():
     module = tscript.parse(RELAX)
-    assert module["forward"].text == "@R.function\ndef forward(x: R.Tensor((WIDTH,))):\n  cls = Module\n  return x"
+    assert module["forward"].text == "@R.function\ndef forward(x: R.Tensor((WIDTH,))):\n  cls = Module\n  return x.T"
     assert module.preamble == ("WIDTH = 4",)
     assert not tscript.structural_equal(module, tscript.parse(RELAX.replace("return x", "return cls")))
 

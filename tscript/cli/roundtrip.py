@@ -13,7 +13,8 @@ from tscript.cli.options import takes_build_options, takes_passes
 from tscript.cli.progress import progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with, report, say, say_failed
 from tscript.core.diagnostics import ScriptError, counted, listed
-from tscript.nodes import ForeignFunc, Omitted, PrimFunc
+from tscript.nodes import ForeignFunc, Omitted, PrimFunc, Program, as_module
+from tscript.nodes.graphs import OmittedConstant
 from tscript.nodes.traversal import walk
 from tscript.testing.roundtrip import assert_reads_back, assert_stages_read_back
 from tscript.tools.errors import missing_definitions
@@ -22,11 +23,10 @@ from tscript.tools.sources import Imported, Input, Kernel, no_script
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
 
-_COUNTED = {PrimFunc: "tensor function", ForeignFunc: "Relax function", Omitted: "metadata placeholder"}
 # The lines of the summary, each with the things that it counts.
 _SUMMARY = {
-    "read back the same": ("definition", "tensor function", "lowered stage"),
-    "only carried along, as text": ("Relax function", "metadata placeholder"),
+    "read back the same": ("definition", "tensor function", "Relax function", "lowered stage"),
+    "only carried along, as text": ("unknown Relax function", "Relax declaration", "metadata placeholder"),
     "skipped, having no script": ("other file",),
     "not checked, for lack of -D": ("unbound kernel",),
     "failed": ("faulty definition", "faulty input"),
@@ -71,9 +71,18 @@ def command(
                 tally.fail("unbound kernel" if is_unbound else "faulty definition", kernel.title, error)
             else:
                 tally.counts["definition"] += 1
-                tally.counts.update(_COUNTED[type(node)] for node in walk(program) if type(node) in _COUNTED)
+                tally.counts.update(_parts(program))
     click.secho("\n".join(tally.summary()), fg="red" if tally.exit_code else "green")
     exit_with(tally.exit_code)
+
+
+def _parts(program: Program) -> Iterator[str]:
+    for function in as_module(program).functions:
+        if isinstance(function, ForeignFunc):
+            yield "unknown Relax function" if function.reason else "Relax declaration"
+        else:
+            yield "tensor function" if isinstance(function, PrimFunc) else "Relax function"
+    yield from ("metadata placeholder" for node in walk(program) if isinstance(node, Omitted | OmittedConstant))
 
 
 class _Tally:

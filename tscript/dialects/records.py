@@ -47,6 +47,9 @@ class Dialect:
     local: str = "T.local[{}]"
     sizes_in_signature: bool = False  # or else a buffer of symbolic shape prints as a handle and T.match_buffer
     infix_bits: bool = False  # whether a lone bit operator prints as a symbol
+    relax_names: Mapping[str, str] = field(default_factory=dict)  # keywords and types, by their native names
+    constant_key: str = "relax.expr.Constant"  # of Relax's tensors in the metadata
+    scalars_are_sizes: bool = False  # whether a scalar variable of Relax may stand in a size
     scoped_forms: frozenset[str] = frozenset(
         {"LetStmt", "Assert", "attr", "launch_thread", "allocate", "allocate_const", "decl_buffer", "realize"}
     )
@@ -60,6 +63,9 @@ class Dialect:
         if spelling is None:
             raise ScriptError(f"the {self.name} dialect cannot express T.{form}")
         return f"T.{spelling}"
+
+    def relax_name(self, native: str) -> str:
+        return self.relax_names.get(native, native)
 
     def translate_key(self, key: str) -> str:
         """An attribute's key, from the IR to this dialect or back. The prefixes swap, so no two keys become one."""
@@ -141,12 +147,16 @@ TIRX = Dialect(
     local="{}",
     sizes_in_signature=True,
     infix_bits=True,
+    relax_names={"out_sinfo": "out_ty", "sinfo_args": "ty_args", "Object": "Any"},
+    constant_key="ir.GenericConst",
+    scalars_are_sizes=True,
     scoped_forms=frozenset({"attr", "launch_thread"}),
 )
 # TVM 0.24 has tirx's names, but still the classic bindings and the flat names of intrinsics.
 EARLY_TIRX = replace(
     TIRX,
     binding=Binding.SHADOWS,
+    scalars_are_sizes=False,
     spellings={name: spelling for name, spelling in TIRX.spellings.items() if spelling and "." not in spelling},
 )
 

@@ -88,11 +88,12 @@ class PrimFunc(Node):
 
 @node
 class ForeignFunc(Node):
-    """A Relax function. It is kept as text, and never built."""
+    """A member of a Relax module that the reader does not know. It is kept as text, and never built."""
 
     name: str = ignored()
     text: str = compared()
     metadata: str = compared(default="")  # the JSON that its `metadata[key][index]` index, if the script has it
+    reason: str = ignored(default="")  # why a function could not be read
 
 
 @node

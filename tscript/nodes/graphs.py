@@ -1,7 +1,8 @@
 """Relax: functions over whole tensors, which call tensor functions and operators.
 
 Types are kept as they were written, and never inferred. A size is an `Expr` of the tensor IR. A `Var` that stands alone
-as a size is defined by the first parameter or `MatchCast` whose type has it.
+as a size is defined by the first parameter or `MatchCast` whose type has it, or by a `Binding` whose `ScalarType`
+has it as its value.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any
 from tscript.core.dtypes import DType
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
-from tscript.nodes.expressions import Expr
+from tscript.nodes.expressions import Expr, Var
 from tscript.nodes.tensors import TensorData
 
 UNKNOWN_RANK = -1
@@ -212,6 +213,14 @@ class OpCall(Value):
     args: tuple[Node, ...] = ()
     keywords: Map = NO_ATTRIBUTES
     order: tuple[str, ...] = ignored(default=())  # of the keywords, as they were written
+
+
+@node
+class IndexMap(Node):
+    """A lambda among an operator's arguments, from indices to indices."""
+
+    variables: tuple[Var, ...] = binder()
+    indices: tuple[Expr, ...]
 
 
 @node

@@ -12,11 +12,12 @@ from tscript.core.trampoline import run
 from tscript.dialects import Dialect
 from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_map
 from tscript.nodes.graphs import GraphFunc
-from tscript.reading.context import Context, Outside, Surroundings
+from tscript.reading.context import Context, Names, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.foreign import foreign_name, read_foreign
-from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC, decorator_options
+from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC, decorator_options
 from tscript.reading.functions import Checks, Function, Siblings
+from tscript.reading.graphs.functions import Members, read_graph
 from tscript.reading.macros import Macro
 from tscript.reading.outline import Piece, pieces
 from tscript.reading.recovery import MAX_ERRORS
@@ -48,30 +49,32 @@ class ModuleDefinition:
     def span(self) -> Span:
         return self.piece.span
 
+    @property
+    def members(self) -> list[Piece]:
+        """A Relax function that stands outside any class is the one member of a module."""
+        return list(pieces(self.piece.body)) if self.piece.is_class else [self.piece]
+
     def read(self) -> IRModule:
-        header = parse_class_header(self.piece.header)
-        context = Context(self.dialect, self.surroundings)
-        options = run(decorator_options(context, header.decorators, IR_MODULE))
-        checks = self.checks if options["check_well_formed"] else replace(self.checks, well_formed=False)
-        siblings = Siblings(header.name)
-        context.names.values[header.name] = siblings
+        context, checks = Context(self.dialect, self.surroundings), self.checks
+        siblings = Siblings(self.piece.name)
+        if self.piece.is_class:
+            header = parse_class_header(self.piece.header)
+            if not run(decorator_options(context, header.decorators, IR_MODULE))["check_well_formed"]:
+                checks = replace(checks, well_formed=False)
+            context.names.values[header.name] = siblings
         functions: list[Function] = []
-        foreign: list[ForeignFunc] = []
+        relax: dict[str, Piece] = {}
         names: set[str] = set()
-        preamble: set[str] = set()
-        for member in pieces(self.piece.body):
-            relax_name = foreign_name(context, member)
-            name, kind = relax_name or member.name, member.kind(context)
+        for member in self.members:
+            name, kind = foreign_name(context, member) or member.name, member.kind(context)
             if name in names:
                 raise ScriptError(f"this module has two functions named `{name}`", member.span)
             if name:
                 names.add(name)
-            if relax_name:
-                kept, constants = read_foreign(context, name, member)
-                foreign.append(kept)
-                preamble |= constants
-            elif not name:
+            if not name:
                 _class_statement(context, member)
+            elif kind == GRAPH_FUNC or name != member.name:
+                relax[name] = member
             elif kind == PRIM_FUNC:
                 functions.append(Function(name, member.lines, context.names, self.dialect, checks))
                 siblings.members[name] = functions[-1]
@@ -80,8 +83,31 @@ class ModuleDefinition:
                 siblings.members[name] = context.names.values[name] = macro
             else:
                 raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
-        tensor_functions = _read_all(functions, taken={each.name for each in foreign})
-        return IRModule((*tensor_functions, *foreign), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+        tensor_functions = _read_all(functions, taken=relax)
+        graphs, preamble = self._read_relax(context, relax, names)
+        return IRModule((*tensor_functions, *graphs), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+
+    def _read_relax(
+        self, context: Context, members: dict[str, Piece], names: set[str]
+    ) -> tuple[list[GraphFunc | ForeignFunc], set[str]]:
+        """Each member as IR, or else as text, and the lines above the class that the texts need."""
+        around = Names(context.names)
+        if self.piece.is_class:
+            around.values[self.piece.name] = Members(self.piece.name, names)
+        functions: list[GraphFunc | ForeignFunc] = []
+        preamble: set[str] = set()
+        for name, member in members.items():
+            reason = ""
+            try:
+                if member.name:
+                    functions.append(read_graph(member.lines, around, self.dialect))
+                    continue
+            except ScriptError as error:
+                reason = f"line {error.at(member.span).line}: {error.message}"
+            kept, constants = read_foreign(context, name, member, reason)
+            functions.append(kept)
+            preamble |= constants
+        return functions, preamble
 
 
 Definition = FunctionDefinition | ModuleDefinition

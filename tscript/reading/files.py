@@ -17,9 +17,10 @@ from tscript.reading.context import MISSING, Context, Names, Surroundings, chris
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition
 from tscript.reading.evaluation import evaluate
 from tscript.reading.expressions import operate
-from tscript.reading.forms.definitions import IR_MODULE, MACRO, PRIM_FUNC
+from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC
 from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
+from tscript.reading.metadata import Metadata, Table
 from tscript.reading.namespaces import resolve
 from tscript.reading.outline import Piece, assigned_names, pieces
 from tscript.reading.specials import Special
@@ -65,13 +66,21 @@ class _Moment:
 
 
 def find_definitions(
-    source: Source, dialect: str | None, given: Mapping[str, Any], checks: Checks, undecorated: Container[int] = ()
+    source: Source,
+    tables: Mapping[int, Table],
+    dialect: str | None,
+    given: Mapping[str, Any],
+    checks: Checks,
+    undecorated: Container[int] = (),
 ) -> list[Definition]:
-    """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names."""
+    """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names.
+
+    `tables` were cut out of the source. Relax functions outside any module count only if the file has nothing else.
+    """
     lines = list(logical_lines(source))
-    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks, undecorated)
+    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks, undecorated, tables)
     run(scanner.function_body(lines, _Scope(None, given), depth=0))
-    return sorted(scanner.found, key=lambda definition: definition.span.start)
+    return sorted(scanner.found or scanner.lone_graphs, key=lambda definition: definition.span.start)
 
 
 def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
@@ -84,8 +93,11 @@ def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
 
 
 class _Scanner:
-    def __init__(self, dialect: Dialect, checks: Checks, undecorated: Container[int]) -> None:
-        self.dialect, self.checks, self.undecorated = dialect, checks, undecorated
+    def __init__(
+        self, dialect: Dialect, checks: Checks, undecorated: Container[int], tables: Mapping[int, Table]
+    ) -> None:
+        self.dialect, self.checks, self.undecorated, self.tables = dialect, checks, undecorated, tables
+        self.lone_graphs: list[Definition] = []
         self.found: list[Definition] = []
         self.context = Context(dialect)  # all the constants of a file share one limit on work
 
@@ -120,6 +132,9 @@ class _Scanner:
             elif kind == IR_MODULE:
                 self.found.append(ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.checks))
             elif piece.name:
+                if kind == GRAPH_FUNC:
+                    lone = ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.checks)
+                    self.lone_graphs.append(lone)
                 reason = "it is a Python function or class, and reading never runs Python"
                 scope.bind(piece.name, piece.end, Unknown(reason))
                 if self.undecorated or any(line.tokens[0].text == "@" for line in piece.body):
@@ -133,6 +148,9 @@ class _Scanner:
 
     def line(self, line: Line, scope: _Scope) -> None:
         if line.tokens[0].text not in ("import", "from") and not assigned_names(line):
+            return
+        if table := next((self.tables[token.start] for token in line.tokens if token.start in self.tables), None):
+            scope.bind(line.tokens[0].text, line.end, Metadata(table))
             return
         try:
             for statement in parse_line(line):

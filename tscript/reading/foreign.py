@@ -1,4 +1,4 @@
-"""The Relax members of a module, which are kept as text."""
+"""The Relax members of a module that the reader does not know, which are kept as text."""
 
 from __future__ import annotations
 
@@ -9,18 +9,17 @@ from tscript.nodes import ForeignFunc, Var
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.functions import Siblings
-from tscript.reading.namespaces import Metadata, Namespace
+from tscript.reading.metadata import Metadata
+from tscript.reading.namespaces import Namespace
 from tscript.reading.outline import Piece
 
 _GLOBAL_INFOS = "module_global_infos"
 
 
 def foreign_name(context: Context, member: Piece) -> str | None:
-    """The name of a member that belongs to Relax: a function, an `R.ExternFunc`, or the module's devices."""
+    """The name of a member that is neither a function nor Python: an `R.ExternFunc`, or the module's devices."""
     for line in member.header:
         words = [token.text for token in line.tokens[:4]]
-        if words[0] == "@" and words[2:] == [".", "function"] and _usual_name(context, words[1]) == "R":
-            return member.name or None
         if words[1::2] == ["=", "."] and _usual_name(context, words[2]) == "R":
             return words[0]
         if words[1:3] == [".", _GLOBAL_INFOS]:
@@ -38,7 +37,7 @@ def _usual_name(context: Context, name: str) -> str:
     return value.path if isinstance(value, Namespace) and value.path in ("T", "I", "R") else name
 
 
-def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFunc, set[str]]:
+def read_foreign(context: Context, name: str, member: Piece, reason: str = "") -> tuple[ForeignFunc, set[str]]:
     """The member's text without its indentation, and the lines that define the outer constants that it uses."""
     tokens = [token for line in member.lines for token in line.tokens]
     source, position = tokens[0].source, tokens[0].start
@@ -60,7 +59,7 @@ def read_foreign(context: Context, name: str, member: Piece) -> tuple[ForeignFun
     lines = "".join([*parts, source.text[position : member.end]]).split("\n")
     dedented = (line.removeprefix(margin) if line.startswith(margin) else line.lstrip() for line in lines)
     text = "\n".join(line.rstrip() for line in dedented)
-    return ForeignFunc(name, text, metadata, span=member.span), preamble
+    return ForeignFunc(name, text, metadata, reason, span=member.span), preamble
 
 
 def _is_plain(value: Any) -> bool:

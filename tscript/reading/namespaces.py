@@ -10,12 +10,14 @@ from typing import Any
 from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, did_you_mean
 from tscript.dialects import NATIVE, TIRX, Dialect
-from tscript.nodes import Expr, Omitted
+from tscript.nodes import Expr
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
-from tscript.reading.specials import FORMS, Form, Special, form
-from tscript.reading.values import TypeName, Unknown, as_int, as_text
+from tscript.reading.graphs.values import Operator
+from tscript.reading.metadata import Metadata
+from tscript.reading.specials import FORMS, Form, Special
+from tscript.reading.values import TypeName, Unknown
 
 _TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
 _SAME_AS = {
@@ -66,6 +68,8 @@ def resolve(path: str, dialect: Dialect = NATIVE) -> Any:
 def _member(owner: str, name: str, dialect: Dialect) -> Any:
     if owner == "T":
         return tensor_name(name, dialect)
+    if owner == "R":
+        return FORMS.get(f"R.{name}") or Operator(f"R.{name}")
     if owner == "Tx":
         raise refusal(f"Tx.{name}", "tile primitives")
     path = f"{owner}.{name}" if owner else name
@@ -125,25 +129,6 @@ def _hint(name: str, dialect: Dialect) -> str | None:
             here = dialect.spellings.get(native, native)
             return f"that is the {other.name} spelling" + (f"; here it is `T.{here}`" if here else "")
     return did_you_mean(name, tensor_names(dialect), "T.")
-
-
-class Metadata(Special):
-    """The table of what TVM left out of a script. With `show_meta=True` it prints the table too, as JSON."""
-
-    description = "`metadata`"
-
-    def __init__(self, json: str = "", key: str | None = None) -> None:
-        self.json, self.key = json, key
-
-    def subscript(self, context: Context, index: Any) -> Any:
-        if self.key is None:
-            return Metadata(self.json, as_text(index, "the key of `metadata`"))
-        return Omitted(self.key, as_int(index, "the index of `metadata`"), self.json, span=context.span)
-
-
-@form("tvm.ir.load_json")
-def load_json(context: Context, json_str: Any) -> Metadata:
-    return Metadata(as_text(json_str, "the JSON of `metadata`"))
 
 
 # Printed scripts have their imports only as comments, so these names need none.

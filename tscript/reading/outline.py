@@ -52,12 +52,16 @@ class Piece:
         return (self.body or self.header)[-1].end
 
     @property
+    def is_class(self) -> bool:
+        return self.header[-1].tokens[0].text == "class"
+
+    @property
     def is_loop(self) -> bool:
         return self.span.text in ("for", "while")
 
     def parameters(self) -> list[str]:
         """The names of its parameters, if it is a `def`."""
-        if self.header[-1].tokens[0].text == "class":  # its brackets hold bases
+        if self.is_class:  # its brackets hold bases
             return []
         return [
             token.text

@@ -66,7 +66,7 @@ class Form(Special):
 
     def __init__(self, name: str, function: Callable[..., Any], title: str | None = None) -> None:
         self.name, self.function = name, function
-        self.description = title or f"T.{name}"
+        self.description = title or (name if name.startswith("R.") else f"T.{name}")
         self.__doc__ = function.__doc__
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:

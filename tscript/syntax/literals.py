@@ -36,7 +36,7 @@ def number(token: Span) -> int | float:
         raise ScriptError(f"`{text}` is not a number", token) from None
 
 
-def _unescape(text: str, token: Span) -> str:
+def unescape(text: str, token: Span) -> str:
     def character(match: re.Match[str]) -> str:
         escape = match[0]
         try:
@@ -62,7 +62,7 @@ def string(tokens: list[Span], parse_fragment: ParseFragment) -> tree.Syntax:
         if "f" in prefix:
             parts += _FString(token, stop, "r" in prefix, parse_fragment).parts(start, depth=0)[0]
         else:
-            parts.append(text[start:stop] if "r" in prefix else _unescape(text[start:stop], token))
+            parts.append(text[start:stop] if "r" in prefix else unescape(text[start:stop], token))
     texts = [part for part in parts if isinstance(part, str)]
     return tree.Literal(tokens[0], "".join(texts)) if len(texts) == len(parts) else tree.FString(tokens[0], parts)
 
@@ -83,7 +83,7 @@ class _FString:
             match = pattern.match(self.text, position)
             assert match
             plain, position = match[0].replace("{{", "{").replace("}}", "}"), match.end()
-            parts.append(plain if self.raw else _unescape(plain, self.token))
+            parts.append(plain if self.raw else unescape(plain, self.token))
             following = self.text[position : position + 1]
             if following == ("}" if depth else ""):
                 return parts, position

@@ -14,7 +14,6 @@ from tscript.reading.captured import Captured
 from tscript.reading.context import Context
 from tscript.reading.definitions import Definition, FunctionDefinition
 from tscript.reading.evaluation import evaluate
-from tscript.reading.outline import pieces
 from tscript.syntax.parsing import parse_fragment
 from tscript.tools.errors import Misuse
 
@@ -37,7 +36,7 @@ def _by_path(definitions: Sequence[Definition]) -> dict[str, list[Pick]]:
             picks[definition.path].append(Pick(definition, definition.function.name, definition.span))
         else:
             picks[definition.path].append(Pick(definition, None, definition.span))
-            for member in pieces(definition.piece.body):
+            for member in definition.members if definition.piece.is_class else ():
                 if member.name:
                     picks[f"{definition.path}.{member.name}"].append(Pick(definition, member.name, member.span))
     return picks

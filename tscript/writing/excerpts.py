@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Expr, Node
+from tscript.nodes.graphs import GraphFunc, GraphVar
 from tscript.nodes.traversal import children
 from tscript.printer import lines_of, shown
 
@@ -20,6 +21,8 @@ def excerpt(path: Sequence[Node], offset: int = 0) -> str:
     for number, line in enumerate(lines):
         if not isinstance(line.node, Expr):  # an expression may be shared, so its line tells nothing
             numbers.setdefault(line.node, number)
+    if isinstance(path[0], GraphVar) and path[1:] and not isinstance(path[1], GraphFunc):
+        path = path[1:]  # a variable has a line only where it is returned
     marked = next((numbers[node] for node in path if node in numbers), 0) + offset
     window = range(max(marked - _CONTEXT_LINES, 0), min(marked + _CONTEXT_LINES + 1, len(lines)))
     return "\n".join(_numbered(shown(lines[at]), at + 1, is_marked=at == marked) for at in window)

@@ -42,7 +42,7 @@ def text(page: Page, *pieces: Piece) -> str:
             elif kind is n.IntImm:
                 out.append(str(item.value) if item.dtype is INT32 else _typed_integer(item))
             else:
-                precedence, parts = _LAYOUTS[kind](page, item, loosest)
+                precedence, parts = LAYOUTS[kind](page, item, loosest)
                 unfinished.append(iter(("(", *parts, ")") if precedence < loosest else parts))
                 break
         else:
@@ -284,7 +284,7 @@ def _iter_var(page: Page, node: n.IterVar, loosest: int) -> Layout:
     return _ATOM, ["T.iter_var(", node.var, ", ", *bounds, f", {quoted(node.kind)}, {quoted(node.thread)})"]
 
 
-def _atom(pieces: Callable[[Page, Any], list[Piece]]) -> Callable[[Page, Any, int], Layout]:
+def atom(pieces: Callable[[Page, Any], list[Piece]]) -> Callable[[Page, Any, int], Layout]:
     return lambda page, node, loosest: (_ATOM, pieces(page, node))
 
 
@@ -298,23 +298,23 @@ def _target(page: Page, node: n.Target) -> list[Piece]:
     return ["T.target(", node.spec, *host, ")"]
 
 
-_LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
+LAYOUTS: dict[type, Callable[[Page, Any, int], Layout]] = {
     n.FloatImm: _float,
     n.Call: _call,
     n.Load: _load,
     n.Reducer: _reducer,
     n.IterVar: _iter_var,
-    n.Map: _atom(_entries),
-    n.StringImm: _atom(lambda page, node: [quoted(node.value)]),
-    n.Omitted: _atom(_omitted),
-    n.Weight: _atom(lambda page, node: [f"T.weight({quoted(node.name)}, {node.shape}, {quoted(node.element.name)})"]),
-    n.Buffer: _atom(lambda page, node: [buffer_name(page, node)]),
-    n.FuncCall: _atom(lambda page, node: [f"{page.callee_prefix}{node.callee}(", *listing(node.args), ")"]),
-    n.Shuffle: _atom(_shuffle),
-    n.LetExpr: _atom(lambda page, node: ["T.Let(", node.body, ", where={", node.var, ": ", node.value, "})"]),
-    n.Range: _atom(lambda page, node: [node.start] if node.stop is None else [node.start, ":", node.stop]),
-    n.Region: _atom(lambda page, node: element(page, node.buffer, node.ranges)),
-    n.Const: _atom(lambda page, node: [plain(node.value)]),
-    n.Array: _atom(lambda page, node: ["[", *listing(map(explicit, node.items)), "]"]),
-    n.Target: _atom(_target),
+    n.Map: atom(_entries),
+    n.StringImm: atom(lambda page, node: [quoted(node.value)]),
+    n.Omitted: atom(_omitted),
+    n.Weight: atom(lambda page, node: [f"T.weight({quoted(node.name)}, {node.shape}, {quoted(node.element.name)})"]),
+    n.Buffer: atom(lambda page, node: [buffer_name(page, node)]),
+    n.FuncCall: atom(lambda page, node: [f"{page.callee_prefix}{node.callee}(", *listing(node.args), ")"]),
+    n.Shuffle: atom(_shuffle),
+    n.LetExpr: atom(lambda page, node: ["T.Let(", node.body, ", where={", node.var, ": ", node.value, "})"]),
+    n.Range: atom(lambda page, node: [node.start] if node.stop is None else [node.start, ":", node.stop]),
+    n.Region: atom(lambda page, node: element(page, node.buffer, node.ranges)),
+    n.Const: atom(lambda page, node: [plain(node.value)]),
+    n.Array: atom(lambda page, node: ["[", *listing(map(explicit, node.items)), "]"]),
+    n.Target: atom(_target),
 }

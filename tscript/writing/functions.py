@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from keyword import iskeyword
 
 from tscript import nodes as n
@@ -12,12 +12,18 @@ from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import HANDLE, INT32, VOID
 from tscript.core.trampoline import run
 from tscript.dialects import Dialect
+from tscript.nodes import graphs as g
 from tscript.nodes.traversal import may_hold_statements, rename_calls, walk
 from tscript.writing.expressions import attributes, buffer_arguments
+from tscript.writing.graph_values import Constants
+from tscript.writing.graphs import graph_function
 from tscript.writing.literals import annotation, quoted, variable_type
+from tscript.writing.metadata import constants_table, table_statement
 from tscript.writing.page import RESERVED, Line, Page, identifier
 from tscript.writing.sizes import SizeNames, fits_signature, signature_size, size_names, type_variables
 from tscript.writing.statements import write_body
+
+_RELAX_IMPORT = "from tvm.script import relax as R"
 
 
 def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
@@ -29,40 +35,66 @@ def lone_function(func: n.PrimFunc, dialect: Dialect) -> list[Line]:
     return [*_metadata(metadata), *_head([dialect.imports["T"]], type_variables(sizes)), *lines]
 
 
+def lone_graph(func: g.GraphFunc, dialect: Dialect) -> list[Line]:
+    sizes, constants = size_names(), _constants([func])
+    lines, metadata = graph_function(func, dialect, sizes, constants)
+    head = _head([dialect.imports["T"], _RELAX_IMPORT], type_variables(sizes))
+    return [*_metadata(metadata), *_table(constants, dialect), *head, *lines]
+
+
 def module(mod: n.IRModule, dialect: Dialect) -> list[Line]:
     page = Page(dialect)
     members = [[Line(0, attributes(page, "I.module_attrs", mod.attrs), mod.attrs)]] if mod.attrs else []
     imports, sizes = list(dialect.imports.values()), size_names(mod)
+    constants = _constants(mod.functions) if mod.graph_funcs else Constants()
     for func in mod.functions:
         if identifier(func.name) != func.name or iskeyword(func.name):
             raise ScriptError(f"a function in a module cannot be named {func.name!r}", func.span)
         if isinstance(func, n.ForeignFunc):
             lines = [Line(0, line, func, is_verbatim=True) for line in func.text.split("\n")]
             metadata = {func.metadata}
+        elif isinstance(func, g.GraphFunc):
+            lines, metadata = graph_function(func, dialect, sizes, constants)
         else:
-            assert isinstance(func, n.PrimFunc)
             lines, metadata = _function(func, dialect, sizes, callee_prefix="Module.", options=[])
         members.append(lines)
         page.metadata |= metadata
     if len(mod.prim_funcs) < len(mod.functions):
-        imports.append("from tvm.script import relax as R")
+        imports.append(_RELAX_IMPORT)
     inner = [line for member in members for line in (Line(0, ""), *member)][1:] or [Line(0, "pass")]
     for line in inner:
         line.depth += 1
     decorator = _decorator("I.ir_module", _checks(mod.prim_funcs.values()))
-    head = _head(imports, {*mod.preamble, *type_variables(sizes)})
-    return [*_metadata(page.metadata), *head, Line(0, decorator), Line(0, "class Module:", mod), *inner]
+    head = [
+        *_metadata(page.metadata),
+        *_table(constants, dialect),
+        *_head(imports, {*mod.preamble, *type_variables(sizes)}),
+    ]
+    return [*head, Line(0, decorator), Line(0, "class Module:", mod), *inner]
+
+
+def _constants(functions: Sequence[n.Node]) -> Constants:
+    """Constants get a table of their own where `metadata` means a table that they are not in."""
+    is_taken = any(
+        type(node) is g.Constant for node in walk(functions, lambda node: type(node) is not n.PrimFunc)
+    ) and any(
+        isinstance(node, n.Omitted | g.OmittedConstant) or (isinstance(node, n.ForeignFunc) and "metadata" in node.text)
+        for node in walk(functions)
+    )
+    return Constants("constants" if is_taken else "metadata")
+
+
+def _table(constants: Constants, dialect: Dialect) -> list[Line]:
+    return table_statement(constants.name, constants_table(constants.indices, dialect)) if constants.indices else []
 
 
 def _metadata(tables: set[str]) -> list[Line]:
-    """The statement that TVM prints above a script with `show_meta=True`."""
+    """The table that was read, for the placeholders and the texts that index it."""
     match list(tables - {""}):
         case []:
             return []
         case [json]:
-            rows = "\n".join(quoted(row)[1:-1] for row in json.split("\n"))
-            statement = f'metadata = tvm.ir.load_json("""{rows}""")'
-            return [Line(0, line, is_verbatim=True) for line in statement.split("\n")]
+            return table_statement("metadata", json)
     raise _two_values("metadata")
 
 

@@ -57,17 +57,23 @@ class _Sizes:
         return []
 
 
+def quoted_size(context: Context, text: str, names: Names) -> Any:
+    """The value of a size that is written as a string."""
+    span = context.span
+    if any(quote in text for quote in "'\""):
+        raise ScriptError("a size that is written as a string cannot hold another string")
+    try:
+        with context.scope(names):
+            value = run(evaluate(context, parse_fragment(Span(Source(text), 0, text))))
+    except ScriptError as error:
+        raise ScriptError(f"in the size {text!r}: {error.message}", span, error.hint) from None
+    context.span = span
+    return value
+
+
 def _size(context: Context, value: Any) -> Expr:
     if isinstance(value, str):
-        span = context.span
-        if any(quote in value for quote in "'\""):
-            raise ScriptError("a size that is written as a string cannot hold another string")
-        try:
-            with context.scope(Names(_Sizes(context))):
-                value = run(evaluate(context, parse_fragment(Span(Source(value), 0, value))))
-        except ScriptError as error:
-            raise ScriptError(f"in the size {value!r}: {error.message}", span, error.hint) from None
-        context.span = span
+        value = quoted_size(context, value, Names(_Sizes(context)))
     size = as_index(value, "the size of a buffer")
     if isinstance(size, IntImm) and size.value < 0:
         raise ScriptError(f"the size of a buffer cannot be {size.value}")

@@ -34,12 +34,14 @@ class Decorator(Special):
         return Decorator(self.kind, self.options | keywords)
 
 
-PRIM_FUNC, IR_MODULE, MACRO = "T.prim_func", "I.ir_module", "T.macro"
+PRIM_FUNC, IR_MODULE, MACRO, GRAPH_FUNC = "T.prim_func", "I.ir_module", "T.macro", "R.function"
 _DEFAULTS = {
     PRIM_FUNC: {"private": False, "check_well_formed": True, "s_tir": False},
     IR_MODULE: {"check_well_formed": True, "s_tir": False},
     MACRO: {"hygienic": True},
+    GRAPH_FUNC: {"pure": True, "private": False, "check_well_formed": True},
 }
+FORMS[GRAPH_FUNC] = Decorator(GRAPH_FUNC, _DEFAULTS[GRAPH_FUNC])
 FORMS["macro"] = FORMS["inline"] = Decorator(MACRO, _DEFAULTS[MACRO])
 FORMS["prim_func"] = Decorator(PRIM_FUNC, _DEFAULTS[PRIM_FUNC])
 FORMS[IR_MODULE] = Decorator(IR_MODULE, _DEFAULTS[IR_MODULE])
