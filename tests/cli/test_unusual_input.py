@@ -66,3 +66,8 @@ def test_an_interrupt_stops_a_running_kernel(write):
             assert child.wait(timeout=20) == 130
         finally:
             child.kill()
+
+
+def test_relax_that_stays_text_is_counted_and_explained(cli, write):
+    assert "as text: 1 unknown Relax function" in cli("roundtrip", write("model.py", RELAX.format(1)))
+    assert "`main` is only kept as text, because of line 9: expected a value" in cli("check", "model.py")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +65,9 @@ class Inputs:
             return Imported(reference, value)
         if not callable(getattr(value, "script", None)):
             raise click.UsageError(f"{reference} gives a {type(value).__name__}, not a PrimFunc or an IRModule")
-        return Imported(reference, parse(value.script(), filename=f"<{reference}>", dialect=self.dialect))
+        with_constants = {"show_meta": True} if "show_meta" in inspect.signature(value.script).parameters else {}
+        text = run_users_code(reference, functools.partial(value.script, **with_constants))
+        return Imported(reference, parse(text, filename=f"<{reference}>", dialect=self.dialect))
 
 
 def name_and_value(text: str, option: str) -> tuple[str, str]:

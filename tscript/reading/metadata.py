@@ -9,7 +9,8 @@ from __future__ import annotations
 import binascii
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -52,33 +53,52 @@ class Table:
             position = stop + 1
         return json.loads("".join([*parts, self.decode(text[position : self.stop])]))
 
+    def counts(self) -> dict[str, int]:
+        """How many entries each key has."""
+        with _decoding():
+            return {key: len(entries) for key, entries in _entries(self._graph).items()}
+
     def tensor(self, key: str, index: int) -> TensorData:
-        try:
-            number = int(_payload_number(self._graph, key, index))
+        with _decoding():
+            entries = _entries(self._graph).get(key, [])
+            if not 0 <= index < len(entries):
+                raise ScriptError(f"the metadata has no [{key!r}][{index}]")
+            number = int(_payload(self._graph, entries[index]))
             if number not in self._tensors:
                 start, stop = self._payloads[number]
-                # The decoder skips the backslashes before each `/`.
+                # The decoder skips the backslash before each `/`.
                 self._tensors[number] = TensorData.deserialized(binascii.a2b_base64(self.text[start:stop]))
-        except (LookupError, TypeError, StopIteration):
-            raise ScriptError(f"the metadata has no tensor at [{key!r}][{index}]") from None
-        except (ValueError, RecursionError) as error:
-            raise ScriptError(f"the metadata is damaged: {error}") from None
-        return self._tensors[number]
+            return self._tensors[number]
 
 
-def _payload_number(graph: Any, key: str, index: int) -> Any:
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError):
+        raise ScriptError("the metadata does not hold this constant as a tensor, as TVM would") from None
+    except (ValueError, RecursionError) as error:
+        raise ScriptError(f"the metadata is damaged: {error}") from None
+
+
+def _entries(graph: Any) -> dict[str, list[int]]:
+    """For each key, the numbers of its nodes."""
     nodes = graph["nodes"]
-    if index < 0:
-        raise IndexError(index)
     if "root" in graph:  # before TVM 0.22
         root = nodes[graph["root"]]
-        constants = nodes[dict(zip(root["keys"], root["data"], strict=True))[key]]["data"]
-        return graph["b64ndarrays"][int(nodes[constants[index]]["attrs"]["data"])]
-    entries = nodes[graph["root_index"]]["data"]
-    lists = {nodes[name]["data"]: nodes[value] for name, value in zip(entries[::2], entries[1::2], strict=True)}
-    fields = nodes[lists[key]["data"][index]]["data"]
-    tensor = nodes[fields["value" if "value" in fields else "data"]]
-    return {"ffi.Tensor": tensor["data"], "ffi.NDArray": tensor["data"]}[tensor["type"]]
+        return {key: nodes[value]["data"] for key, value in zip(root["keys"], root["data"], strict=True)}
+    pairs = nodes[graph["root_index"]]["data"]
+    return {nodes[key]["data"]: nodes[value]["data"] for key, value in zip(pairs[::2], pairs[1::2], strict=True)}
+
+
+def _payload(graph: Any, constant: int) -> Any:
+    node = graph["nodes"][constant]
+    if "root" in graph:
+        return graph["b64ndarrays"][int(node["attrs"]["data"])]
+    tensor = graph["nodes"][node["data"]["value" if "value" in node["data"] else "data"]]
+    if tensor["type"] not in ("ffi.Tensor", "ffi.NDArray"):
+        raise TypeError(tensor["type"])
+    return tensor["data"]
 
 
 def cut_tables(text: str) -> tuple[str, dict[int, Table]]:

@@ -66,6 +66,8 @@ def resolve(path: str, dialect: Dialect = NATIVE) -> Any:
 
 @lru_cache(maxsize=4096)
 def _member(owner: str, name: str, dialect: Dialect) -> Any:
+    if (owner, name) == ("T", "index_map"):  # an argument of Relax's operators
+        return Operator("T.index_map")
     if owner == "T":
         return tensor_name(name, dialect)
     if owner == "R":

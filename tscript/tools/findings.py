@@ -10,6 +10,7 @@ from tscript.core.diagnostics import ScriptError, ScriptWarning
 from tscript.nodes import IRModule, Program, as_module
 from tscript.tools.check import build_faults
 from tscript.tools.errors import missing_definitions
+from tscript.tools.relax import unknown_relax
 from tscript.tools.sources import Input, Watch, no_script
 
 
@@ -66,7 +67,8 @@ def _faults(script: Input, builder: _Builder) -> list[ScriptError | ScriptWarnin
             return None
         for kernel in kernels:
             try:
-                faults += builder.faults(kernel.read())
+                program = kernel.read()
+                faults += [*unknown_relax(program), *builder.faults(program)]
             except ScriptError as error:
                 faults += error.errors
     return faults + [each.message for each in warned if isinstance(each.message, ScriptWarning)]

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tscript import nodes as n
+from tscript.core.dtypes import INT32
 from tscript.writing.expressions import Piece, buffer_arguments, buffer_name, explicit, listing, text
-from tscript.writing.literals import annotation, plain, quoted, type_argument
+from tscript.writing.literals import annotation, plain, quoted, type_argument, variable_type
 from tscript.writing.page import Page
 
 FORM_NAMES: dict[type, str] = {
@@ -92,3 +93,16 @@ def assertion(stmt: n.Assert) -> list[Piece | list[Piece]]:
     if stmt.kind is None:
         return [stmt.condition, *stmt.message]
     return [stmt.condition, [f"({quoted(stmt.kind)}, [", *listing(stmt.message), "])"]]
+
+
+def free_variable(page: Page, var: n.Var) -> str:
+    """The line that declares a variable which no statement defines."""
+    if var in page.threads:
+        dtype = "" if var.dtype is INT32 else f', "{var.dtype}"'
+        return f"{page.names[var]} = T.env_thread({quoted(page.threads[var])}{dtype})"
+    spelled = variable_type(var, page.dialect)
+    if var.dtype.members:
+        spelled = f"T.var({spelled})"
+    elif not spelled.endswith(")"):
+        spelled += "()"
+    return f"{page.names[var]} = {spelled}"

@@ -9,15 +9,16 @@ from keyword import iskeyword
 from tscript import nodes as n
 from tscript.analysis.wellformed import IllFormed, check_scopes
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import HANDLE, INT32, VOID
+from tscript.core.dtypes import HANDLE, VOID
 from tscript.core.trampoline import run
 from tscript.dialects import Dialect
 from tscript.nodes import graphs as g
 from tscript.nodes.traversal import may_hold_statements, rename_calls, walk
+from tscript.writing.declarations import free_variable
 from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.graph_values import Constants
 from tscript.writing.graphs import graph_function
-from tscript.writing.literals import annotation, quoted, variable_type
+from tscript.writing.literals import annotation, variable_type
 from tscript.writing.metadata import constants_table, table_statement
 from tscript.writing.page import RESERVED, Line, Page, identifier
 from tscript.writing.sizes import SizeNames, fits_signature, signature_size, size_names, type_variables
@@ -137,7 +138,7 @@ def _function(
         page = _write(func, Page(dialect, callee_prefix=callee_prefix), options, tried, used_handles)
     sizes.update(tried.maps[0])
     lines = page.finished()
-    lines[page.declarations_at : page.declarations_at] = [Line(1, _free_variable(page, var), var) for var in page.free]
+    lines[page.declarations_at : page.declarations_at] = [Line(1, free_variable(page, var), var) for var in page.free]
     return lines, page.metadata
 
 
@@ -211,16 +212,3 @@ def _has_implicit_root(body: n.Body) -> bool:
     if len(body) == 1 and isinstance(body[0], n.Block) and not body[0].axes:
         return False
     return any(type(node) is n.Block or type(node) is n.AllocBuffer for node in walk(body, may_hold_statements))
-
-
-def _free_variable(page: Page, var: n.Var) -> str:
-    """The line that declares a variable which no statement defines."""
-    if var in page.threads:
-        dtype = "" if var.dtype is INT32 else f', "{var.dtype}"'
-        return f"{page.names[var]} = T.env_thread({quoted(page.threads[var])}{dtype})"
-    spelled = variable_type(var, page.dialect)
-    if var.dtype.members:
-        spelled = f"T.var({spelled})"
-    elif not spelled.endswith(")"):
-        spelled += "()"
-    return f"{page.names[var]} = {spelled}"

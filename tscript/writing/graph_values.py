@@ -9,7 +9,7 @@ from typing import Any
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.core.dtypes import FLOAT64, INT32, INT64
+from tscript.core.dtypes import INT32, INT64
 from tscript.dialects import Dialect
 from tscript.nodes import graphs as g
 from tscript.nodes.tensors import TensorData
@@ -36,7 +36,8 @@ class GraphPage(Page):
         self.in_signature = False  # where Python has no variables yet, so that sizes are strings
         self.type_variables: set[n.Node] = set()
         self.scalar_sizes: set[n.Node] = set()  # sizes that go by the name of a scalar variable
-        for name in {"cls", constants.name} - {"metadata"}:
+        self.own_names: set[n.Node] = set()  # sizes for which that name would not read back
+        for name in {"cls", "min", "max", constants.name} - {"metadata"}:
             self.unused(name)
 
     def value_name(self, var: g.GraphVar) -> str:
@@ -57,10 +58,8 @@ def _with_bare_constants(node: n.Node) -> n.Node | None:
 
 
 def _scalar(value: n.Expr) -> Piece:
-    """An expression, in a place where a bare number has 64 bits."""
-    if (type(value) is n.IntImm and value.dtype is INT64) or (type(value) is n.FloatImm and value.dtype is FLOAT64):
-        return plain(value.value)
-    return _argument(value)
+    """An expression, in a place where a bare integer has 64 bits."""
+    return str(value.value) if type(value) is n.IntImm and value.dtype is INT64 else _argument(value)
 
 
 def _argument(node: n.Node) -> Piece:

@@ -10,7 +10,8 @@ from tscript.core.dtypes import INT64
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Dialect
 from tscript.nodes import graphs as g
-from tscript.nodes.traversal import walk
+from tscript.nodes.traversal import children, walk
+from tscript.writing.declarations import free_variable
 from tscript.writing.expressions import attributes, text
 from tscript.writing.graph_values import Constants, GraphPage
 from tscript.writing.page import Line
@@ -22,12 +23,16 @@ def graph_function(
 ) -> tuple[list[Line], set[str]]:
     """Its lines, and the metadata that its placeholders use."""
     page = GraphPage(dialect, constants)
+    nodes = list(walk(func))
+    unused = {size for size, uses in Counter(nodes).items() if uses == 1 and isinstance(size, n.Var)}
+    holders = (node for node in nodes if isinstance(node, g.OpCall | g.TupleValue | n.Array | n.Map))
+    page.own_names = {part for holder in holders for part in children(holder)} | unused.difference(walk(func.params))
     run(_function(page, func, func.name, sizes))
-    uses = Counter(node for node in walk(func) if node in page.scalar_sizes) if page.scalar_sizes else {}
-    # A scalar that is a size, but that no size uses, is declared so that it reads back as one.
-    declared = [*page.free, *(size for size, count in uses.items() if count == 1 and isinstance(size, n.Var))]
+    # A scalar parameter that defines a size which nothing uses is declared, so that it reads back as a size.
+    idle = (size for size in walk(func.params) if isinstance(size, n.Var) and size in unused & page.scalar_sizes)
+    declared = [*page.free, *idle]
     lines = page.finished()
-    lines[2:2] = [Line(1, f"{page.names[var]} = T.{var.dtype}()", var) for var in declared]
+    lines[2:2] = [Line(1, free_variable(page, var), var) for var in declared]
     return lines, page.metadata
 
 
@@ -79,7 +84,7 @@ def _own_type(page: GraphPage, var: g.GraphVar | None, written: g.Type) -> g.Typ
     if var is None or not (page.dialect.scalars_are_sizes and isinstance(written, g.ScalarType)):
         return written
     size = written.value
-    if not isinstance(size, n.Var) or size in page.names or size.dtype is not written.dtype:
+    if not isinstance(size, n.Var) or size in page.names or size in page.own_names or size.dtype is not written.dtype:
         return written
     page.names[size] = page.value_name(var)
     page.scalar_sizes.add(size)

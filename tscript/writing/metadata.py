@@ -13,8 +13,12 @@ from tscript.writing.literals import quoted
 from tscript.writing.page import Line
 
 
+def escaped(table: str) -> str:
+    return "\n".join(quoted(row)[1:-1] for row in table.split("\n"))
+
+
 def table_statement(name: str, table: str) -> list[Line]:
-    rows = "\n".join(quoted(row)[1:-1] for row in table.split("\n"))
+    rows = escaped(table)
     return [Line(0, line, is_verbatim=True) for line in f'{name} = tvm.ir.load_json("""{rows}""")'.split("\n")]
 
 

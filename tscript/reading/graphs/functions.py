@@ -119,7 +119,7 @@ def _steps(
     for syntax in statements:
         try:
             if isinstance(syntax, tree.ExpressionStatement):
-                steps += _expression(syntax, (yield evaluate(context, syntax.value)), outputs)
+                steps += _expression(context, syntax, (yield evaluate(context, syntax.value)), outputs)
             elif type(syntax) in _STATEMENTS:
                 steps += yield _STATEMENTS[type(syntax)](context, syntax)
             else:
@@ -129,9 +129,11 @@ def _steps(
     return tuple(steps)
 
 
-def _expression(syntax: tree.Syntax, value: Any, outputs: list[g.GraphVar] | None) -> list[g.Step]:
-    if isinstance(value, Operand):
-        return [g.Binding(value.node, None, None, span=syntax.span)]
+def _expression(
+    context: GraphContext, syntax: tree.Syntax, value: Any, outputs: list[g.GraphVar] | None
+) -> list[g.Step]:
+    if isinstance(value, Operand | tuple):
+        return [g.Binding(as_value(context, value), None, None, span=syntax.span)]
     if isinstance(value, g.MatchCast):
         return [value]
     if isinstance(value, Outputs) and outputs is not None:
@@ -173,8 +175,10 @@ def _assign(context: GraphContext, target: tree.Syntax, value: Any, written: g.T
         _bind(context, var, value.type)
         return [value.replace(var=var, span=target.span)]
     if isinstance(value, int | float):
-        is_scalar = isinstance(written, g.ScalarType)
-        value = Operand(g.ScalarValue(build.const(value, written.dtype))) if is_scalar else constant(context, value)  # type: ignore[union-attr]
+        if isinstance(written, g.ScalarType):
+            value = Operand(g.ScalarValue(build.const(value, written.dtype)))
+        else:
+            value = constant(context, value)
     if not (isinstance(value, Operand | tuple) or (isinstance(value, Expr) and context.dialect.scalars_are_sizes)):
         context.bind(target.name, value.value if isinstance(value, Meta) else value)
         return []
@@ -188,6 +192,8 @@ def _declare_size(context: GraphContext, name: str, new: Var) -> None:
     size = size_named(context, name, new.dtype, context.names.find(name))
     if size.dtype is not new.dtype:
         raise ScriptError(f"the size `{name}` is {size.dtype}, and not {new.dtype}")
+    if new.is_size and size not in context.declared:  # only the reader holds it so far, so it may still change
+        object.__setattr__(size, "is_size", True)
     context.declared.add(size)
     context.bind(name, size)
 

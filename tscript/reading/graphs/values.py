@@ -69,7 +69,7 @@ def as_argument(context: Context, value: Any, depth: int = 0) -> Node:
 
 def _index_map(context: Context, function: Special, names: list[str]) -> g.IndexMap:
     variables = tuple(Var(name, INT64) for name in names)
-    indices = as_instance(run(function.call(context, list(variables), {})), tuple | list, "a tuple of indices")  # type: ignore[arg-type]
+    indices = as_list(run(function.call(context, list(variables), {})))
     return g.IndexMap(variables, tuple(map(build.literal, indices)))
 
 
@@ -170,6 +170,8 @@ def shape(context: Context, value: Any) -> Operand:
 def prim_value(context: Context, value: Any) -> Operand:
     if isinstance(value, str):
         raise ScriptError("R.prim_value takes a number, not a string")
+    if isinstance(value, float) and not context.dialect.scalars_are_sizes:  # classic TVM makes this one a float32
+        value = build.literal(value)
     return Operand(g.ScalarValue(as_scalar(context, value), span=context.span))
 
 

@@ -6,10 +6,11 @@ from tscript import nodes as n
 from tscript.core.dtypes import HANDLE, STRING, VOID, DType
 from tscript.testing.generation import buffers, simple, values
 from tscript.testing.generation.context import Context, Place
+from tscript.testing.generation.graphs import graph_function
 from tscript.testing.generation.statements import body
 
 _FUNCTION_NAMES = ("main", "x", "A", "min", "int", "print", "é", "_private", "x_1")
-_RELAX_TEXT = '@R.function\ndef relax(x: R.Tensor((4,), dtype="float32")):\n    return x'
+_RELAX_TEXT = '@R.function\ndef relax(x: R.Tensor((4,), dtype="float32")):\n    return x.unknown'
 
 
 def _passed_type(context: Context) -> DType:
@@ -48,4 +49,6 @@ def module(context: Context) -> n.IRModule:
         add()
         functions[-1] = functions[-1].replace(symbol=functions[-1].name)
     foreign = [n.ForeignFunc("relax", _RELAX_TEXT)] if context.rarely() else []
-    return n.IRModule((*functions, *foreign), values.few_attributes(context))
+    names = [each.name for each in functions]
+    graphs = [graph_function(context, "forward", names)] if context.rarely(3) else []
+    return n.IRModule((*functions, *foreign, *graphs), values.few_attributes(context))

@@ -10,8 +10,11 @@ from typing import Any
 from tscript import parser
 from tscript.core.diagnostics import ScriptWarning, raise_all
 from tscript.dialects.records import EARLY_TIRX
+from tscript.nodes import as_module
 from tscript.reading.definitions import ModuleDefinition
+from tscript.reading.metadata import cut_tables
 from tscript.tools.kernels import dialect_of
+from tscript.tools.migrate.graphs import with_tables
 from tscript.tools.migrate.limits import check_limits
 from tscript.tools.migrate.proof import is_readable, prove, read_all
 from tscript.tools.migrate.respelling import Respelling
@@ -47,12 +50,15 @@ def migrate(
 
     before = read_all(found)
     respelling.learn_from(before)
-    respell_file(respelling, {each.span.line for each in found if isinstance(each, ModuleDefinition)}, undecorated)
+    modules = {each.span.line for each in found if isinstance(each, ModuleDefinition) and each.piece.is_class}
+    graphs = {func.span.line for program in before for func in as_module(program).graph_funcs.values() if func.span}
+    respell_file(respelling, modules, graphs, undecorated)
     check_limits(respelling)
     if respelling.is_for_tvm:
         respelling.problems += (error for program in before for error in unreadable_relax(program, to))
     raise_all(respelling.problems)
-    respelled = respelling.editor.applied(text)
+    script, tables = cut_tables(text)
+    respelled = with_tables(respelling.editor.applied(script), tables.values(), source, respelling.target)
     prove(before, definitions(respelled, undecorated=undecorated), respelling.target)
     guessed = [each.span for each in found if each.span.line in undecorated]
     about_relax = (warning for program in before for warning in unconverted_relax(program, to))

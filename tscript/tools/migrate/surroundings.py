@@ -10,6 +10,7 @@ from tscript.reading.definitions import Definition
 from tscript.reading.outline import Piece, pieces
 from tscript.syntax.lexer import Line, Token
 from tscript.syntax.parsing import parse_class_header, parse_function, parse_line
+from tscript.tools.migrate.graphs import respell_graph
 from tscript.tools.migrate.imports import module_name
 from tscript.tools.migrate.respelling import Respelling
 from tscript.tools.migrate.rules import respell
@@ -17,13 +18,17 @@ from tscript.tools.migrate.rules import respell
 _DECORATORS = ("prim_func", "macro", "inline")
 
 
-def respell_file(file: Respelling, modules: Container[int], undecorated: Container[int]) -> None:
-    """Those are the lines of modules, and of kernels that have no decorator."""
+def respell_file(
+    file: Respelling, modules: Container[int], graphs: Container[int], undecorated: Container[int]
+) -> None:
+    """Those are the lines of modules, of the Relax functions that are IR, and of kernels that have no decorator."""
     file.imports.respell(file.editor, file.source, file.target)
     pending = [(piece, False) for piece in pieces(file.editor.lines)]
     for piece, in_module in pending:  # the list grows as Python's own blocks open
         if _is_decorated(file, piece) or piece.span.line in undecorated:
             respell(file, parse_function(piece.lines))
+        elif piece.span.line in graphs:
+            respell_graph(file, parse_function(piece.lines))
         elif piece.span.line in modules:
             respell(file, parse_class_header(piece.header))
             pending += [(member, True) for member in pieces(piece.body)]
