@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: demo test lint generated long-test
+.PHONY: demo test fuzz lint generated long-test
 
 demo: .venv/has-tscript
 	$(BIN)/tscript roundtrip examples --lowered
@@ -10,6 +11,9 @@ demo: .venv/has-tscript
 
 test: .venv/has-dev-tools
 	$(BIN)/pytest -q -n auto
+
+fuzz: .venv/has-dev-tools
+	$(BIN)/python -m tscript.testing.fuzz --count 300 --jobs $(JOBS)
 
 lint: .venv/has-dev-tools
 	$(BIN)/ruff check .
@@ -22,6 +26,7 @@ generated: .venv/has-dev-tools
 long-test: .venv/has-dev-tools
 	$(BIN)/python tests/properties/generated.py 50000
 	$(BIN)/python tests/properties/generated.py 2000 --lowered
+	$(BIN)/python -m tscript.testing.fuzz --count 20000 --jobs $(JOBS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

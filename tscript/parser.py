@@ -11,6 +11,7 @@ from collections import ChainMap
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any, BinaryIO
 
@@ -21,12 +22,15 @@ from tscript.reading.captured import Captured, adopt
 from tscript.reading.context import Context, Names, Outside
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition, read_together
 from tscript.reading.enclosing import around_function, evaluated_annotations, in_frame
-from tscript.reading.files import find_definitions
+from tscript.reading.files import File, find_definitions
 from tscript.reading.forms.definitions import IR_MODULE
 from tscript.reading.functions import Checks, Function
 from tscript.reading.macros import Macro
 from tscript.reading.metadata import OPENING, cut_tables
 from tscript.reading.outline import Piece, pieces
+from tscript.reading.unbound import with_objects
+from tscript.syntax.documents import is_document, without_margins
+from tscript.syntax.notebooks import Notebook, is_notebook
 from tscript.syntax.parsing import logical_lines, parse_function
 
 MAX_TEXT = 64 * 2**20
@@ -91,13 +95,27 @@ def definitions(
     """
     if not isinstance(text, str):
         raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
-    script, tables = cut_tables(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
-    if len(script) > MAX_TEXT or len(text) - len(script) > MAX_METADATA:
+    file = file_of(text, filename)
+    given = with_objects({name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()})
+    return find_definitions(file, dialect, given, Checks(check, all_faults), _imported_file, undecorated)
+
+
+def file_of(text: str, filename: str) -> File:
+    """Of a notebook, the source holds the code cells. Of any other text, each line keeps its number and columns."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    whole = Notebook(text, filename).source if is_notebook(text, filename) else Source(text, filename)
+    if not whole.cells and is_document(text, filename):
+        whole = Source(without_margins(text), filename)
+    script, tables = cut_tables(whole.text)
+    if len(script) > MAX_TEXT or len(whole.text) - len(script) > MAX_METADATA:
         message = f"a script has at most {MAX_TEXT >> 20} MB of text, and {MAX_METADATA >> 30} GB of metadata"
         raise ScriptError(message, Span(Source(text[:80], filename), 0))
-    source = Source(script, filename)
-    given = {name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()}
-    return find_definitions(source, tables, dialect, given, Checks(check, all_faults), undecorated)
+    return File(Source(script, filename, whole.cells), tables)
+
+
+def _imported_file(path: Path) -> File:
+    with path.open("rb") as file:
+        return file_of(decoded(file, str(path))[0], str(path))
 
 
 def decoded(file: BinaryIO, filename: str) -> tuple[str, str]:

@@ -43,7 +43,7 @@ def command(paths: Sequence[str], form: str, options: dict[str, Any], inputs: In
                 _show(found)
     errors = sum(finding.severity == "error" for finding in findings)
     if form == "json":
-        click.echo(json.dumps([finding._asdict() for finding in findings], indent=2))
+        click.echo(json.dumps([finding.as_json() for finding in findings], indent=2))
     else:
         totals = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
         click.secho(f"checked {counted(files, 'file')}: {totals}", fg="red" if errors else "green")
@@ -53,8 +53,7 @@ def command(paths: Sequence[str], form: str, options: dict[str, Any], inputs: In
 def _show(findings: Sequence[Finding]) -> None:
     for finding in findings:
         erase_bar()
-        place = finding.file if finding.line is None else f"{finding.file}:{finding.line}:{finding.column}"
-        click.secho(f"{place}: ", bold=True, nl=False)
+        click.secho(f"{finding.place}: ", bold=True, nl=False)
         click.secho(f"{finding.severity}: ", fg=_COLOURS[finding.severity], bold=True, nl=False)
         click.echo(finding.message)
         if finding.excerpt:

@@ -72,7 +72,7 @@ class Inputs:
 
 def name_and_value(text: str, option: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
-    if not equals or not name.isidentifier():
+    if not equals or not all(part.isidentifier() for part in name.split(".")):
         raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE", param_hint=option)
     return name, value
 
@@ -80,7 +80,9 @@ def name_and_value(text: str, option: str) -> tuple[str, str]:
 def takes_inputs(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of `Inputs`, and passes them as `inputs`."""
 
-    @click.option("-D", "defined", multiple=True, metavar="NAME=VALUE", help="Bind a free name of the kernels.")
+    @click.option(
+        "-D", "defined", multiple=True, metavar="NAME=VALUE", help="Bind a free name, or an attribute such as x.shape."
+    )
     @click.option("--from", "spelling", type=DIALECTS, help="The spelling of the input. By default its text tells.")
     @click.option(
         "--import",

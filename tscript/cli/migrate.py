@@ -23,8 +23,9 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.argument("paths", nargs=-1, required=True)
 @click.option("--to", type=DIALECTS, required=True, help="The spelling to convert to.")
 @click.option("--write", is_flag=True, help="Replace the files, and show no diff.")
+@click.option("--unproved", is_flag=True, help="Also respell what cannot be read, and list it.")
 @takes_inputs
-def command(paths: Sequence[str], to: str, write: bool, inputs: Inputs) -> None:
+def command(paths: Sequence[str], to: str, write: bool, unproved: bool, inputs: Inputs) -> None:
     """Respell files for the other TVM, and keep the rest of them as it is.
 
     Each new text is proved to read as the same program. What cannot be converted or proved is listed, and its
@@ -45,7 +46,7 @@ def command(paths: Sequence[str], to: str, write: bool, inputs: Inputs) -> None:
         earlier = outcomes.total()
         for script in source.each_file(progress):
             try:
-                outcome = _migrate_file(script, to, write)
+                outcome = _migrate_file(script, to, write, unproved)
             except BrokenPipeError:
                 raise
             except (ScriptError, OSError) as error:
@@ -61,22 +62,25 @@ def command(paths: Sequence[str], to: str, write: bool, inputs: Inputs) -> None:
     exit_with(exit_code)
 
 
-def _migrate_file(script: Script, to: str, write: bool) -> str | None:
+def _migrate_file(script: Script, to: str, write: bool, unproved: bool) -> str | None:
     """What became of the file, or None if it has no script."""
     text, encoding = script.decoded()
-    migration = migrate(text, to, filename=script.filename, dialect=script.dialect, extra_vars=script.defined)
+    migration = migrate(
+        text, to, filename=script.filename, dialect=script.dialect, extra_vars=script.defined, unproved=unproved
+    )
     if migration is None:
         return None
     if migration.text == text:
         return f"already in {to}"
-    for warning in migration.warnings:
+    for warning in (*migration.unproved, *migration.warnings):
         say(f"{warning}\n")
     content = migration.text.encode(encoding)
+    proviso = " without a full proof" if migration.unproved else ""
     if write:
         replace_file(script.path, content)
-        return "converted"
+        return f"converted{proviso}"
     _show_patch(patch(text.encode(encoding), content, script.filename), encoding)
-    return "would be converted"
+    return f"would be converted{proviso}"
 
 
 def _show_patch(lines: Iterable[bytes], encoding: str) -> None:

@@ -8,17 +8,25 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 _SHOWN_COLUMNS = 140
 
 
-class Source:
-    """The text of one file."""
+class Cell(NamedTuple):
+    row: int  # of its first line
+    number: int  # among all the cells of its notebook, from 1
 
-    def __init__(self, text: str, filename: str = "<script>") -> None:
+
+class Source:
+    """The text of one file, or the code cells of a notebook one after another."""
+
+    cells: Sequence[Cell] = ()
+
+    def __init__(self, text: str, filename: str = "<script>", cells: Sequence[Cell] = ()) -> None:
         self.text = text
         self.filename = filename
+        self.cells = cells
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -41,19 +49,36 @@ class Span:
         self.text = text
 
     @property
-    def line(self) -> int:
+    def row(self) -> int:
+        """Its line in the whole text. That is its `line`, but in a notebook, where each cell counts its own."""
         return bisect_right(self.source.line_starts, self.start)
 
     @property
+    def cell(self) -> Cell | None:
+        cells = self.source.cells
+        return cells[bisect_right(cells, self.row, key=lambda cell: cell.row) - 1] if cells else None
+
+    @property
+    def line(self) -> int:
+        cell = self.cell
+        return self.row - cell.row + 1 if cell else self.row
+
+    @property
+    def where(self) -> str:
+        """Such as "line 3", or in a notebook "cell 5, line 3"."""
+        return f"cell {self.cell.number}, line {self.line}" if self.cell else f"line {self.line}"
+
+    @property
     def column(self) -> int:
-        return self.start - self.source.line_starts[self.line - 1] + 1
+        return self.start - self.source.line_starts[self.row - 1] + 1
 
     def __repr__(self) -> str:
-        return f"{self.source.filename}:{self.line}:{self.column}"
+        cell = f":cell {self.cell.number}" if self.cell else ""
+        return f"{self.source.filename}{cell}:{self.line}:{self.column}"
 
     def excerpt(self) -> str:
         """The source line, with a caret under this span."""
-        line = self.source.line_text(self.line)
+        line = self.source.line_text(self.row)
         before, rest = line[: self.column - 1], line[self.column - 1 :]
         if len(before) > _SHOWN_COLUMNS * 3 // 4:
             before = "..." + before[-_SHOWN_COLUMNS // 2 :]
@@ -128,7 +153,7 @@ class BuildError(RuntimeError):
 def raise_all(errors: Sequence[ScriptError]) -> None:
     """Raise the errors as one, in the order of their lines, if there are any."""
     flat = (each for error in errors for each in error.errors)
-    distinct = {(error.line or 0, error.column or 0, error.message): error for error in flat}
+    distinct = {(error.span.row if error.span else 0, error.column or 0, error.message): error for error in flat}
     if distinct:
         first, *others = (distinct[key] for key in sorted(distinct))
         for error in others:

@@ -82,7 +82,7 @@ class Machine:
                         step(frame)
             except Failure as failure:
                 self.strayed, span = isinstance(failure, StrayAccess), code.spans[step]
-                place = f"{name}, line {span.line}" if span else name
+                place = f"{name}, {span.where}" if span else name
                 raise failure.kind(f"{place}: {failure.message}") from None
             except ScriptError as error:
                 raise error.at(code.spans[step]) from None

@@ -40,7 +40,14 @@ def describe(value: object) -> str:
         return f"the buffer `{value.name}`"
     if isinstance(value, Expr):
         return f"a value of type {value.dtype}"
-    words = {bool: "a bool", int: "an integer", float: "a float", str: "a string", type(None): "None"}
+    words = {
+        bool: "a bool",
+        int: "an integer",
+        float: "a float",
+        str: "a string",
+        type(None): "None",
+        type(...): "`...`",
+    }
     return words.get(type(value)) or getattr(value, "description", f"a {type(value).__name__.lower()}")
 
 

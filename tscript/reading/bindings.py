@@ -17,7 +17,7 @@ from tscript.reading.expressions import operate
 from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
-from tscript.reading.members import indices_of
+from tscript.reading.members import how_to_index, indices_of
 from tscript.reading.recovery import SPOILED
 from tscript.reading.targets import unpack
 from tscript.reading.unbound import unknown
@@ -66,7 +66,8 @@ def _place(context: Context, target: tree.Syntax) -> Task[tuple[Buffer, list[Any
         raise ScriptError("only a name or an element of a buffer can be assigned", target.span)
     buffer = yield evaluate(context, target.owner)
     if not isinstance(buffer, Buffer):
-        raise ScriptError(f"only a buffer can be stored to, and this is {describe(buffer)}", target.span)
+        message = f"only a buffer can be stored to, and this is {describe(buffer)}"
+        raise ScriptError(message, target.span, how_to_index(buffer))
     indices = indices_of((yield evaluate(context, target.index)))
     return buffer, placed(target, Slices(buffer, indices).vector_indices)
 

@@ -12,6 +12,7 @@ from tscript.core.diagnostics import ScriptError, Span
 from tscript.core.dtypes import DType
 from tscript.dialects import NATIVE, Dialect
 from tscript.nodes import Axis, Body, Buffer, Expr, For, Region, Scope, Stmt, Var
+from tscript.syntax.lexer import MAX_DEPTH
 
 MAX_WORK = 300_000
 MISSING: Any = object()
@@ -98,10 +99,12 @@ class Context:
         self.names = Names(surroundings)
         self.span: Span | None = None  # of the call that a form is serving
         self.work = 0
-        self.macro_depth = 0
+        self.macro_depth = 0  # of the calls of macros and helpers
+        self.changeable: dict[int, Any] = {}  # the lists and dicts that the running helpers have made, by identity
         self.faults: list[ScriptError] | None = None  # None where reading stops at the first
 
         self.body: list[Stmt] | None = None  # None outside a function
+        self.frames: list[Any] = []  # those of `frames.py` that a helper has open
         self.block: BlockParts | None = None
         self.loops: dict[Var, For] = {}  # the loops around this point, without their bodies
         self.written_as_with: set[Scope] = set()
@@ -167,6 +170,25 @@ class Context:
         finally:
             self.ended |= self.names.values
             self.names = outer
+
+    @contextmanager
+    def expansion(self, dialect: Dialect | None) -> Iterator[None]:
+        """Around the body of a macro or a helper, whose file may be in another dialect."""
+        if self.macro_depth >= MAX_DEPTH:
+            raise ScriptError(f"macros and functions call each other more than {MAX_DEPTH} levels deep")
+        outer = self.dialect
+        self.dialect = dialect if dialect and dialect.name != outer.name else outer
+        self.macro_depth += 1
+        body, frames = self.body, list(self.frames)
+        try:
+            yield
+            if self.frames != frames:
+                raise ScriptError("a function must close the frames that it opens, such as T.If, and no others")
+        finally:
+            self.dialect, self.body, self.frames = outer, body, frames
+            self.macro_depth -= 1
+            if not self.macro_depth:
+                self.changeable.clear()
 
     @contextmanager
     def nested_body(self) -> Iterator[list[Stmt]]:

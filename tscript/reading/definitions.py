@@ -14,7 +14,7 @@ from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_m
 from tscript.nodes.graphs import GraphFunc
 from tscript.reading.context import Context, Names, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
-from tscript.reading.foreign import foreign_name, read_foreign
+from tscript.reading.foreign import foreign_name, looks_like_a_kernel, read_foreign
 from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC, decorator_options
 from tscript.reading.functions import Checks, Function, Siblings
 from tscript.reading.graphs.functions import Members, read_graph
@@ -81,8 +81,10 @@ class ModuleDefinition:
             elif kind == MACRO:
                 macro = Macro(name, partial(parse_function, member.lines), Outside(context.names))
                 siblings.members[name] = context.names.values[name] = macro
-            else:
+            elif looks_like_a_kernel(context, member):
                 raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
+            else:
+                relax[name] = member
         tensor_functions = _read_all(functions, taken=relax)
         graphs, preamble = self._read_relax(context, relax, names)
         return IRModule((*tensor_functions, *graphs), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
@@ -99,7 +101,7 @@ class ModuleDefinition:
         for name, member in members.items():
             reason = ""
             try:
-                if member.name:
+                if member.kind(context) == GRAPH_FUNC:
                     functions.append(read_graph(member.lines, around, self.dialect))
                     continue
             except ScriptError as error:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from inspect import Signature
 from types import GeneratorType
 from typing import Any
 
@@ -18,13 +19,14 @@ from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.signatures import bound_arguments, signature_of
 from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
-from tscript.reading.unbound import hidden_by_loop, undefined, unknown
+from tscript.reading.unbound import Unbound, as_function, hidden_by_loop, of_attribute, undefined, unknown
 from tscript.reading.values import Meta, Slices, Unknown, as_bool
 from tscript.syntax import tree
 
-_RUN_TIME = (Expr, Slices, Buffer, Meta)
+RUN_TIME = (Expr, Slices, Buffer, Meta)
 _UNSHARED = frozenset({Buffer, int, float, bool})
 _INDEXED = frozenset({Buffer, list, tuple, dict})  # only the item that is picked counts as work
 
@@ -60,13 +62,19 @@ def _implicit_name(context: Context, syntax: tree.Name) -> Var | Special:
 
 
 def _attribute(context: Context, syntax: tree.Attribute) -> Any:
-    if type(syntax.owner) is tree.Name:
+    if type(syntax.owner) is not tree.Name:
+        return _nested_attribute(context, syntax)
+    try:
         return _member(context, _name(context, syntax.owner), syntax)
-    return _nested_attribute(context, syntax)
+    except Unbound as error:
+        raise of_attribute(error, syntax) from None
 
 
 def _nested_attribute(context: Context, syntax: tree.Attribute) -> Task[Any]:
-    return _member(context, (yield evaluate(context, syntax.owner)), syntax)
+    try:
+        return _member(context, (yield evaluate(context, syntax.owner)), syntax)
+    except Unbound as error:
+        raise of_attribute(error, syntax) from None
 
 
 def _member(context: Context, owner: Any, syntax: tree.Attribute) -> Any:
@@ -76,8 +84,12 @@ def _member(context: Context, owner: Any, syntax: tree.Attribute) -> Any:
         raise error.at(syntax.span) from None
 
 
-def _call(context: Context, syntax: tree.Call) -> Task[Any]:
-    callee = yield evaluate(context, syntax.callee)
+def call(context: Context, syntax: tree.Call, is_statement: bool = False) -> Task[Any]:
+    try:
+        callee = yield evaluate(context, syntax.callee)
+    except Unbound as error:
+        raise as_function(error, syntax.callee) from None
+    argument = handed_on if getattr(type(callee), "takes_unknowns", False) else evaluate
     args: list[Any] = []
     keywords: dict[str, Any] = {}
     try:
@@ -85,7 +97,7 @@ def _call(context: Context, syntax: tree.Call) -> Task[Any]:
             if type(arg) is tree.Literal and not keywords:
                 args.append(arg.value)
             elif type(arg) is tree.Pair:
-                for key, value in (yield _entries(context, arg)).items():
+                for key, value in (yield _entries(context, arg, argument)).items():
                     if key in keywords or not isinstance(key, str):
                         raise ScriptError(f"the keyword {key!r} is given twice, or is not a name", arg.span)
                     keywords[key] = value
@@ -94,15 +106,21 @@ def _call(context: Context, syntax: tree.Call) -> Task[Any]:
             elif keywords:
                 raise ScriptError("an argument without a keyword cannot follow one with a keyword", arg.span)
             else:
-                args.append((yield evaluate(context, arg)))
+                args.append((yield argument(context, arg)))
         if not isinstance(callee, Special):
             hint = "index it with square brackets" if isinstance(callee, Buffer) else None
             raise ScriptError(f"{describe(callee)} cannot be called", hint=hint)
         context.span = syntax.span
-        result = callee.call(context, args, keywords)
+        result = (callee.call_as_statement if is_statement else callee.call)(context, args, keywords)
         return (yield result) if type(result) is GeneratorType else result
     except ScriptError as error:
         raise error.at(syntax.span) from None
+
+
+def handed_on(context: Context, syntax: tree.Syntax) -> Any:
+    """A value that only gets another name. A missing argument stays so, until it shows which attribute is wanted."""
+    value = context.names.find(syntax.name) if type(syntax) is tree.Name else None
+    return value if isinstance(value, Unknown) and value.parameter else evaluate(context, syntax)
 
 
 def _subscript(context: Context, syntax: tree.Subscript) -> Task[Any]:
@@ -124,19 +142,21 @@ def _slice(context: Context, syntax: tree.Slice) -> Task[slice]:
     return slice(*parts)
 
 
-def _sequence(context: Context, syntax: tree.Tuple | tree.List) -> Task[Any]:
+def _sequence(context: Context, syntax: tree.Tuple | tree.List | tree.Set) -> Task[Any]:
     items = []
     for item in syntax.items:
         if type(item) is tree.Starred:
             items += placed(item, host.items, context, (yield evaluate(context, item.value)))
         else:
             items.append((yield evaluate(context, item)))
+    if type(syntax) is tree.Set:  # its distinct items, in the order in which they are written
+        return tuple(placed(syntax, host.attempt, dict.fromkeys, items))
     return tuple(items) if type(syntax) is tree.Tuple else items
 
 
-def _entries(context: Context, pair: tree.Pair) -> Task[Any]:
+def _entries(context: Context, pair: tree.Pair, value_of: Callable[..., Any] = evaluate) -> Task[Any]:
     key = None if pair.key is None else (yield evaluate(context, pair.key))
-    value = yield evaluate(context, pair.value)
+    value = yield (value_of if pair.key else evaluate)(context, pair.value)
     if pair.key is None and not isinstance(value, dict):
         raise ScriptError(f"`**` unpacks a dict, not {describe(value)}", pair.span)
     return placed(pair, host.attempt, dict, value if pair.key is None else [(key, value)])
@@ -155,7 +175,7 @@ def _starred(context: Context, syntax: tree.Starred) -> Any:
 
 def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
     value = yield evaluate(context, syntax.operand)
-    if not isinstance(value, _RUN_TIME):
+    if not isinstance(value, RUN_TIME):
         return placed(syntax, host.unary, syntax.symbol, value)
     if syntax.symbol != "not":
         return placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
@@ -170,7 +190,7 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         if is_membership and any(isinstance(each, Expr) for each in (left, *right)):
             found = _is_among(build.literal(left), right)
             return found if symbol == "in" else build.prefix("not", found)
-        if not (isinstance(left, _RUN_TIME) or isinstance(right, _RUN_TIME)):
+        if not (isinstance(left, RUN_TIME) or isinstance(right, RUN_TIME)):
             return host.binary(context, symbol, left, right)
         if symbol in ("is", "is not"):
             value, other = (right, left) if left is None else (left, right)
@@ -191,7 +211,7 @@ def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
     if syntax.symbol not in ("and", "or"):
         return operate(context, syntax, left, (yield evaluate(context, syntax.right)))
     is_and = syntax.symbol == "and"
-    if not isinstance(left, _RUN_TIME):
+    if not isinstance(left, RUN_TIME):
         return (yield evaluate(context, syntax.right)) if bool(left) == is_and else left
     right = yield _where(context, left, is_and, syntax.right)
     result = operate(context, syntax, left, right)
@@ -233,7 +253,7 @@ def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
 
 def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
     condition = yield evaluate(context, syntax.condition)
-    if not isinstance(condition, _RUN_TIME):
+    if not isinstance(condition, RUN_TIME):
         return (yield evaluate(context, syntax.then if condition else syntax.orelse))
     then = yield _where(context, condition, True, syntax.then)
     orelse = yield _where(context, condition, False, syntax.orelse)
@@ -256,7 +276,7 @@ def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:
     return build.join(StringImm(piece) if isinstance(piece, str) else piece for piece in pieces if piece != "")
 
 
-def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[Any]]:
+def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[Any]:
     results: list[Any] = []
     cost = tree.size(syntax)
 
@@ -276,7 +296,7 @@ def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[list[An
 
     with context.scope():
         yield clause(0)
-    return results
+    return dict(item for entry in results for item in entry.items()) if type(syntax.element) is tree.Pair else results
 
 
 @dataclass
@@ -285,30 +305,35 @@ class Closure(Special):
 
     syntax: tree.Lambda
     names: Names
+    signature: Signature
     description = "a lambda"
 
     @property
     def params(self) -> list[str]:
-        return self.syntax.params
+        return list(self.signature.parameters)
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[Any]:
-        if keywords or len(args) != len(self.params):
-            raise ScriptError(f"this lambda takes {len(self.params)} arguments, by position")
         context.spend(10 + tree.size(self.syntax))
         with context.scope(Names(self.names)):
-            context.names.values.update(zip(self.params, args, strict=True))
+            context.names.values.update(bound_arguments(self.signature, args, keywords, "this lambda"))
             return (yield evaluate(context, self.syntax.body))
+
+
+def _lambda(context: Context, syntax: tree.Lambda) -> Task[Closure]:
+    return Closure(syntax, context.names, (yield signature_of(context, syntax.params, "this lambda")))
 
 
 HANDLERS |= {
     tree.Literal: _literal,
     tree.Name: _name,
     tree.Attribute: _attribute,
-    tree.Call: _call,
+    tree.Call: call,
     tree.Subscript: _subscript,
     tree.Slice: _slice,
     tree.Tuple: _sequence,
     tree.List: _sequence,
+    tree.Set: _sequence,
+    tree.Pair: _entries,
     tree.Dict: _dict,
     tree.Starred: _starred,
     tree.Unary: _unary,
@@ -317,5 +342,5 @@ HANDLERS |= {
     tree.Conditional: _conditional,
     tree.FString: _fstring,
     tree.Comprehension: _comprehension,
-    tree.Lambda: lambda context, syntax: Closure(syntax, context.names),
+    tree.Lambda: _lambda,
 }

@@ -1,89 +1,73 @@
-"""Finds the definitions in a file, and the constants and imports that they can see. The rest is skipped."""
+"""Finds the definitions in a file, and the constants, helpers and imports that they can see. The rest is skipped."""
 
 from __future__ import annotations
 
 import contextlib
-from bisect import bisect_right
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tscript.core.diagnostics import ScriptError, Source
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Dialect, detect
 from tscript.nodes import Var
-from tscript.reading.context import MISSING, Context, Names, Surroundings, christen
+from tscript.reading.context import MISSING, Context, Names, TooMuchWork, christen
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition
 from tscript.reading.evaluation import evaluate
-from tscript.reading.expressions import operate
-from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC
+from tscript.reading.expressions import RUN_TIME, handed_on, operate
+from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC, Decorator
 from tscript.reading.functions import Checks, Function
+from tscript.reading.helpers import Helper, Run
+from tscript.reading.imports import Importer
 from tscript.reading.macros import Macro
 from tscript.reading.metadata import Metadata, Table
-from tscript.reading.namespaces import resolve
-from tscript.reading.outline import Piece, assigned_names, pieces
-from tscript.reading.specials import Special
+from tscript.reading.namespaces import Namespace
+from tscript.reading.outline import Piece, assigned_names, pieces, statements
+from tscript.reading.scopes import Members, Moment, Scope
 from tscript.reading.targets import unpack
 from tscript.reading.unbound import Unbound
 from tscript.reading.values import Meta, Unknown
 from tscript.syntax import tree
-from tscript.syntax.lexer import MAX_DEPTH, Line
-from tscript.syntax.parsing import logical_lines, parse_function, parse_line
+from tscript.syntax.documents import code_blocks
+from tscript.syntax.lexer import MAX_DEPTH, Line, Token
+from tscript.syntax.parsing import parse_expression, parse_function, parse_line, parse_loop
 
-_LAST = float("inf")
-
-
-class _Scope:
-    """The names of the file or of a Python function, each with every value that it has had."""
-
-    def __init__(self, outer: Surroundings | None, given: Mapping[str, Any], path: str = "") -> None:
-        self.outer, self.given, self.path = outer, given, path
-        self.history: dict[str, list[tuple[int, Any]]] = {}
-
-    def bind(self, name: str, position: int, value: Any) -> None:
-        self.history.setdefault(name, []).append((position, value))
+_HARMLESS_DECORATORS = frozenset({"staticmethod", "cache", "lru_cache"})  # they leave a function's results alone
+_CONSTANT_BASES = frozenset({"object", "IntEnum", "StrEnum"})  # under these, a class's attribute is what was assigned
+_MOST_REFUNDS = 3
 
 
-@dataclass
-class _Moment:
-    """A scope as a statement at `position` sees it."""
-
-    scope: _Scope
-    position: float
-
-    def find(self, name: str) -> Any:
-        if name in self.scope.given:
-            return self.scope.given[name]
-        history = self.scope.history.get(name, [])
-        past = bisect_right(history, self.position, key=lambda entry: entry[0])
-        if past or (history and isinstance(history[0][1], Special)):  # a function may call one that comes later
-            return history[max(past - 1, 0)][1]
-        return self.scope.outer.find(name) if self.scope.outer else MISSING
-
-    def names(self) -> list[str]:
-        return [*self.scope.given, *self.scope.history, *(self.scope.outer.names() if self.scope.outer else ())]
+class File(NamedTuple):
+    source: Source
+    tables: Mapping[int, Table]  # the metadata that was cut out of it
 
 
 def find_definitions(
-    source: Source,
-    tables: Mapping[int, Table],
+    file: File,
     dialect: str | None,
     given: Mapping[str, Any],
     checks: Checks,
+    load: Callable[[Path], File],
     undecorated: Container[int] = (),
 ) -> list[Definition]:
     """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names.
 
-    `tables` were cut out of the source. Relax functions outside any module count only if the file has nothing else.
+    `load` gives a file that it imports. Relax functions outside any module count only if the file has nothing else.
     """
-    lines = list(logical_lines(source))
-    scanner = _Scanner(detect(source.text, _imported_paths(lines), dialect), checks, undecorated, tables)
-    run(scanner.function_body(lines, _Scope(None, given), depth=0))
-    return sorted(scanner.found or scanner.lone_graphs, key=lambda definition: definition.span.start)
+
+    def scan_imported(path: Path, scope: Scope) -> None:
+        _Scanner(load(path), None, checks, importer).scan(scope)
+
+    importer = Importer(scan_imported)
+    return _Scanner(file, dialect, checks, importer, undecorated).scan(Scope(None, given))
 
 
-def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
+def file_dialect(code: str, blocks: Iterable[Sequence[Line]], chosen: str | None) -> Dialect:
+    return detect(code, _imported_paths(line for block in blocks for line in block), chosen)
+
+
+def _imported_paths(lines: Iterable[Line]) -> Iterator[str]:
     for line in lines:
         if line.tokens[0].text in ("import", "from"):
             with contextlib.suppress(ScriptError):
@@ -94,98 +78,214 @@ def _imported_paths(lines: Sequence[Line]) -> Iterator[str]:
 
 class _Scanner:
     def __init__(
-        self, dialect: Dialect, checks: Checks, undecorated: Container[int], tables: Mapping[int, Table]
+        self, file: File, dialect: str | None, checks: Checks, importer: Importer, undecorated: Container[int] = ()
     ) -> None:
-        self.dialect, self.checks, self.undecorated, self.tables = dialect, checks, undecorated, tables
-        self.lone_graphs: list[Definition] = []
+        self.source, self.tables = file
+        self.checks, self.importer, self.undecorated = checks, importer, undecorated
+        code, self.blocks = code_blocks(self.source)
+        self.dialect = file_dialect(code, self.blocks, dialect)
         self.found: list[Definition] = []
-        self.context = Context(dialect)  # all the constants of a file share one limit on work
+        self.lone_graphs: list[Definition] = []
+        self.factories: list[tuple[Piece, Moment, int]] = []  # Python's functions and classes that may hold kernels
+        self.context = Context(self.dialect)  # all the constants of a file share one limit on work
+        self.refunds = 0
 
-    def at(self, moment: _Moment) -> Context:
-        self.context.names = Names(moment)
-        return self.context
-
-    def function_body(self, lines: Sequence[Line], scope: _Scope, depth: int) -> Task[None]:
+    def scan(self, scope: Scope) -> list[Definition]:
         """The bodies of Python's functions come last, since they run when the names around them are all bound."""
-        deferred: list[Piece] = []
-        yield self.suite(lines, scope, deferred, depth)
-        for piece in deferred:
-            inner = _Scope(_Moment(scope, _LAST), scope.given, f"{scope.path}{piece.name}.")
-            for name in piece.parameters():
-                reason = f"it needs a call of `{piece.name}`, to give `{name}` a value"
-                inner.bind(name, 0, Unknown(reason, frozenset({name})))
-            yield self.function_body(piece.body, inner, depth + 1)
+        for block in self.blocks:
+            run(self.suite(block, scope, 0))
+        for piece, origin, depth in self.factories:  # the list grows as they hold others
+            run(self.suite(piece.body, self.scope_of(piece, origin), depth + 1))
+        return sorted(self.found or self.lone_graphs, key=lambda definition: definition.span.start)
 
-    def suite(self, lines: Sequence[Line], scope: _Scope, deferred: list[Piece], depth: int) -> Task[None]:
+    def scope_of(self, factory: Piece, origin: Moment) -> Scope:
+        outer, parameters = origin.scope, factory.parameters()
+        scope = Scope(outer.end, outer.given, f"{outer.path}{factory.name}.", frozenset(parameters))
+        for name, default in parameters.items():
+            reason = f"it needs a call of `{factory.name}`, to give `{name}` a value"
+            value = outer.given.get(name, Unknown(reason, frozenset({name}), name))
+            if default and name not in outer.given:
+                with contextlib.suppress(ScriptError):
+                    value = self.value_of(default, origin)
+            scope.bind(name, value)
+        return scope
+
+    @contextlib.contextmanager
+    def at(self, moment: Moment) -> Iterator[Context]:
+        """The few statements that compute too much, such as a loop that trains a model, leave the limit to the rest."""
+        context, work = self.context, self.context.work
+        context.names = Names(moment)
+        try:
+            yield context
+        except TooMuchWork:
+            self.refunds += 1
+            context.work = work if self.refunds <= _MOST_REFUNDS else context.work
+            raise
+
+    def value_of(self, tokens: list[Token], moment: Moment) -> Any:
+        with self.at(moment) as context:
+            return run(evaluate(context, parse_expression(tokens, tokens[-1].start + len(tokens[-1].text))))
+
+    def suite(self, lines: Sequence[Line], scope: Scope, depth: int) -> Task[None]:
         if depth > MAX_DEPTH and lines:
             raise ScriptError(f"blocks are nested more than {MAX_DEPTH} levels deep", lines[0].tokens[0])
-        for piece in pieces(lines):
-            here = _Moment(scope, piece.span.start)
-            kind = piece.kind(self.at(here))
-            if kind == PRIM_FUNC or piece.span.line in self.undecorated:
-                function = Function(piece.name, piece.lines, here, self.dialect, self.checks)
-                scope.bind(piece.name, piece.span.start, function)
-                self.found.append(FunctionDefinition(scope.path + piece.name, piece.span, function))
-            elif kind == MACRO:
-                macro = Macro(piece.name, partial(parse_function, piece.lines), here)
-                scope.bind(piece.name, piece.span.start, macro)
-            elif kind == IR_MODULE:
-                self.found.append(ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.checks))
-            elif piece.name:
-                if kind == GRAPH_FUNC:
-                    lone = ModuleDefinition(scope.path + piece.name, piece, here, self.dialect, self.checks)
-                    self.lone_graphs.append(lone)
-                reason = "it is a Python function or class, and reading never runs Python"
-                scope.bind(piece.name, piece.end, Unknown(reason))
-                if self.undecorated or any(line.tokens[0].text == "@" for line in piece.body):
-                    deferred.append(piece)
-            elif piece.body:
-                _forget(scope, piece.lines if piece.is_loop else piece.header, piece.span.start)
-                yield self.suite(piece.body, scope, deferred, depth + 1)
-                _forget(scope, piece.lines, piece.end)
-            else:
-                self.line(piece.header[0], scope)
+        for clauses in statements(pieces(lines)):
+            first = clauses[0]
+            if first.name:
+                self.definition(first, scope, depth)
+            elif first.span.text == "if":
+                yield self.conditional(clauses, scope, depth)
+            elif not first.body and not first.is_loop:
+                for clause in clauses:
+                    self.line(clause.header[0], scope)
+            elif not (first.is_loop and self.has_run(clauses, scope)):
+                yield self.uncertain(clauses, scope, depth)
 
-    def line(self, line: Line, scope: _Scope) -> None:
+    def definition(self, piece: Piece, scope: Scope, depth: int) -> None:
+        here, name = scope.now, piece.name
+        with self.at(here) as context:
+            kind = piece.kind(context)
+        if kind == PRIM_FUNC or piece.span.row in self.undecorated:
+            scope.bind(name, function := Function(name, piece.lines, here, self.dialect, self.checks))
+            self.found.append(FunctionDefinition(scope.path + name, piece.span, function))
+        elif kind == MACRO:
+            scope.bind(name, Macro(name, partial(parse_function, piece.lines), here, dialect=self.dialect))
+        elif kind == IR_MODULE:
+            self.found.append(ModuleDefinition(scope.path + name, piece, here, self.dialect, self.checks))
+        else:
+            if kind == GRAPH_FUNC:
+                self.lone_graphs.append(ModuleDefinition(scope.path + name, piece, here, self.dialect, self.checks))
+            scope.bind(name, self.python_definition(piece, here))
+            if self.undecorated or piece.has_decorated:
+                self.factories.append((piece, here, depth))
+
+    def python_definition(self, piece: Piece, here: Moment) -> Any:
+        if not _HARMLESS_DECORATORS.issuperset(piece.decorator_names):
+            return Unknown(f"it is made by `@{piece.decorator_names[0]}`, and reading never runs Python")
+        if not piece.is_class:
+            return Helper(cache(partial(parse_function, piece.lines)), piece.name, here, here, self.dialect)
+        if not _CONSTANT_BASES.issuperset(base[-1].text for base in piece.bracketed()):
+            return Unknown("it is a Python class, and reading never runs Python")
+        return Members(f"the class `{piece.name}`", partial(self.class_member, piece, here))
+
+    def class_member(self, piece: Piece, here: Moment, name: str) -> Any:
+        """A constant or a static method. Its line is evaluated by a context of its own, since another is at work."""
+        members = {member.name: member for member in pieces(piece.body)}
+        if name in members and not members[name].is_class:
+            return self.python_definition(members[name], here)
+        scope, outer, self.context = Scope(here, {}), self.context, Context(self.dialect)
+        self.context.work = outer.work
+        for member in pieces(piece.body):
+            if member.body:
+                _forget(scope, [] if member.name else member.lines)
+            else:
+                self.line(member.header[0], scope)
+        outer.work, self.context = self.context.work, outer
+        return scope.end.find(name) if name in scope.history else MISSING
+
+    def conditional(self, clauses: list[Piece], scope: Scope, depth: int) -> Task[None]:
+        """Where constants decide an `if`, one clause binds its names. The kernels of the others are still found."""
+        taken = None
+        try:
+            taken = next((clause for clause in clauses if self.holds(clause, scope)), None)
+        except ScriptError as error:
+            yield self.uncertain(clauses, scope, depth, error)
+            return
+        for clause in clauses:
+            if clause is not taken and (clause.has_decorated or self.undecorated):
+                yield self.suite(clause.body, Scope(scope.now, scope.given, scope.path, scope.parameters), depth + 1)
+        if taken:
+            yield self.suite(taken.suite, scope, depth + 1)
+        for line in (line for clause in clauses if clause is not taken for line in clause.suite):
+            for name, in_place in assigned_names(line).items():
+                if not in_place and name not in scope.history:
+                    reason = f"{line.tokens[0].where} would set it, but its condition does not hold"
+                    scope.bind(name, Unknown(reason, frozenset({name})))
+
+    def holds(self, clause: Piece, scope: Scope) -> bool:
+        value = clause.span.text == "else" or self.value_of(clause.condition or [clause.span], scope.now)
+        if isinstance(value, RUN_TIME):
+            raise ScriptError("its condition is known only at run time")
+        return bool(value)
+
+    def has_run(self, clauses: list[Piece], scope: Scope) -> bool:
+        """Runs a loop over constants, if that can be done."""
+        lines = [line for clause in clauses for line in clause.lines]
+        if any(line.tokens[0].text in ("@", "def", "return") for line in lines):
+            return False
+        try:
+            with self.at(scope.now) as context:
+                run(Run(context).suite([parse_loop(lines)]))
+        except ScriptError as error:
+            _forget(scope, lines, error)
+        else:
+            for name, value in context.names.values.items():
+                scope.bind(name, value)
+        return True
+
+    def uncertain(self, clauses: list[Piece], scope: Scope, depth: int, why: ScriptError | None = None) -> Task[None]:
+        """Clauses that may run or not. Inside each, what it has assigned is known."""
+        for clause in clauses:
+            _forget(scope, clause.lines if clause.is_loop else clause.header, why)
+            yield self.suite(clause.body, scope, depth + 1)
+            _forget(scope, clause.lines, why)
+
+    def line(self, line: Line, scope: Scope) -> None:
         if line.tokens[0].text not in ("import", "from") and not assigned_names(line):
             return
         if table := next((self.tables[token.start] for token in line.tokens if token.start in self.tables), None):
-            scope.bind(line.tokens[0].text, line.end, Metadata(table))
+            scope.bind(line.tokens[0].text, Metadata(table))
             return
         try:
             for statement in parse_line(line):
-                for name, value in run(self.values(statement, self.at(_Moment(scope, line.end)))):
-                    scope.bind(name, line.end, christen(value, name) if isinstance(value, Var) else value)
+                if isinstance(statement, tree.Import):
+                    self.imports(statement, scope)
+                    continue
+                with self.at(scope.now) as context:
+                    bound = run(_assigned(context, statement))
+                for name, value in bound:
+                    scope.bind(name, christen(value, name) if isinstance(value, Var) else value)
         except ScriptError as error:
-            _forget(scope, [line], line.end, error)
+            _forget(scope, [line], error)
 
-    def values(self, statement: tree.Syntax, context: Context) -> Task[list[tuple[str, Any]]]:
-        if isinstance(statement, tree.Import):
-            return [(name, resolve(path, self.dialect)) for name, path in statement.paths.items()]
-        if not isinstance(statement, tree.Assignment | tree.Declaration | tree.Update) or statement.value is None:
-            raise ScriptError("only running it would tell what it does")
-        value = yield evaluate(context, statement.value)
-        if isinstance(statement, tree.Update):
-            value = operate(context, statement, (yield evaluate(context, statement.target)), value)
-        bound = []
-        for target in statement.targets if isinstance(statement, tree.Assignment) else [statement.target]:
-            for name, part in unpack(context, target, value):
-                if not isinstance(name, tree.Name):
-                    raise ScriptError("it changes the value in place")
-                bound.append((name.name, part.value if isinstance(part, Meta) else part))
-        return bound
+    def imports(self, statement: tree.Import, scope: Scope) -> None:
+        for name, path in statement.paths.items():
+            if name == "*":
+                scope.starred.append(self.importer.starred(path, self.source, self.dialect))
+            else:
+                scope.bind(name, self.importer.value(path, self.source, self.dialect))
 
 
-def _forget(scope: _Scope, lines: Sequence[Line], position: int, error: ScriptError | None = None) -> None:
-    """Whatever these lines may have assigned or changed has no known value from `position` on."""
+def _assigned(context: Context, statement: tree.Syntax) -> Task[list[tuple[str, Any]]]:
+    if not isinstance(statement, tree.Assignment | tree.Declaration | tree.Update) or statement.value is None:
+        raise ScriptError("only running it would tell what it does")
+    is_alias = isinstance(statement, tree.Assignment) and all(type(each) is tree.Name for each in statement.targets)
+    value = yield (handed_on if is_alias else evaluate)(context, statement.value)
+    if isinstance(statement, tree.Update):
+        value = operate(context, statement, (yield evaluate(context, statement.target)), value)
+    bound = []
+    for target in statement.targets if isinstance(statement, tree.Assignment) else [statement.target]:
+        for name, part in unpack(context, target, value):
+            if not isinstance(name, tree.Name):
+                raise ScriptError("it changes the value in place")
+            bound.append((name.name, part.value if isinstance(part, Meta) else part))
+    return bound
+
+
+def _forget(scope: Scope, lines: Sequence[Line], error: ScriptError | None = None) -> None:
+    """Whatever these lines may have assigned, defined or changed has no known value from now on."""
+    is_unbound = isinstance(error, Unbound) and any(not name.startswith("__") for name in error.lacks)
     for line in lines:
-        for name, in_place in assigned_names(line).items():
-            known = _Moment(scope, _LAST).find(name)
-            if isinstance(known, Special) or (in_place and not isinstance(known, list | dict)):
+        first = line.tokens[0]
+        defined = {line.tokens[1].text: False} if first.text == "def" and line.tokens[1:] else {}
+        for name, in_place in (defined or assigned_names(line)).items():
+            known = scope.peek(name)
+            is_kept = isinstance(known, Namespace | Decorator | Function) or (defined and not isinstance(known, Helper))
+            if is_kept or (in_place and not isinstance(known, list | dict | Members)):
                 continue
-            if isinstance(error, Unbound) and error.lacks:
-                scope.bind(name, position, error.cause)
-                continue
-            where = line.tokens[0].line
-            reason = f"line {where} sets it, where {error.message}" if error else f"line {where} may set it"
-            scope.bind(name, position, Unknown(reason, frozenset({name})))
+            if is_unbound and isinstance(error, Unbound):
+                scope.bind(name, Unknown(error.cause.reason, error.lacks))
+            elif error and len(lines) == 1:
+                scope.bind(name, Unknown(f"{first.where} sets it, where {error.message}", frozenset({name})))
+            else:
+                scope.bind(name, Unknown(f"{first.where} may set it", frozenset({name})))

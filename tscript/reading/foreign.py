@@ -27,6 +27,12 @@ def foreign_name(context: Context, member: Piece) -> str | None:
     return None
 
 
+def looks_like_a_kernel(context: Context, member: Piece) -> bool:
+    """Whether a function has only lost its decorator. Other Python, such as an `@I.pyfunc`, is carried as text."""
+    names = (token.text for line in member.lines for token in line.tokens if token.type == "NAME")
+    return not (member.is_class or member.decorator_names) and any(_usual_name(context, each) == "T" for each in names)
+
+
 def _usual_name(context: Context, name: str) -> str:
     """What printed text calls a namespace or the module, whatever the file calls it."""
     value = context.names.find(name)

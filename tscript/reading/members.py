@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, Span, did_you_mean
-from tscript.nodes import Buffer, Expr, Var, build, tiles
+from tscript.nodes import Buffer, Expr, FloatImm, IntImm, Var, build, tiles
 from tscript.nodes.build import describe
 from tscript.reading import host
 from tscript.reading.context import Context
@@ -25,12 +26,17 @@ _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
     "scope": lambda context, buffer: buffer.scope,
 }
 _PLAIN_METHODS = {
-    str: ("startswith", "endswith", "lower", "upper", "strip", "split", "removeprefix", "removesuffix"),
+    str: (
+        *("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "split", "partition"),
+        *("removeprefix", "removesuffix", "isdigit", "isalpha", "find", "join", "replace"),
+    ),
     dict: ("get", "keys", "values", "items"),
     list: ("index", "count"),
     tuple: ("index", "count"),
     int: ("bit_length",),
 }
+PLAIN_METHOD_NAMES = frozenset({"astype"}).union(*_PLAIN_METHODS.values())
+_OF_A_DTYPE = {"bits": "bits", "lanes": "lanes", "itemsize": "bytes"}  # in TVM a dtype is a string that has these
 
 
 class _Method(Form):
@@ -44,6 +50,8 @@ class _Method(Form):
 
 def _plain_method(name: str, context: Context, owner: Any, *args: Any) -> Any:
     host.weigh(context, owner)
+    if name in ("join", "replace") and args and isinstance(args[:2][-1], host.SIZED):  # the result may be far longer
+        context.spend(len(owner) * host.attempt(len, args[:2][-1]) // 16)
     result = host.attempt(getattr(owner, name), *args)
     return list(result) if name in ("keys", "values", "items") else result
 
@@ -54,6 +62,10 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
     known: tuple[str, ...] = _PLAIN_METHODS.get(type(owner), ())
     if name in known:
         return _Method(name, partial(_plain_method, name), owner)
+    if isinstance(owner, str) and name in _OF_A_DTYPE:
+        return getattr(dtypes.dtype(owner), _OF_A_DTYPE[name])
+    if isinstance(owner, IntImm | FloatImm) and name == "value":
+        return owner.value
     if isinstance(owner, Buffer | Expr) and name == "dtype":
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
     if isinstance(owner, Buffer):
@@ -81,6 +93,14 @@ def indices_of(index: Any) -> tuple[Any, ...]:
     return tuple(index[0] if len(index) == 1 and isinstance(index[0], tuple | list) else index)
 
 
+def how_to_index(owner: Any) -> str | None:
+    if not isinstance(owner, Var) or owner.dtype.kind != "handle":
+        return None
+    if owner.dtype.pointee is None:
+        return "match it to a buffer with T.match_buffer"
+    return f"T.allocate gave a buffer in TVM 0.9; today, index `T.decl_buffer(shape, dtype, data={owner.name})`"
+
+
 def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
     if type(owner) is Buffer:
         indices = indices_of(index)
@@ -94,9 +114,7 @@ def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
     if isinstance(owner, Meta):
         return subscript(context, owner.value, index, span)
     if not isinstance(owner, host.SIZED):
-        is_handle = isinstance(owner, Var) and owner.dtype.kind == "handle"
-        hint = "match it to a buffer with T.match_buffer" if is_handle else None
-        raise ScriptError(f"{describe(owner)} cannot be indexed", hint=hint)
+        raise ScriptError(f"{describe(owner)} cannot be indexed", hint=how_to_index(owner))
     if isinstance(index, Expr):
         index = as_int(index, f"the index of {describe(owner)}")
     item = host.attempt(operator.getitem, owner, index)

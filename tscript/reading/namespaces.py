@@ -13,7 +13,9 @@ from tscript.dialects import NATIVE, TIRX, Dialect
 from tscript.nodes import Expr
 from tscript.reading import host
 from tscript.reading.context import Context
+from tscript.reading.forms.legacy import old_form
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
+from tscript.reading.frames import BUILDER_FORMS
 from tscript.reading.graphs.values import Operator
 from tscript.reading.metadata import Metadata
 from tscript.reading.specials import FORMS, Form, Special
@@ -27,19 +29,40 @@ _SAME_AS = {
     "tvm.script.prim_func": "T.prim_func",
     "tvm.target.Target": "T.target",
     "tvm.ir.Range": "T.Range",
+    **dict.fromkeys(("tvm.runtime.DataType", "tvm_ffi.dtype"), "tvm.DataType"),
     "I.meta_var": "T.meta_var",
 }
+_API_NAMES = {"power": "pow", "indexdiv": "floordiv", "indexmod": "floormod"}
 _PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
-_PACKAGES |= {"tscript", "typing", "math", "T.axis", "I", "R"}
-_MATH = ("sqrt", "exp", "log", "log2", "log10", "floor", "ceil", "pow", "sin", "cos", "tan", "tanh", "gcd")
+_PACKAGES |= {"tscript", "typing", "math", "functools", "numpy", "tvm.runtime", "tvm_ffi", "T.axis", "I", "R"}
+_MATH = (
+    "sqrt",
+    "exp",
+    "log",
+    "log2",
+    "log10",
+    "floor",
+    "ceil",
+    "pow",
+    "sin",
+    "cos",
+    "tan",
+    "tanh",
+    "gcd",
+    "lcm",
+    "isqrt",
+)
 
 
 class Namespace(Special):
     def __init__(self, path: str) -> None:
         self.path = self.description = path
 
+    def member(self, name: str, dialect: Dialect) -> Any:
+        return _member(self.path, name, dialect)
+
     def attribute(self, context: Context, name: str) -> Any:
-        value = _member(self.path, name, context.dialect)
+        value = self.member(name, context.dialect)
         if isinstance(value, Unknown):
             raise ScriptError(f"`{self.path}.{name}` is not known while reading: {value.reason}")
         return value
@@ -51,14 +74,30 @@ class Namespace(Special):
             raise AttributeError(error.message) from None
 
 
+class _PythonApi(Namespace):
+    """`tvm.tir`, with which helpers make expressions. It is `T`, but for a few names."""
+
+    def member(self, name: str, dialect: Dialect) -> Any:
+        if name in ("op", "expr", "generic"):
+            return self
+        return FORMS.get(f"tvm.tir.{name}") or super().member(_API_NAMES.get(name, name), dialect)
+
+
+def is_built_in(path: str) -> bool:
+    """Whether an import of this dotted path needs no file."""
+    return path.partition(".")[0] in _PACKAGES
+
+
 def resolve(path: str, dialect: Dialect = NATIVE) -> Any:
     """What an import of this dotted path gives."""
+    if path.startswith("."):
+        return Unknown(f"it comes from `{path}`, which is read only where a file imports it outside its kernels")
     value: Any = Namespace("")
     for name in path.split("."):
         if not isinstance(value, Namespace):
             return Unknown(f"it comes from `{path}`, and reading never runs Python")
         try:
-            value = _member(value.path, name, dialect)
+            value = value.member(name, dialect)
         except ScriptError as error:  # only a use of the name is a fault
             return Unknown(error.message)
     return value
@@ -77,13 +116,18 @@ def _member(owner: str, name: str, dialect: Dialect) -> Any:
     path = f"{owner}.{name}" if owner else name
     if path in _SAME_AS:
         return resolve(_SAME_AS[path], dialect)
+    if path in ("tvm.tir", "tvm.tirx"):
+        return _PythonApi("T")
     if path == "T" or _TENSOR_IR.fullmatch(path):
         return Namespace("T")
     if path in _PACKAGES:
         return Namespace(path)
-    if owner == "math" and name in (*_MATH, "pi", "e", "tau", "inf", "nan"):
-        value = getattr(math, name)
-        return Form(path, partial(_math, value), path) if name in _MATH else value
+    if owner == "numpy" and re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
+        return TypeName(dtypes.dtype(name))
+    if owner in ("math", "numpy") and name in ("pi", "e", "tau", "inf", "nan"):
+        return getattr(math, name)
+    if owner == "math" and name in _MATH:
+        return Form(path, partial(_math, getattr(math, name)), path)
     key = path.removeprefix("T.")
     if key not in FORMS and owner in ("I", "T.axis"):
         siblings = [other.rpartition(".")[2] for other in FORMS if other.startswith(key[: -len(name)])]
@@ -110,6 +154,8 @@ def tensor_name(name: str, dialect: Dialect) -> Special:
         return Instruction(name)
     if name in REFUSED:
         raise refusal(f"T.{name}", REFUSED[name])
+    if unlisted := old_form(name) or BUILDER_FORMS.get(name):
+        return unlisted
     try:
         return TypeName(dtypes.dtype(name))
     except ScriptError:
@@ -136,7 +182,8 @@ def _hint(name: str, dialect: Dialect) -> str | None:
 # Printed scripts have their imports only as comments, so these names need none.
 USUAL_NAMES: dict[str, Special] = {
     **{name: Namespace(name) for name in ("Tx", "I", "R", "tvm", "tscript")},
-    **dict.fromkeys(("T", "tir", "tirx"), Namespace("T")),
+    "T": Namespace("T"),
+    **dict.fromkeys(("tir", "tirx"), _PythonApi("T")),
     "script": Namespace("tvm.script"),
     "ir_module": FORMS["I.ir_module"],
     "TypeVar": FORMS["typing.TypeVar"],

@@ -13,6 +13,7 @@ from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.definitions import IR_MODULE, PRIM_FUNC, Decorator
 from tscript.syntax.lexer import Line, Token
 from tscript.syntax.parsing import parse_expression
+from tscript.syntax.words import outermost, partners
 
 _MUTATORS = frozenset(
     ["append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "update", "setdefault", "popitem"]
@@ -59,22 +60,56 @@ class Piece:
     def is_loop(self) -> bool:
         return self.span.text in ("for", "while")
 
-    def parameters(self) -> list[str]:
-        """The names of its parameters, if it is a `def`."""
-        if self.is_class:  # its brackets hold bases
-            return []
-        return [
-            token.text
-            for (before, _), (token, depth) in pairwise(_with_depth(self.header[-1].tokens))
-            if depth == 1 and token.type == "NAME" and before.text in ("(", ",", "*", "**")
-        ]
+    @property
+    def _colon(self) -> int:
+        tokens = self.header[-1].tokens
+        colons = (at for at, (token, depth) in enumerate(_with_depth(tokens)) if depth == 0 and token.text == ":")
+        return next(colons, len(tokens))
+
+    @property
+    def condition(self) -> list[Token]:
+        """The tokens between the keyword and the colon of a clause."""
+        return self.header[-1].tokens[1 : self._colon]
+
+    @property
+    def suite(self) -> list[Line]:
+        """The lines under a clause, or what follows its colon."""
+        rest = self.header[-1].tokens[self._colon + 1 :]
+        return [self.header[-1]._replace(tokens=rest)] if rest else self.body
+
+    @property
+    def has_decorated(self) -> bool:
+        return any(line.tokens[0].text == "@" for line in self.body)
+
+    @property
+    def decorator_names(self) -> list[str]:
+        """The last name of each decorator, such as `cache` for `@functools.cache`."""
+        return [token.text for line in self.header[:-1] for token in _dotted(line)[-1:]]
+
+    def bracketed(self) -> list[list[Token]]:
+        """What commas separate in the brackets after its name: parameters, or bases."""
+        tokens = self.header[-1].tokens
+        closers = partners([token.text for token in tokens])
+        opener = next((at for at in outermost(closers, 0, len(tokens)) if tokens[at].text in ("(", ":")), 0)
+        stop = closers.get(opener, opener)
+        cuts = [at for at in outermost(closers, opener + 1, stop) if tokens[at].text == ","]
+        return [item for a, b in pairwise([opener, *cuts, stop]) if (item := tokens[a + 1 : b])]
+
+    def parameters(self) -> dict[str, list[Token]]:
+        """The parameters of a `def`, each with the tokens of its default, if it has one."""
+        found = {}
+        for item in [] if self.is_class else self.bracketed():
+            equals = (at for at, (token, depth) in enumerate(_with_depth(item)) if depth == 0 and token.text == "=")
+            if name := next((token.text for token in item[:2] if token.type == "NAME"), None):
+                found[name] = item[next(equals, len(item)) + 1 :]
+        return found
 
     def kind(self, context: Context) -> str | None:
         """What its decorators mark it as, under whatever name they were imported."""
         for line in self.header:
             if line.tokens[0].text != "@":
                 break
-            dotted = list(takewhile(lambda token: token.type in ("NAME", "DOT"), line.tokens[1:]))
+            dotted = _dotted(line)
             try:
                 marker = run(evaluate(context, parse_expression(dotted, line.end))) if dotted else None
             except ScriptError as error:
@@ -85,6 +120,10 @@ class Piece:
             if isinstance(marker, Decorator):
                 return marker.kind
         return None
+
+
+def _dotted(decorator: Line) -> list[Token]:
+    return list(takewhile(lambda token: token.type in ("NAME", "DOT"), decorator.tokens[1:]))
 
 
 def pieces(lines: Iterable[Line]) -> Iterator[Piece]:
@@ -100,6 +139,19 @@ def pieces(lines: Iterable[Line]) -> Iterator[Piece]:
             piece = Piece([line], [])
     if piece:
         yield piece
+
+
+def statements(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Each piece with the `elif` and `else` clauses that belong to it."""
+    clauses: list[Piece] = []
+    for piece in pieces:
+        continues = piece.span.text in ("elif", "else") and bool(clauses) and not clauses[0].name
+        if clauses and not continues:
+            yield clauses
+            clauses = []
+        clauses.append(piece)
+    if clauses:
+        yield clauses
 
 
 def _opens_block(piece: Piece) -> bool:

@@ -34,7 +34,7 @@ def guarded(context: Context, syntax: tree.Syntax, task: Task[R]) -> Task[R | No
 
 
 def _going_on(context: Context, faults: list[ScriptError], syntax: tree.Syntax, task: Task[R]) -> Task[R | None]:
-    before = context.narrowed, context.block, context.macro_depth
+    before = context.narrowed, context.block
     try:
         result: R = yield task
     except ScriptError as error:
@@ -42,7 +42,7 @@ def _going_on(context: Context, faults: list[ScriptError], syntax: tree.Syntax, 
             if isinstance(error, TooMuchWork) or len(faults) >= MAX_ERRORS:
                 raise
             faults.append(error.at(syntax.span))
-        context.narrowed, context.block, context.macro_depth = before
+        context.narrowed, context.block = before
         _spoil_bindings(context, syntax)
         _spoil_variants(context, syntax)
         return None

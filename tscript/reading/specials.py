@@ -20,9 +20,13 @@ class Special:
     """A value with its own meaning for calls, attributes or subscripts. Each may give a task."""
 
     description = "this"
+    takes_unknowns = False  # whether an argument may be a name with no value, which then fails only where it is used
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
         raise ScriptError(f"{self.description} cannot be called")
+
+    def call_as_statement(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        return self.call(context, args, keywords)
 
     def attribute(self, context: Context, name: str) -> Any:
         raise ScriptError(f"{self.description} has no attribute `{name}`")

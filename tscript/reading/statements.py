@@ -28,10 +28,11 @@ from tscript.nodes.build import describe
 from tscript.reading import bindings, narrowing
 from tscript.reading.context import BlockParts, Context
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
+from tscript.reading.expressions import call
 from tscript.reading.forms import statements as forms
 from tscript.reading.forms.blocks import Opens
 from tscript.reading.forms.loops import Loops
-from tscript.reading.macros import nested_macro
+from tscript.reading.helpers import nested_definition
 from tscript.reading.namespaces import resolve
 from tscript.reading.recovery import guarded
 from tscript.reading.specials import Special
@@ -57,8 +58,11 @@ def read_body(context: Context, statements: list[tree.Syntax]) -> Task[Body]:
 
 
 def _expression(context: Context, syntax: tree.ExpressionStatement) -> Task[None]:
-    value = yield evaluate(context, syntax.value)
-    if isinstance(value, Var) and isinstance(syntax.value, tree.Call):
+    written = syntax.value
+    value = (
+        yield call(context, written, is_statement=True) if type(written) is tree.Call else evaluate(context, written)
+    )
+    if isinstance(value, Var) and isinstance(written, tree.Call):
         return  # a declaration whose variable gets no name
     if isinstance(value, Expr | Slices | int | float):
         context.span = syntax.span
@@ -80,6 +84,11 @@ def _assert(context: Context, syntax: tree.Assert) -> Task[None]:
     message = None if syntax.message is None else (yield evaluate(context, syntax.message))
     context.span, context.narrowed = syntax.span, passed
     forms.assertion(context, condition, message)
+
+
+def _raise(context: Context, syntax: tree.Raise) -> None:
+    hint = 'write `assert condition, "ValueError: message"`'
+    raise ScriptError("`raise` is Python that a script cannot use", syntax.span, hint)
 
 
 def _keyword(context: Context, syntax: tree.Keyword) -> None:
@@ -247,5 +256,6 @@ HANDLERS |= {
     tree.For: _for,
     tree.While: _while,
     tree.With: _with,
-    tree.Function: nested_macro,
+    tree.Function: nested_definition,
+    tree.Raise: _raise,
 }

@@ -76,6 +76,7 @@ class Unknown:
 
     reason: str
     lacks: frozenset[str] = frozenset()  # the free names that would make it known
+    parameter: str = ""  # the argument of a factory that it is, or the dotted attribute of one
 
 
 @dataclass

@@ -8,7 +8,7 @@ from tscript.core.diagnostics import Span
 from tscript.syntax import literals, precedence, tree
 
 Children = list[Any]
-_CONSTANTS = {"True": True, "False": False, "None": None}
+_CONSTANTS = {"True": True, "False": False, "None": None, "...": ...}
 
 
 class TreeBuilder:
@@ -20,7 +20,7 @@ class TreeBuilder:
     def line(self, children: Children) -> Children:
         return children
 
-    decorators = parameters = with_item = line
+    decorators = parameters = lambda_parameters = with_item = line
 
     def function(self, children: Children) -> tree.Syntax:
         decorators, name, type_params, params, result, body = children
@@ -33,16 +33,20 @@ class TreeBuilder:
     def fragment(self, children: list[tree.Syntax]) -> tree.Syntax:
         return children[0]
 
+    loop = fragment
+
     def type_parameters(self, names: list[Span]) -> list[str]:
         return [name.text for name in names]
 
-    lambda_parameters = type_parameters
+    def lambda_parameter(self, children: Children) -> tree.Syntax:
+        stars, name, default = children
+        return self.parameter([stars, name, None, default])
 
     def parameter(self, children: Children) -> tree.Syntax:
         stars, name, annotation, default = children
         return tree.Parameter(name, stars.text if stars else "", name.text, annotation, default)
 
-    def keyword_only_marker(self, children: list[Span]) -> tree.Syntax:
+    def kind_marker(self, children: list[Span]) -> tree.Syntax:
         [stars] = children
         return tree.Parameter(stars, stars.text, "", None, None)
 
@@ -96,6 +100,9 @@ class TreeBuilder:
     def assert_statement(self, children: Children) -> tree.Syntax:
         return tree.Assert(*children)
 
+    def raise_statement(self, children: Children) -> tree.Syntax:
+        return tree.Raise(*children[:2])
+
     def keyword_statement(self, children: Children) -> tree.Syntax:
         return tree.Keyword(*children)
 
@@ -107,7 +114,11 @@ class TreeBuilder:
 
     def from_statement(self, children: Children) -> tree.Syntax:
         word, module, _, *imported = children
-        return tree.Import(word, {alias or name: f"{module}.{name}" for name, alias in imported})
+        prefix = module if module.endswith(".") else f"{module}."
+        return tree.Import(word, {alias or name: prefix + name for name, alias in imported} or {"*": module})
+
+    def module(self, parts: Children) -> str:
+        return "".join(part if isinstance(part, str) else part.text for part in parts)
 
     def imported_name(self, children: Children) -> tuple[str, str | None]:
         path, alias = children
@@ -172,6 +183,13 @@ class TreeBuilder:
     def dict_display(self, children: Children) -> tree.Syntax:
         bracket, *entries = children
         return tree.Dict(bracket, entries)
+
+    def dict_comprehension(self, children: Children) -> tree.Syntax:
+        return self.generator(children[1:])
+
+    def set_display(self, children: Children) -> tree.Syntax:
+        bracket, *items = children
+        return tree.Set(bracket, items)
 
     def keyword(self, children: Children) -> tree.Syntax:
         name, value = children

@@ -21,7 +21,7 @@ from tscript.syntax.lexer import MAX_DEPTH, Lexer, Line, Token, invalid
 _LAYOUT = {"_NEWLINE": "the end of the line", "_INDENT": "an indented block", "_DEDENT": "the end of the block"}
 _WORDS = _LAYOUT | {END: "the end of the text", "NAME": "a name"}
 _AFTER_A_VALUE = ("COMMA", "RPAR", "RSQB", "RBRACE", "COLON", "_NEWLINE")
-_START_RULES = ["function", "class_header", "line", "fragment"]
+_START_RULES = ["function", "class_header", "line", "loop", "fragment"]
 
 
 @cache
@@ -65,6 +65,10 @@ def parse_class_header(lines: Sequence[Line]) -> tree.ClassHeader:
 
 def parse_line(line: Line) -> list[tree.Syntax]:
     return list(_parse("line", [line]))
+
+
+def parse_loop(lines: Sequence[Line]) -> tree.Syntax:
+    return cast(tree.Syntax, _parse("loop", lines))
 
 
 def parse_fragment(span: Span) -> tree.Syntax:
@@ -120,8 +124,7 @@ def _syntax_error(token: Token, expected: set[str]) -> ScriptError:
     if token.type == "INVALID":
         return invalid(token)
     if token.type == "RESERVED" or token.text == "class":
-        hint = 'write `assert condition, "ValueError: message"`' if token.text == "raise" else None
-        return ScriptError(f"`{token.text}` is Python that a script cannot use", token, hint)
+        return ScriptError(f"`{token.text}` is Python that a script cannot use", token)
     if token.type == "_INDENT":
         return ScriptError("this line is indented, but no block starts above it", token)
     found = _WORDS[token.type] if token.type in _LAYOUT or not token.text else f"`{token.text[:40]}`"

@@ -92,13 +92,18 @@ class List(Syntax):
 
 
 @syntax
+class Set(Syntax):
+    items: list[Syntax]
+
+
+@syntax
 class Dict(Syntax):
     entries: list[Pair]
 
 
 @syntax
 class Comprehension(Syntax):
-    element: Syntax
+    element: Syntax  # a Pair, for a dict
     clauses: list[list[Syntax]]  # each is a target, an iterable, then conditions
 
 
@@ -131,7 +136,7 @@ class Conditional(Syntax):
 
 @syntax
 class Lambda(Syntax):
-    params: list[str]
+    params: list[Parameter]
     body: Syntax
 
 
@@ -172,13 +177,18 @@ class Assert(Syntax):
 
 
 @syntax
+class Raise(Syntax):
+    error: Syntax | None
+
+
+@syntax
 class Keyword(Syntax):
-    """`pass`, `...`, `break` or `continue`."""
+    """`pass`, `break` or `continue`."""
 
 
 @syntax
 class Import(Syntax):
-    paths: dict[str, str]  # each name that it binds, and the dotted path of its value
+    paths: dict[str, str]  # each name that it binds, and the dotted path of its value; `*` has its module
 
 
 @syntax
@@ -219,7 +229,7 @@ class With(Syntax):
 @syntax
 class Parameter(Syntax):
     stars: str
-    name: str  # empty for the lone `*` before keyword-only parameters
+    name: str  # empty for a lone `*` or `/`
     annotation: Syntax | None
     default: Syntax | None
 
@@ -259,8 +269,6 @@ def bound_names(node: Syntax) -> list[str]:
     """The names that a node binds itself, leaving aside the nodes inside it."""
     if isinstance(node, Parameter | Function):
         return [node.name]
-    if isinstance(node, Lambda):
-        return node.params
     if isinstance(node, Import):
         return list(node.paths)
     targets: list[Syntax | None] = []
@@ -276,6 +284,17 @@ def bound_names(node: Syntax) -> list[str]:
         elif isinstance(target, Starred):
             targets.append(target.value)
     return [target.name for target in targets if isinstance(target, Name)]
+
+
+def own_statements(function: Function) -> Iterator[Syntax]:
+    """At every depth, but not those of the functions that it defines."""
+    pending = list(function.body)
+    for statement in pending:  # the list grows as suites open
+        yield statement
+        if isinstance(statement, If):
+            pending += statement.clauses
+        elif isinstance(statement, Clause | For | While | With):
+            pending += statement.body
 
 
 def size(root: Syntax) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,6 +15,7 @@ from tscript.testing.outcomes import Outcome
 from tscript.testing.runnable.samples import IMPORT
 
 _NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "float16", "float32", "float64")
+_MOST_ITERATIONS = 100_000
 _EXACT_UP_TO = {"e": 2**8, "f": 2**11, "d": 2**24}  # whole numbers whose products and sums need no rounding
 
 
@@ -22,6 +24,14 @@ class Answer:
     outcome: Outcome | None = None  # None if the language leaves it open
     is_exact: bool = True  # its floats are small enough to come out the same in any order
     has_overrun: bool = False  # a view reaches past its source, which need only fail where that part is used
+    iterations: int = 0
+
+    def iterate(self) -> bool:
+        """The interpreter may have stopped at an error that NumPy does not meet, before a loop of no end."""
+        self.iterations += 1
+        if self.iterations > _MOST_ITERATIONS:
+            raise _Unspecified
+        return True
 
 
 class _Buffer:
@@ -50,7 +60,7 @@ class _Buffer:
 
 
 class _Unspecified(Exception):
-    """NumPy would count from the end, or would refuse a view that a script may declare and not use."""
+    """NumPy would count from the end, would refuse a view that a script may declare and not use, or goes on and on."""
 
 
 def _checked(indices: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -59,8 +69,9 @@ def _checked(indices: tuple[Any, ...]) -> tuple[Any, ...]:
     return indices
 
 
-def _counters(*bounds: Any) -> Iterator[Any]:
-    return map(np.int64 if np.int64 in map(type, bounds) else np.int32, range(*bounds))
+def _counters(answer: Answer, *bounds: Any) -> Iterator[Any]:
+    dtype = np.int64 if np.int64 in map(type, bounds) else np.int32
+    return (dtype(value) for value in range(*bounds) if answer.iterate())
 
 
 def _namespace(answer: Answer) -> SimpleNamespace:
@@ -70,8 +81,8 @@ def _namespace(answer: Answer) -> SimpleNamespace:
     return SimpleNamespace(
         **{name: getattr(np, name) for name in _NUMBERS},
         prim_func=prim_func,
-        parallel=_counters,
-        vectorized=_counters,
+        parallel=partial(_counters, answer),
+        vectorized=partial(_counters, answer),
         min=np.minimum,
         max=np.maximum,
         alloc_buffer=lambda shape, dtype: _Buffer(np.zeros(shape, dtype), answer),
@@ -81,7 +92,8 @@ def _namespace(answer: Answer) -> SimpleNamespace:
 
 def numpy_answer(text: str, function: str, args: Arguments) -> Answer:
     answer, args = Answer(), copied(args)
-    names: dict[str, Any] = {"T": _namespace(answer), "range": _counters}
+    names: dict[str, Any] = {"T": _namespace(answer), "range": partial(_counters, answer), "answer": answer}
+    text = text.replace(" while ", " while answer.iterate() and ")
     exec(text.replace(IMPORT, "from __future__ import annotations\n\n"), names)
     types = [annotation.removeprefix("T.") for annotation in names[function].__annotations__.values()]
     values = [

@@ -22,6 +22,15 @@ class Finding(NamedTuple):
     message: str
     hint: str | None
     excerpt: str | None
+    cell: int | None = None  # in a notebook
+
+    @property
+    def place(self) -> str:
+        cell = f":cell {self.cell}" if self.cell else ""
+        return self.file if self.line is None else f"{self.file}{cell}:{self.line}:{self.column}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if key != "cell" or value}
 
 
 def findings_by_file(source: Input, options: dict[str, Any], watch: Watch) -> Iterator[list[Finding]]:
@@ -32,7 +41,7 @@ def findings_by_file(source: Input, options: dict[str, Any], watch: Watch) -> It
         if faults is not None:
             has_script = True
             distinct = dict.fromkeys(_finding(fault, script.title) for fault in faults)
-            yield sorted(distinct, key=lambda finding: (finding.line or 0, finding.column or 0))
+            yield sorted(distinct, key=lambda finding: (finding.cell or 0, finding.line or 0, finding.column or 0))
     if not has_script:
         yield [_finding(no_script(source.title), source.title)]
 
@@ -82,4 +91,5 @@ def _finding(fault: ScriptError | ScriptWarning, title: str) -> Finding:
             hint = f"add {missing}"
     if span is None:
         return Finding(title, None, None, severity, fault.message, hint, None)
-    return Finding(span.source.filename, span.line, span.column, severity, fault.message, hint, span.excerpt())
+    cell = span.cell.number if span.cell else None
+    return Finding(span.source.filename, span.line, span.column, severity, fault.message, hint, span.excerpt(), cell)

@@ -68,7 +68,7 @@ def find(definitions: Sequence[Definition], name: str) -> Pick:
 
 
 def _place(span: Span, beside: Span) -> str:
-    return f"line {span.line}" if span.source is beside.source else f"{span.source.filename}:{span.line}"
+    return span.where if span.source is beside.source else repr(span).rpartition(":")[0]
 
 
 def constant(text: str) -> Any:

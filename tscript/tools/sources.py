@@ -14,6 +14,8 @@ from tscript import parser
 from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Program, as_module
 from tscript.reading.definitions import Definition, read_together
+from tscript.syntax.documents import MARKDOWN_SUFFIXES
+from tscript.syntax.notebooks import NOTEBOOK_SUFFIX
 from tscript.tools.errors import Misuse
 from tscript.tools.kernels import Pick, dialect_of, find, matching
 
@@ -172,12 +174,13 @@ def no_script(title: str) -> ScriptError:
 
 
 def _files_under(folder: Path) -> list[Path]:
-    """Its Python files, hidden ones aside."""
+    """Its Python files, notebooks and Markdown, hidden ones aside."""
 
     def is_hidden(file: Path) -> bool:
         return any(part.startswith(".") for part in file.relative_to(folder).parts)
 
-    return sorted((file for file in folder.rglob("*.py") if file.is_file() and not is_hidden(file)), key=_by_number)
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in (".py", NOTEBOOK_SUFFIX, *MARKDOWN_SUFFIXES))
+    return sorted((file for file in files if file.is_file() and not is_hidden(file)), key=_by_number)
 
 
 def _by_number(file: Path) -> list[str | int]:

@@ -9,7 +9,7 @@ from tscript.nodes import Expr, Load, Node, PrimFunc, Store, StringImm, build
 
 def place(func: PrimFunc, node: Node) -> str:
     """How a run-time message says where it comes from."""
-    return f"{func.name}, line {node.span.line}" if node.span else func.name
+    return f"{func.name}, {node.span.where}" if node.span else func.name
 
 
 def checked_index(index: Expr, size: Expr, where: str, access: Load | Store) -> Expr:

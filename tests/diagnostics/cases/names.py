@@ -23,7 +23,7 @@ def leaked(A: T.Buffer(4)):
 
 
 @T.prim_func
-def several(A: T.Buffer((rows, columns), dtype)):  # error: `several` lacks `columns`, `compute_size`, `dtype` and `rows`
+def several(A: T.Buffer((rows, columns), dtype)):  # error: `several` lacks `SIZE`, `columns`, `dtype` and `rows`
     A[0, 0] = SIZE
 
 

@@ -6,10 +6,22 @@ from tscript.reading.forms import (
     blocks,
     buffers,
     definitions,
+    libraries,
     loops,
     operators,
     statements,
     types,
 )
 
-__all__ = ["accesses", "attributes", "blocks", "buffers", "definitions", "loops", "operators", "statements", "types"]
+__all__ = [
+    "accesses",
+    "attributes",
+    "blocks",
+    "buffers",
+    "definitions",
+    "libraries",
+    "loops",
+    "operators",
+    "statements",
+    "types",
+]

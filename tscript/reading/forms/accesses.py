@@ -6,7 +6,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import INT32
+from tscript.core.dtypes import INT32, pointer
 from tscript.nodes import Buffer, Expr, IntImm, Let, Shuffle, Store, Var, build, tiles
 from tscript.reading.context import Context
 from tscript.reading.forms import buffers
@@ -89,7 +89,9 @@ def masked_store(context: Context, buffer: Any, value: Any, first: Any, *rest: A
     vstore(context, buffer, indices, value, mask)
 
 
-def access_ptr(context: Context, buffer: Buffer, access_mask: Any, offset: Any = 0, extent: Any = None) -> Expr:
+def access_ptr(
+    context: Context, buffer: Buffer, access_mask: Any, offset: Any = 0, extent: Any = None, *, ptr_type: Any = "handle"
+) -> Expr:
     if isinstance(access_mask, str):
         access_mask = sum(bit for letter, bit in (("r", 1), ("w", 2)) if letter in access_mask)
     offset = as_index(offset, "`offset`")
@@ -98,4 +100,7 @@ def access_ptr(context: Context, buffer: Buffer, access_mask: Any, offset: Any =
         extent = build.product(factors, factors[0].dtype if factors else INT32) - offset
     element = build.type_annotation(buffer.dtype)
     start = buffer.elem_offset + offset
-    return build.apply(ops.ACCESS_PTR, element, buffer.data, start, extent, access_mask, span=context.span)
+    address = build.apply(ops.ACCESS_PTR, element, buffer.data, start, extent, access_mask, span=context.span)
+    if (pointee := as_dtype(ptr_type)) is buffer.dtype or pointee.kind == "handle":
+        return address
+    return build.call(ops.REINTERPRET, address, dtype=pointer(pointee, buffer.scope), span=context.span)

@@ -11,7 +11,7 @@ from tscript.nodes import Axis, AxisKind, Buffer, Expr, IntImm, Load, Range, Reg
 from tscript.nodes.build import describe
 from tscript.nodes.equality import first_difference
 from tscript.reading.context import BlockParts, Context
-from tscript.reading.specials import form
+from tscript.reading.specials import FORMS, Form, form
 from tscript.reading.values import Slices, as_attributes, as_condition, as_index, as_list, as_text
 
 
@@ -27,10 +27,20 @@ class Opens(Enum):
         return f"{self.value}, which needs `with`"
 
 
-@form("block")
+class _BlockForm(Form):
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        if args and isinstance(args[0], list | tuple):
+            hint = 'today it is `with T.block("name"):` in loops, with axes from `vi, vj = T.axis.remap("SS", [i, j])`'
+            raise ScriptError("a block that lists its extents is a spelling from before TVM 0.8's release", hint=hint)
+        return super().call(context, args, keywords)
+
+
 def block(context: Context, name: Any = "") -> BlockParts:
     """A unit of computation with its own axes, and the regions that it reads and writes."""
     return BlockParts(as_text(name, "the name of a block"))
+
+
+FORMS["block"] = _BlockForm("block", block)
 
 
 @form("init")

@@ -17,6 +17,14 @@ from tscript.reading.integer_math import apply_math
 from tscript.reading.specials import FORMS, Special, form
 from tscript.reading.values import as_dict, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
+# The table gives a vendor's intrinsic any operands. These are the names under which scripts pass them.
+_VENDORS_KEYWORDS = {
+    "make_filled_simdgroup_matrix": ("d", "index", "value", "col", "row"),
+    **dict.fromkeys(
+        ("simdgroup_load", "simdgroup_store"), ("d", "index", "ptr", "stride", "col", "row", "transpose_matrix")
+    ),
+}
+
 
 class OpForm(Special):
     """`T.<name>`, which coerces and folds, or with `raw` the constructor, which does neither."""
@@ -29,7 +37,7 @@ class OpForm(Special):
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Expr:
         op, signature = self.op, self.op.signature
         written = keywords.pop("dtype", None)  # older scripts give every call one, whether or not it has a choice
-        params = signature.params
+        params = signature.params or _VENDORS_KEYWORDS.get(op.name, ())
         if signature.result is Written.FIRST and written is None and args:
             written = args.pop(0)
         if signature.result is Written.LAST and written is None and len(args) > len(params):

@@ -27,6 +27,8 @@ from tscript.dialects.records import RAW_POINTER
 from tscript.nodes import Expr, StringImm, Var, build
 from tscript.ops.scalars import LARGEST
 from tscript.reading.context import Context
+from tscript.reading.forms.operators import let_expression
+from tscript.reading.forms.statements import let_statement
 from tscript.reading.specials import FORMS, Form, Special, form
 from tscript.reading.values import Meta, TypeName, as_dtype, as_list, as_text
 
@@ -66,6 +68,16 @@ class BindingKind(Special):
 
     def subscript(self, context: Context, index: Any) -> BindingKind:
         return BindingKind(self.mutable, as_dtype(index))
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
+        if self.mutable or self.dtype:
+            return super().call(context, args, keywords)
+        return Form("let", _older_let).call(context, args, keywords)
+
+
+def _older_let(context: Context, v: Any, value: Any, body: Any = None) -> Expr:
+    """Up to TVM 0.13, `T.let(x, value)` is a statement, and with a body an expression."""
+    return let_statement(context, value, var=v) if body is None else let_expression(context, body, {v: value})
 
 
 FORMS.update(handle=_Handle(HANDLE), Ptr=_Ptr(HANDLE), ptr=_Ptr(HANDLE), boolean=TypeName(BOOL), void=TypeName(VOID))

@@ -13,10 +13,10 @@ from tscript.dialects.records import EARLY_TIRX
 from tscript.nodes import as_module
 from tscript.reading.definitions import ModuleDefinition
 from tscript.reading.metadata import cut_tables
-from tscript.tools.kernels import dialect_of
+from tscript.syntax.notebooks import Notebook, is_notebook
 from tscript.tools.migrate.graphs import with_tables
 from tscript.tools.migrate.limits import check_limits
-from tscript.tools.migrate.proof import is_readable, prove, read_all
+from tscript.tools.migrate.proof import is_readable, prove, read_before
 from tscript.tools.migrate.respelling import Respelling
 from tscript.tools.migrate.surroundings import respell_file, undecorated_kernels, warnings_about
 from tscript.tools.relax import unconverted_relax, unreadable_relax
@@ -26,40 +26,62 @@ from tscript.tools.relax import unconverted_relax, unreadable_relax
 class Migration:
     text: str
     warnings: Sequence[ScriptWarning] = ()
+    unproved: Sequence[ScriptWarning] = ()
 
 
 def migrate(
-    text: str, to: str, *, filename: str = "<script>", dialect: str | None = None, extra_vars: Mapping[str, Any] = {}
+    text: str,
+    to: str,
+    *,
+    filename: str = "<script>",
+    dialect: str | None = None,
+    extra_vars: Mapping[str, Any] = {},
+    unproved: bool = False,
 ) -> Migration | None:
-    """The text in the dialect `to`, or None if it has no script. A ScriptError holds all that stands in the way."""
+    """The text in the dialect `to`, or None if it has no script. A ScriptError holds all that stands in the way.
+
+    With `unproved`, what cannot be read is respelled from its text alone, and listed.
+    """
     definitions = partial(parser.definitions, filename=filename, extra_vars=extra_vars)
     found = definitions(text, dialect=dialect)
-    if not found:
+    if not found and not unproved:
         return None
-    source = dialect_of(found[0])
-    if source.name == to and source is not EARLY_TIRX:
+    file = Respelling(parser.file_of(text, filename).source, dialect, to, may_guess=unproved)
+    if not found and not file.imports.has_script_namespace:
+        return None
+    if file.source.name == to and file.source is not EARLY_TIRX:
         return Migration(text)
-    respelling = Respelling(found[0].span.source, source, to)
 
     # Functions are known by their lines, which no edit changes.
-    undecorated = undecorated_kernels(respelling, found)
+    undecorated = undecorated_kernels(file, found)
     if undecorated:
         found = definitions(text, dialect=dialect, undecorated=undecorated)
-        undecorated -= {each.span.line for each in found if each.span.line in undecorated and not is_readable(each)}
+        undecorated -= {each.span.row for each in found if each.span.row in undecorated and not is_readable(each)}
         found = definitions(text, dialect=dialect, undecorated=undecorated)
 
-    before = read_all(found)
-    respelling.learn_from(before)
-    modules = {each.span.line for each in found if isinstance(each, ModuleDefinition) and each.piece.is_class}
-    graphs = {func.span.line for program in before for func in as_module(program).graph_funcs.values() if func.span}
-    respell_file(respelling, modules, graphs, undecorated)
-    check_limits(respelling)
-    if respelling.is_for_tvm:
-        respelling.problems += (error for program in before for error in unreadable_relax(program, to))
-    raise_all(respelling.problems)
+    before = read_before(file, found)
+    programs = [program for program in before if program is not None]
+    file.learn_from(programs)
+    modules = {each.span.row for each in found if isinstance(each, ModuleDefinition) and each.piece.is_class}
+    graphs = {func.span.row for program in programs for func in as_module(program).graph_funcs.values() if func.span}
+    respell_file(file, modules, graphs, undecorated)
+    check_limits(file)
+    if file.is_for_tvm:
+        file.problems += (error for program in programs for error in unreadable_relax(program, to))
+    raise_all(file.problems)
+    if is_notebook(text, filename):
+        notebook = Notebook(text, filename)
+        respelled = notebook.with_code(_edited(file, notebook.source.text))
+    else:
+        respelled = _edited(file, text)
+    if found:
+        prove(before, definitions(respelled, undecorated=undecorated), file.target)
+    guessed = [each.span for each in found if each.span.row in undecorated]
+    about_relax = (warning for program in programs for warning in unconverted_relax(program, to))
+    doubts = sorted(file.doubts, key=lambda doubt: doubt.span.start if doubt.span else 0)
+    return Migration(respelled, [*warnings_about(file, guessed), *about_relax], doubts)
+
+
+def _edited(file: Respelling, text: str) -> str:
     script, tables = cut_tables(text)
-    respelled = with_tables(respelling.editor.applied(script), tables.values(), source, respelling.target)
-    prove(before, definitions(respelled, undecorated=undecorated), respelling.target)
-    guessed = [each.span for each in found if each.span.line in undecorated]
-    about_relax = (warning for program in before for warning in unconverted_relax(program, to))
-    return Migration(respelled, [*warnings_about(respelling, guessed), *about_relax])
+    return with_tables(file.editor.applied(script), tables.values(), file.source, file.target)

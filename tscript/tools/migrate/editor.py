@@ -68,7 +68,7 @@ class Editor:
     def replace(self, first: int, last: int, text: str) -> None:
         """`text` takes the place of the tokens. Comments and line ends among them stay, after it."""
         for position in range(first, last + 1):
-            joins = position < last and self.tokens[position].line == self.tokens[position + 1].line
+            joins = position < last and self.tokens[position].row == self.tokens[position + 1].row
             end = self.tokens[position + 1].start if joins else self.end(position)
             self._edits.append((self.tokens[position].start, end, text if position == first else ""))
 
@@ -77,7 +77,7 @@ class Editor:
         first, last = self.items(opener)[index]
         if self.texts[last + 1] == ",":
             self.replace(first, last + 1, "")
-            if self.tokens[last + 1].line == self.tokens[last + 2].line:
+            if self.tokens[last + 1].row == self.tokens[last + 2].row:
                 self._edits.append((self.end(last + 1), self.tokens[last + 2].start, ""))
         else:
             self.replace(first - 1 if index else first, last, "")

@@ -20,13 +20,17 @@ BUFFER_FORMS = {"Buffer": 0, "decl_buffer": 0, "alloc_buffer": 0, "alloc_in_plac
 SCOPES = {"alloc_local": "local", "alloc_shared": "shared"}
 _ALLOCATION_KEYWORDS = {2: "scope", 3: "condition", 4: "annotations"}  # by their positions in T.allocate
 _TIRX_KEYWORDS = ("layout", "unroll")
+_NO_SIZES = "tirx has no size variables, so this one is no longer known to be 0 or more"
 _WITH_PLAIN_OPTIONS = re.compile(r"""\w+( +--?[\w-]+(=[^\s'"\\]+)?)+""")
 
 
 def attribute(file: Respelling, syntax: tree.Attribute) -> None:
     if name := file.spelled(syntax):
         new = file.new_name(name)
-        if new is None:
+        if name == "SizeVar" and _drops_sizes(file):
+            file.doubt(syntax.span, _NO_SIZES)
+            file.rename(syntax, "Var")
+        elif new is None:
             file.lacks(syntax.span, f"T.{name}")
         elif new != name:
             file.rename(syntax, new)
@@ -52,9 +56,17 @@ def call(file: Respelling, syntax: tree.Call) -> None:
         file.lacks(syntax.span, "the same names for operators", "call the operator itself, as in T.exp(x)")
     elif form == "attr" and len(syntax.args) == 1 and not file.to_tirx:
         file.lacks(syntax.span, "T.attr of a dict", "write T.attr(0, key, value)")
+    if form and "is_size_var" in keywords_of(syntax) and _drops_sizes(file):
+        file.doubt(syntax.span, _NO_SIZES)
+        position = next(at for at, arg in enumerate(syntax.args) if arg.span.text == "is_size_var")
+        file.editor.remove_item(file.opener(syntax), position)
     if form and not file.to_tirx:
         for keyword in keywords_of(syntax).keys() & _TIRX_KEYWORDS:
             file.lacks(syntax.span, f"`{keyword}=`")
+
+
+def _drops_sizes(file: Respelling) -> bool:
+    return file.may_guess and "is_size_var" in file.target.inexpressible
 
 
 def _values(syntax: tree.Call) -> list[tree.Syntax]:

@@ -38,8 +38,15 @@ class Imports:
 
     @property
     def namespace(self) -> str:
-        names = [name for name, path in self.paths.items() if _is_tensor_ir(path) and path.split(".")[-2] in _PARENTS]
+        names = self._script_names()
         return "T" if "T" in names or not names else names[0]
+
+    @property
+    def has_script_namespace(self) -> bool:
+        return bool(self._script_names())
+
+    def _script_names(self) -> list[str]:
+        return [name for name, path in self.paths.items() if _is_tensor_ir(path) and path.split(".")[-2] in _PARENTS]
 
     def under_namespace(self, names: Sequence[str]) -> list[str]:
         """What follows the `T` namespace in a dotted name, under whatever name it was imported."""
@@ -96,5 +103,5 @@ def _is_tensor_ir(path: str) -> bool:
 def _imports(lines: Sequence[Line]) -> Iterator[tree.Import]:
     for line in lines:
         if line.tokens[0].text in ("import", "from"):
-            with suppress(ScriptError):  # a relative import or a `*`
+            with suppress(ScriptError):
                 yield from (statement for statement in parse_line(line) if isinstance(statement, tree.Import))

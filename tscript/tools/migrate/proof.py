@@ -12,7 +12,9 @@ from tscript.nodes import Program
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import rewrite, statements
 from tscript.reading.definitions import Definition
+from tscript.tools.errors import missing_definitions
 from tscript.tools.kernels import dialect_of
+from tscript.tools.migrate.respelling import Respelling
 from tscript.transforms.loosen import target_settings
 
 
@@ -29,30 +31,41 @@ def is_readable(definition: Definition) -> bool:
     return True
 
 
-def read_all(found: Sequence[Definition]) -> list[Program]:
-    """The faults of all of them are raised together."""
-    programs, errors = [], []
+def read_before(file: Respelling, found: Sequence[Definition]) -> list[Program | None]:
+    """None for each that cannot be read, if guesses are allowed. Otherwise the faults of all are raised together."""
+    programs: list[Program | None] = []
+    errors = []
     for definition in found:
         try:
             programs.append(_read(definition))
         except ScriptError as error:
             errors.append(error)
-    raise_all(errors)
+            programs.append(None)
+            if file.may_guess:
+                missing = missing_definitions(error.errors)
+                message = f"`{definition.path}` cannot be read: {error.message}"
+                file.doubt(definition.span, message, missing and f"to prove it, add {missing}")
+    raise_all([] if file.may_guess else errors)
     return programs
 
 
-def prove(before: Sequence[Program], found: Sequence[Definition], target: Dialect) -> None:
+def prove(before: Sequence[Program | None], found: Sequence[Definition], target: Dialect) -> None:
     """The new text must be in the target's dialect, read as the old one did, and use only what the target has."""
     if len(found) != len(before) or dialect_of(found[0]).name != target.name:
         hint = f"write `{target.imports['T']}`"
-        raise ScriptError(f"its imports cannot be respelled for {target.name}", before[0].span, hint)
-    problems = []
-    try:
-        after = read_all(found)
-    except ScriptError as error:
-        problems += [ScriptError(f"in the {target.name} dialect, {e.message}", e.span, e.hint) for e in error.errors]
-    else:
-        for old, new in zip(before, after, strict=True):
+        place = before[0].span if before[0] else None
+        raise ScriptError(f"its imports cannot be respelled for {target.name}", place, hint)
+    problems: list[ScriptError] = []
+    for old, definition in zip(before, found, strict=True):
+        if old is None:
+            continue
+        try:
+            new = _read(definition)
+        except ScriptError as error:
+            problems += [
+                ScriptError(f"in the {target.name} dialect, {e.message}", e.span, e.hint) for e in error.errors
+            ]
+        else:
             problems += [*_changes(old, new, target), *_inexpressible(new, target)]
     raise_all(problems)
 
@@ -80,6 +93,8 @@ def _essential(program: Program, target: Dialect) -> Program:
 
     def rule(node: n.Node) -> n.Node | Sequence[n.Node] | None:
         match node:
+            case n.Var(is_size=True) if "is_size_var" in target.inexpressible:  # `_inexpressible` finds one that stays
+                return node.replace(is_size=False)
             case n.Var(mutable=True) if node not in assigned and target.binding is not Binding.MUTABLE:
                 return node.replace(mutable=False)
             case n.Local(value=n.Expr() as value) if not node.var.mutable:

@@ -7,25 +7,31 @@ from collections.abc import Iterable
 
 from tscript import dialects
 from tscript import nodes as n
-from tscript.core.diagnostics import ScriptError, Source, Span
-from tscript.dialects import Binding, Dialect
+from tscript.core.diagnostics import ScriptError, ScriptWarning, Source, Span
+from tscript.dialects import Binding
 from tscript.nodes.traversal import walk
+from tscript.reading.files import file_dialect
 from tscript.syntax import tree
-from tscript.syntax.parsing import logical_lines
+from tscript.syntax.documents import code_blocks
 from tscript.tools.migrate.editor import Editor
 from tscript.tools.migrate.imports import Imports, dotted_name
 
 
 class Respelling:
-    def __init__(self, file: Source, source: Dialect, to: str) -> None:
-        lines = list(logical_lines(file))
+    def __init__(self, file: Source, dialect: str | None, to: str, *, may_guess: bool) -> None:
+        code, self.blocks = code_blocks(file)
+        lines = [line for block in self.blocks for line in block]
+        self.filename, self.may_guess = file.filename, may_guess
         self.editor, self.imports = Editor(lines), Imports(lines, file)
         self.is_for_tvm, self.namespace = self.imports.are_for_tvm, self.imports.namespace
-        self.source = source
+        self.source = source = file_dialect(code, self.blocks, dialect)
         self.target = dialects.CLASSIC if to == "classic" and self.is_for_tvm else dialects.named(to)
         self.to_tirx = self.target.binding is Binding.MUTABLE
         self.changes_bindings = self.to_tirx != (source.binding is Binding.MUTABLE)
         self.problems: list[ScriptError] = []
+        self.doubts: list[ScriptWarning] = []  # what was respelled without a proof
+        self.unread: set[tree.Syntax] = set()  # the bindings that no IR speaks for
+        self.imported: dict[str, Span] = {}  # the other files whose code the kernels use
         self.finished: set[tree.Syntax] = set()  # what no further rule is to see
         self.respelled_targets: set[tuple[int, str]] = set()  # strings that became dicts, by where their call starts
         self.nodes: list[n.Node] = []
@@ -36,7 +42,9 @@ class Respelling:
     def learn_from(self, programs: Iterable[n.Node]) -> None:
         """The text does not tell which assignments bind a value, or which slices are loads. The IR does."""
         for node in walk(programs):
-            if node.span is not None:
+            if node.span is not None and node.span.source.filename != self.filename:
+                self.imported.setdefault(node.span.source.filename, node.span)
+            elif node.span is not None:
                 self.nodes.append(node)
                 self._starts.append(node.span.start)
                 if isinstance(node, n.Let):
@@ -53,6 +61,13 @@ class Respelling:
         """Something that tscript reads in either dialect, but the other TVM does not."""
         if self.is_for_tvm:
             self.problems.append(ScriptError(f"TVM's {self.target.name} dialect does not have {what}", span, hint))
+
+    def doubt(self, span: Span, message: str, hint: str | None = None) -> None:
+        """Something that cannot be proved."""
+        if self.may_guess:
+            self.doubts.append(ScriptWarning(f"not proved: {message}", span, hint))
+        else:
+            self.problems.append(ScriptError(message, span, "--unproved respells it anyway"))
 
     def spelled_at(self, position: int) -> str:
         """`x`, if `T.x` starts at this token."""

@@ -34,9 +34,10 @@ def _as_statement(file: Respelling, syntax: tree.With) -> bool:
     colon = closer + len(ending)
     if file.first_token(syntax.manager) != word + 1 or editor.texts[closer + 1 : colon + 1] != ending:
         return False
-    if tokens[word].line != tokens[word + 1].line or tokens[closer].line != tokens[colon].line:
+    if tokens[word].row != tokens[word + 1].row or tokens[closer].row != tokens[colon].row:
         return False
-    if not file.was_read(tokens[word].start, tokens[closer].start):  # then the proof would not see it
+    is_guessed = file.may_guess and syntax in file.unread
+    if not (is_guessed or file.was_read(tokens[word].start, tokens[closer].start)):  # the proof would not see it
         return False
     editor.replace_text(tokens[word].start, tokens[word + 1].start, "" if name is None else f"{name} = ")
     is_one_line = editor.until(word).last > colon

@@ -13,7 +13,7 @@ from tscript.syntax.parsing import parse_class_header, parse_function, parse_lin
 from tscript.tools.migrate.graphs import respell_graph
 from tscript.tools.migrate.imports import module_name
 from tscript.tools.migrate.respelling import Respelling
-from tscript.tools.migrate.rules import respell
+from tscript.tools.migrate.rules import respell, respell_helper
 
 _DECORATORS = ("prim_func", "macro", "inline")
 
@@ -23,17 +23,22 @@ def respell_file(
 ) -> None:
     """Those are the lines of modules, of the Relax functions that are IR, and of kernels that have no decorator."""
     file.imports.respell(file.editor, file.source, file.target)
-    pending = [(piece, False) for piece in pieces(file.editor.lines)]
+    pending = [(piece, False) for block in file.blocks for piece in pieces(block)]
     for piece, in_module in pending:  # the list grows as Python's own blocks open
-        if _is_decorated(file, piece) or piece.span.line in undecorated:
+        if _is_decorated(file, piece) or piece.span.row in undecorated:
             respell(file, parse_function(piece.lines))
-        elif piece.span.line in graphs:
+        elif piece.span.row in graphs:
             respell_graph(file, parse_function(piece.lines))
-        elif piece.span.line in modules:
+        elif piece.span.row in modules:
             respell(file, parse_class_header(piece.header))
             pending += [(member, True) for member in pieces(piece.body)]
+        elif not in_module and _is_helper(file, piece):
+            respell_helper(file, parse_function(piece.lines))
         elif not in_module:
-            file.problems += _unprovable(file, piece, piece.header)
+            for error in _unprovable(file, piece, piece.header):
+                file.doubt(error.span or piece.span, error.message)
+            if file.may_guess:
+                _rename_forms(file, piece.header)
             pending += [(inner, False) for inner in pieces(piece.body)]
         elif not piece.name and any(token.text == "module_attrs" for token in piece.header[0].tokens):
             for statement in parse_line(piece.header[0]):
@@ -47,17 +52,32 @@ def undecorated_kernels(file: Respelling, found: Sequence[Definition]) -> set[in
     """
     texts = file.editor.texts
     called = {name for (before, name), (_, after) in pairwise(pairwise(texts)) if after == "(" and before != "def"}
-    defined = {each.span.line for each in found}
+    defined = {each.span.row for each in found}
     lines = set()
-    pending = list(pieces(file.editor.lines))
+    pending = [piece for block in file.blocks for piece in pieces(block)]
     for piece in pending:  # the list grows as Python's own blocks open
-        if piece.span.line in defined or _is_decorated(file, piece):
+        if piece.span.row in defined or _is_decorated(file, piece):
             continue
         if _is_plain_function(piece) and piece.name not in called and _is_script(file, piece):
-            lines.add(piece.span.line)
+            lines.add(piece.span.row)
         else:
             pending += pieces(piece.body)
     return lines
+
+
+def _is_helper(file: Respelling, piece: Piece) -> bool:
+    """Whether it is a plain function from whose text some of the kernels' IR comes."""
+    is_function = bool(piece.name) and not piece.is_class and not piece.has_decorated
+    return is_function and file.was_read(piece.header[-1].end, piece.end)
+
+
+def _rename_forms(file: Respelling, lines: Sequence[Line]) -> None:
+    for line in lines:
+        for position, token in enumerate(line.tokens):
+            name = _spelled(file, line, position) if token.text == file.namespace else ""
+            if name and (new := file.new_name(name)) not in (name, None):
+                first = file.editor.at(token) + 2
+                file.editor.replace(first, first + 2 * name.count("."), new or name)
 
 
 def _is_plain_function(piece: Piece) -> bool:
@@ -102,6 +122,8 @@ def warnings_about(file: Respelling, undecorated: Sequence[Span]) -> Iterator[Sc
     old = module_name(file.source)
     if old != module_name(file.target) and (token := _use_of_package(file, old)):
         yield ScriptWarning(f"the Python around the kernels uses `tvm.{old}`, which the other TVM lacks", token)
+    for filename, span in file.imported.items():
+        yield ScriptWarning(f"the kernels of {file.filename} use this code, so {filename} must be migrated too", span)
     if undecorated:
         message = f"{counted(len(undecorated), 'function')} with no @T.prim_func, from here on, counted as script"
         arguments = ", ".join(file.target.decorator_arguments)
