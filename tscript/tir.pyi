@@ -207,6 +207,9 @@ def allocate(extents: Any, dtype: Any, scope: Any = "global", condition: Any = N
 def allocate_const(data: Any, dtype: Any, extents: Any, annotations: Any = None) -> Any:
     """A pointer to constant data."""
 
+def any_lane(mask: Any) -> Any:
+    """Whether any lane of a vector of bools is true."""
+
 def anylist_getitem(*args: Any) -> Any:
     """An intrinsic that is read and printed, but not built."""
 

@@ -196,6 +196,9 @@ def alloc_local(shape: Any, dtype: Any = "float32", **keywords: Any) -> Any:
 def alloc_shared(shape: Any, dtype: Any = "float32", **keywords: Any) -> Any:
     """A temporary buffer in shared memory."""
 
+def any_lane(mask: Any) -> Any:
+    """Whether any lane of a vector of bools is true."""
+
 def anylist_getitem(*args: Any) -> Any:
     """An intrinsic that is read and printed, but not built."""
 

@@ -5,8 +5,8 @@ An operand that only names something (a dtype, a C function, the place of a chec
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tscript import ops
@@ -55,6 +55,7 @@ HANDLERS: dict[Op, Handler] = {
     ops.SELECT: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.IF_THEN_ELSE: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.BROADCAST: lambda writer, call, args: operators.broadcast(writer, args[0], call.dtype),
+    ops.ANY_LANE: lambda writer, call, args: operators.any_lane(writer, args[0]),
     ops.RAMP: lambda writer, call, args: operators.ramp(writer, args[0], args[1], call.dtype),
     ops.REINTERPRET: lambda writer, call, args: operators.reinterpret(writer, args[0], call.dtype),
     ops.CAST: lambda writer, call, args: tagged.convert(writer, args[0], call.dtype),
@@ -133,29 +134,52 @@ def _checked_tensor(writer: Writer, call: Call, args: list[Code]) -> Code:
     return called("tscript_as_tensor", HANDLE, value)
 
 
-def _fail_for_any_lane(writer: Writer, value: Code, condition: str, kind: str, template: str, *args: str) -> None:
-    with writer.each_lane(value.dtype.lanes) if value.dtype.is_vector else nullcontext():
-        writer.fail(condition, kind, template, *args)
+@contextmanager
+def _for_failing_lanes(writer: Writer, value: Code, may_fail: Callable[[], Code | None]) -> Iterator[None]:
+    """The lanes of a vector are tested one by one only if the mask that `may_fail` gives has one on."""
+    with ExitStack() as blocks:
+        if value.dtype.is_vector:
+            if mask := may_fail():
+                blocks.enter_context(writer.block(f"if (__builtin_expect({operators.any_lane(writer, mask)}, 0))"))
+            blocks.enter_context(writer.each_lane(value.dtype.lanes))
+        yield
+
+
+def _compared(writer: Writer, op: Op, vector: Code, other: Code) -> Code:
+    other = other if other.dtype.is_vector else operators.broadcast(writer, other, vector.dtype)
+    return operators.apply(writer, op, [vector, other], BOOL.like(vector.dtype))
+
+
+def _outside(writer: Writer, indices: Code, size: Code) -> Code | None:
+    if indices.dtype.element is not size.dtype.element or indices.dtype.bytes * 8 > writer.unit.machine.vector_bits:
+        return None
+    below = _compared(writer, ops.LT, indices, literal(0, indices.dtype.element))
+    return operators.apply(writer, ops.OR, [below, _compared(writer, ops.GE, indices, size)], below.dtype)
 
 
 @_handles(ops.CHECKED_DIVISOR)
 def _checked_divisor(writer: Writer, call: Call, args: list[Code]) -> Code:
     divisor, place = writer.named(args[0], "divisor"), quoted(_text(call, 1))
     message = "%s: integer division or modulo by zero"
-    _fail_for_any_lane(writer, divisor, f"{lane_of(divisor)} == 0", "ZeroDivisionError", message, place)
+    with _for_failing_lanes(
+        writer, divisor, lambda: _compared(writer, ops.EQ, divisor, literal(0, divisor.dtype.element))
+    ):
+        writer.fail(f"{lane_of(divisor)} == 0", "ZeroDivisionError", message, place)
     return divisor
 
 
 @_handles(ops.CHECKED_INDEX)
 def _checked_index(writer: Writer, call: Call, args: list[Code]) -> Code:
     indices, place = writer.named(args[0], "index"), quoted(_text(call, 2))
-    index, size = lane_of(indices), lane_of(writer.named(args[1], "size"))
+    sizes = writer.named(args[1], "size")
+    index, size = lane_of(indices), lane_of(sizes)
     outside = f"(uint64_t){index} >= (uint64_t){size}"
     if size.number is None or size.number < 0:
         outside += f" || {size} < 0"
     conversion, shown = printed_integer(index)
     message = f"%s: index {conversion} is out of range for size %lld"
-    _fail_for_any_lane(writer, indices, outside, "IndexError", message, place, shown, f"(long long){size}")
+    with _for_failing_lanes(writer, indices, lambda: _outside(writer, indices, sizes)):
+        writer.fail(outside, "IndexError", message, place, shown, f"(long long){size}")
     return indices
 
 

@@ -41,7 +41,7 @@ def emit(
     module: IRModule, symbols: Symbols, signatures: Mapping[str, Signature], options: Options, prototypes: Prototypes
 ) -> Fragment:
     """`signatures` document the exported functions, by their names in the module."""
-    unit, names = Unit(options.exact, prototypes, symbols), Names()
+    unit, names = Unit(options, prototypes, symbols), Names()
     c_functions = c_functions_of(module.prim_funcs, symbols, names, prototypes)
     defined = [each for name, each in c_functions.items() if name not in symbols.stubs]
     public = {each.func.name: each for each in defined if each.exported_name}

@@ -17,7 +17,8 @@ from tscript.backend_c.code import Code, Level, compound, infix, literal, prefix
 from tscript.backend_c.function_writer import MAX_NESTED_CHOICES, Branch, Writer
 from tscript.backend_c.functions import CFunction
 from tscript.backend_c.lines import Lines, braced
-from tscript.backend_c.ramps import as_ramp
+from tscript.backend_c.ramps import as_ramp, start_and_offsets
+from tscript.backend_c.shuffles import shuffle
 from tscript.backend_c.types import check_buildable, scalar_type
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, INT64, SCALARS, VOID, DType
@@ -69,7 +70,7 @@ def _compound(writer: Writer, expr: Expr, in_address: bool) -> Task[Code]:
                 writer.writes += 1
                 value = writer.attempt(callee.name, args, callee.func.result)
             case Shuffle():
-                value = operators.shuffle(writer, (yield operands(writer, expr.vectors)), expr.picks, expr.dtype)
+                value = shuffle(writer, (yield operands(writer, expr.vectors)), expr.picks, expr.dtype)
             case LetExpr():
                 yield bind(writer, expr.var, expr.value)
                 value = yield expression(writer, expr.body)
@@ -82,7 +83,9 @@ def _compound(writer: Writer, expr: Expr, in_address: bool) -> Task[Code]:
 
 def bind(writer: Writer, var: Var, expr: Expr) -> Task[None]:
     value = yield expression(writer, expr)
-    if var.mutable or value.dtype is not var.dtype:
+    if var.mutable and var.dtype.is_vector:
+        value = writer.mask(value, writer.mask_bits(var.dtype))
+    elif var.mutable or value.dtype is not var.dtype:
         value = tagged.convert(writer, value, var.dtype)
     if not var.mutable:
         writer.facts.bind(var, expr)
@@ -113,7 +116,8 @@ def access(
 ) -> Task[tuple[memory.Access, list[Code]]]:
     """A flat access, and the values that are evaluated before it."""
     index = as_ramp(indices[0], predicate, writer.facts)
-    parts = index.args if isinstance(index, Call) and index.op is ops.RAMP else (index,)
+    is_ramp = isinstance(index, Call) and index.op is ops.RAMP
+    parts = index.args if isinstance(index, Call) and is_ramp else start_and_offsets(index)
     exprs = [*before, *parts]
     if predicate is None:
         values = yield operands(writer, exprs, addresses=range(len(before), len(exprs)))
@@ -121,8 +125,8 @@ def access(
     else:  # lanes that are off need not lie in memory
         *values, mask = yield operands(writer, [*exprs, predicate])
     start = values[len(before)]
-    stride = values[-1] if len(parts) == 2 else None
-    return memory.Access(buffer, access_type(buffer, indices), start, stride, mask), values[: len(before)]
+    stride, offsets = (values[-1], None) if is_ramp else (None, values[-1] if index.dtype.is_vector else None)
+    return memory.Access(buffer, access_type(buffer, indices), start, stride, offsets, mask), values[: len(before)]
 
 
 def _view(writer: Writer, buffer: Buffer) -> Task[tagged.View]:
@@ -203,8 +207,8 @@ def _address_of(writer: Writer, target: Expr | Buffer) -> Task[Code]:
         raise ScriptError("T.address_of takes an element of a buffer")
     place, _ = yield access(writer, target.buffer, target.indices, None)
     first = place.index
-    if first.dtype.is_vector:
-        first = Code(f"{writer.named(first)}[0]", INT64, Level.POSTFIX)
+    if place.offsets:
+        first = infix(first, "+", Code(f"{writer.named(place.offsets)}[0]", INT64, Level.POSTFIX), INT64)
     return memory.element_address(writer, target.buffer, first)
 
 

@@ -12,7 +12,7 @@ from tscript.backend_c.code import MASK_BITS, NOTHING, Code, Level, called, comp
 from tscript.backend_c.functions import CFunction
 from tscript.backend_c.lines import Indented, Lines, braced, flattened
 from tscript.backend_c.names import Names
-from tscript.backend_c.types import declaration
+from tscript.backend_c.types import declaration, padded
 from tscript.backend_c.unit import Unit
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT32, VOID, DType
@@ -170,10 +170,19 @@ class Writer:
             self.lines += braced("", otherwise)
         self.line(f"{end}:;")
 
+    def mask_bits(self, dtype: DType) -> int:
+        """The width of lanes with which a vector of bools fills a register, as those that it chooses between do."""
+        return max(8, min(self.unit.machine.vector_bits // padded(dtype.lanes), 64))
+
     def mask(self, value: Code, bits: int = MASK_BITS) -> Code:
         """A value that, if it is a vector of bools, has lanes of this width."""
         if value.mask_bits == bits or value.dtype.kind != "bool":
             return value
+        if bits > value.mask_bits and bits * value.dtype.lanes <= self.unit.machine.vector_bits:
+            named = self.named(value)  # gcc makes one instruction of a widening that is written lane by lane
+            lanes = ", ".join(f"{named}[{lane}]" for lane in range(value.dtype.lanes))
+            text = f"(({self.unit.c_type(value.dtype, bits)}){{{lanes}}})"
+            return compound(text, value.dtype, Level.POSTFIX, named)._replace(mask_bits=bits)
         # gcc goes lane by lane if the width more than doubles or halves.
         value = self.mask(value, max(bits // 2, min(bits * 2, value.mask_bits)))
         target = Code(self.unit.c_type(value.dtype, bits), value.dtype)

@@ -6,33 +6,37 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tscript.backend_c import masked_access
+from tscript.backend_c import gathers, masked_access
 from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.function_writer import LANE, Writer, lane_of
 from tscript.backend_c.lines import Indented
-from tscript.backend_c.operators import from_stored, shuffle, to_stored
+from tscript.backend_c.operators import broadcast, from_stored, to_stored
+from tscript.backend_c.shuffles import REGISTER_BYTES, from_runs, run_starts, vector_of
 from tscript.backend_c.types import HALVES, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
-from tscript.core.dtypes import HANDLE, INT32, INT64, UINT64, DType
+from tscript.core.dtypes import BOOL, HANDLE, INT32, INT64, UINT64, DType
 from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
 
 STACK_BYTES = 64 << 10  # for each function
+_LONGEST_SHUFFLED_STRIDE = 4
+_MOST_WRITTEN_LANES = 16  # more become a loop, which compiles faster
 _ALIGNED = "__attribute__((aligned(64), unused))"
 
 
 @dataclass(frozen=True)
 class Access:
-    """The elements of a load or a store. With a stride, `index` is that of the first."""
+    """The elements of a load or a store. Lane `l` is at `index + l * stride`, or at `index + offsets[l]`."""
 
     buffer: Buffer
     dtype: DType
     index: Code
-    stride: Code | None
-    predicate: Code | None
+    stride: Code | None = None
+    offsets: Code | None = None
+    predicate: Code | None = None
 
     @property
     def is_one_vector(self) -> bool:
-        in_a_row = self.stride.number == 1 if self.stride else not self.index.dtype.is_vector
+        in_a_row = self.stride.number == 1 if self.stride else self.offsets is None
         is_masked_by_lane = self.predicate is None or self.predicate.dtype.lanes == self.dtype.lanes
         return in_a_row and is_masked_by_lane and padded(self.dtype.lanes) == self.dtype.lanes
 
@@ -57,16 +61,19 @@ def element_address(writer: Writer, buffer: Buffer, index: Code) -> Code:
     return address if is_typed else prefixed("(void *)", address, HANDLE)
 
 
-def _element(writer: Writer, access: Access, writing: bool) -> Code:
+def _element(writer: Writer, access: Access, writing: bool, lane: Code = LANE) -> Code:
     """The memory of a scalar access, or of one lane of any other."""
     buffer, lanes = access.buffer, literal(access.buffer.dtype.lanes, INT32)
-    position = infix(LANE, "/", lanes, INT32) if buffer.dtype.is_vector else LANE
-    index = lane_of(access.index, position)
-    if access.stride:
-        distance = position if access.stride.number == 1 else infix(position, "*", access.stride, INT64)
-        index = infix(index, "+", distance, INT64)
+    position = infix(lane, "/", lanes, INT32) if buffer.dtype.is_vector else lane
+    index = access.index
+    if access.stride and position.number != 0:
+        distance = infix(position, "*", prefixed("(int64_t)", access.stride, INT64), INT64)
+        index = infix(index, "+", position if access.stride.number == 1 else distance, INT64)
+    elif access.offsets:
+        offset = lane_of(access.offsets, position)
+        index = offset if index.number == 0 else infix(index, "+", offset, INT64)
     if buffer.dtype.is_vector:
-        index = infix(_scaled(index, buffer), "+", infix(LANE, "%", lanes, INT32), INT64)
+        index = infix(_scaled(index, buffer), "+", infix(lane, "%", lanes, INT32), INT64)
     pointer = _pointer(writer, buffer, writing).at(Level.POSTFIX)
     text = f"{pointer}[{index if index.number is None else index.number}]"
     return compound(text, buffer.dtype.element, Level.POSTFIX, index)
@@ -78,22 +85,26 @@ def _vector(writer: Writer, access: Access, writing: bool) -> Code:
     return prefixed(f"*({view} *)" if writing else f"*(const {view} *)", address, access.dtype)
 
 
-def _masked(writer: Writer, access: Access, predicate: Code, *stored: Code) -> Code:
-    """A load, or with a value a store. Its address is an integer, since lanes that are off may lie anywhere."""
-    dtype, carrier = stored_as(access.dtype), masked_access.lanes_type(stored_as(access.dtype))
+def _address(writer: Writer, access: Access) -> Code:
+    """As an integer, since the lanes that a mask turns off may lie anywhere."""
     base = prefixed("(uintptr_t)", _pointer(writer, access.buffer, writing=False), UINT64)
     count = prefixed("(uintptr_t)", access.index, UINT64)
-    offset = infix(count, "*", literal(access.buffer.dtype.bytes, UINT64), UINT64)
+    return infix(base, "+", infix(count, "*", literal(access.buffer.dtype.bytes, UINT64), UINT64), UINT64)
+
+
+def _masked(writer: Writer, access: Access, predicate: Code, *stored: Code) -> Code:
+    """A load, or with a value a store."""
+    dtype, carrier = stored_as(access.dtype), masked_access.lanes_type(stored_as(access.dtype))
     values = [prefixed(f"({writer.unit.c_type(carrier)})", value, carrier) for value in stored]
     function = masked_access.masked(writer.unit, "store" if stored else "load", dtype)
-    done = called(function, carrier, infix(base, "+", offset, UINT64), writer.mask(predicate, dtype.bits), *values)
+    done = called(function, carrier, _address(writer, access), writer.mask(predicate, dtype.bits), *values)
     return done if stored else prefixed(f"({writer.unit.c_type(dtype)})", done, access.dtype)
 
 
 def _repeatable(writer: Writer, access: Access) -> Access:
     index = writer.named(access.index)
-    stride = access.stride and writer.named(access.stride)
-    return Access(access.buffer, access.dtype, index, stride, access.predicate and writer.named(access.predicate))
+    rest = [part and writer.named(part) for part in (access.stride, access.offsets, access.predicate)]
+    return Access(access.buffer, access.dtype, index, *rest)
 
 
 def _is_on(access: Access) -> Code | None:
@@ -104,15 +115,25 @@ def _is_on(access: Access) -> Code | None:
     return lane_of(access.predicate, f"lane / {share}" if share > 1 else LANE)
 
 
-def load(writer: Writer, access: Access) -> Code:
-    if access.dtype.is_vector and access.is_one_vector:
-        mask = access.predicate
-        return from_stored(writer, _masked(writer, access, mask) if mask else _vector(writer, access, writing=False))
+def _written_lanes(access: Access) -> list[Code]:
+    """The numbers of the lanes, if each is to have C of its own: gcc would take a loop over them through memory."""
+    is_short = access.predicate is None and access.dtype.lanes <= _MOST_WRITTEN_LANES
+    return [literal(lane, INT32) for lane in range(access.dtype.lanes * is_short)]
 
+
+def load(writer: Writer, access: Access) -> Code:
     if not access.dtype.is_vector:
         return _load_element(writer, access)
+    if access.is_one_vector:
+        mask = access.predicate
+        return from_stored(writer, _masked(writer, access, mask) if mask else _vector(writer, access, writing=False))
     access = _repeatable(writer, access)
-    return _load_nearby(writer, access) or writer.by_lane(access.dtype, lambda: _load_element(writer, access))
+    raw = _load_nearby(writer, access) or _gather(writer, access)
+    if raw is None and (lanes := _written_lanes(access)):
+        raw = vector_of(writer, [_element(writer, access, False, lane) for lane in lanes], stored_as(access.dtype))
+    if raw is None:
+        return writer.by_lane(access.dtype, lambda: _load_element(writer, access))
+    return from_stored(writer, raw._replace(dtype=access.dtype))
 
 
 def _load_element(writer: Writer, access: Access) -> Code:
@@ -123,17 +144,27 @@ def _load_element(writer: Writer, access: Access) -> Code:
 
 
 def _load_nearby(writer: Writer, access: Access) -> Code | None:
-    """Backwards, or every other element: whole vectors that stay between the first lane and the last, shuffled."""
-    step, lanes = access.stride and access.stride.number, access.dtype.lanes
-    if step not in (-1, 2) or access.predicate or access.buffer.dtype.is_vector or padded(lanes) != lanes:
+    """A short stride: whole vectors that stay between the first lane and the last, shuffled."""
+    step, dtype = int((access.stride and access.stride.number) or 0), stored_as(access.dtype)
+    is_plain = not (access.predicate or access.buffer.dtype.is_vector) and padded(dtype.lanes) == dtype.lanes
+    if not (is_plain and 0 < abs(step) <= min(_LONGEST_SHUFFLED_STRIDE, dtype.lanes - 1)):
         return None
-    if step == -1:
-        starts, picks = [1 - lanes], list(reversed(range(lanes)))
-    else:
-        starts, picks = [0, lanes - 1], [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)]
-    firsts = [infix(access.index, "+", literal(start, INT64), INT64) for start in starts]
-    runs = [load(writer, Access(access.buffer, access.dtype, first, literal(1, INT64), None)) for first in firsts]
-    return shuffle(writer, runs, picks, access.dtype)
+    offsets = [lane * step for lane in range(dtype.lanes)]
+    longest = 1 << (abs(offsets[-1]) + 1).bit_length() - 1
+    run = dtype.with_lanes(min(longest, max(dtype.lanes, REGISTER_BYTES // dtype.element.bytes)))
+    firsts = {start: infix(access.index, "+", literal(start, INT64), INT64) for start in run_starts(offsets, run.lanes)}
+    runs = {start: _vector(writer, Access(access.buffer, run, first), writing=False) for start, first in firsts.items()}
+    return from_runs(writer, runs, offsets, dtype)
+
+
+def _gather(writer: Writer, access: Access) -> Code | None:
+    offsets, dtype, mask = access.offsets, stored_as(access.dtype), access.predicate
+    if offsets is None or access.buffer.dtype.is_vector or not gathers.has_gather(writer.unit, offsets.dtype, dtype):
+        return None
+    mask = mask if mask and mask.dtype.is_vector else broadcast(writer, mask or literal(1, BOOL), BOOL.like(dtype))
+    function = gathers.gather(writer.unit, offsets.dtype, dtype)
+    lanes = called(function, dtype, _address(writer, access), offsets, writer.mask(mask, dtype.bits))
+    return prefixed(f"({writer.unit.c_type(dtype)})", lanes, dtype)
 
 
 def _store_element(writer: Writer, access: Access, value: Code) -> None:
@@ -149,6 +180,11 @@ def store(writer: Writer, access: Access, value: Code) -> None:
         writer.line(f"{_masked(writer, access, access.predicate, to_stored(writer, value))};")
     elif access.is_one_vector:
         writer.line(f"{_vector(writer, access, writing=True)} = {to_stored(writer, value)};")
+    elif lanes := _written_lanes(access):
+        raw = writer.named(to_stored(writer, value)._replace(dtype=stored_as(access.dtype)))
+        access = _repeatable(writer, access)
+        for lane in lanes:
+            writer.line(f"{_element(writer, access, True, lane)} = {lane_of(raw, lane)};")
     else:
         value, access = writer.named(value), _repeatable(writer, access)
         with writer.each_lane(access.dtype.lanes):

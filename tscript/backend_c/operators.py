@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from string import Template
 
 from tscript import ops
-from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed
+from tscript.backend_c.code import Code, Level, called, infix, literal, prefixed
 from tscript.backend_c.function_writer import Writer, lane_of
 from tscript.backend_c.names import LIBM_CALL
+from tscript.backend_c.shuffles import in_register, is_short, low_lanes, shuffle, vector_of
 from tscript.backend_c.types import (
     HALVES,
     computed_as,
@@ -31,6 +32,7 @@ from tscript.ops.records import Op
 _INFIX = re.compile(r"a ([^\w\s]+) b")
 _PREFIX = re.compile(r"([!~])a")
 _CALL = re.compile(r"([\w$]+)\(a(, b(, c)?)?\)")
+_NOT_ON_SHORT_VECTORS = (ops.MUL, ops.SHIFT_LEFT, ops.SHIFT_RIGHT)  # gcc would go lane by lane
 _EXACT_IN_HALVES = frozenset((ops.MIN, ops.MAX, ops.FABS, ops.COPYSIGN, ops.NEXTAFTER, *ops.ROUNDINGS))
 
 
@@ -54,7 +56,12 @@ def apply(writer: Writer, op: Op, args: Sequence[Code], result: DType, in_range:
     if template is None:
         wide = apply(writer, op, [cast(writer, arg, FLOAT64) for arg in args], BOOL if result is BOOL else FLOAT64)
         return cast(writer, wide, result)
-    mask_bits = args[0].mask_bits if source.kind == "bool" else computed_as(source).bits
+    if is_short(source) and source.is_integer and op in _NOT_ON_SHORT_VECTORS:
+        wide = [in_register(writer, arg) for arg in args]
+        return low_lanes(writer, apply(writer, op, wide, wide[0].dtype), result)
+    mask_bits = computed_as(source).bits
+    if source.kind == "bool":
+        mask_bits = min((arg.mask_bits for arg in args), key=lambda bits: abs(bits - writer.mask_bits(source)))
     if source.kind == "handle":
         args = [prefixed("(void *)", arg, dtypes.HANDLE) for arg in args]
     if source.is_vector:
@@ -134,6 +141,15 @@ def select_lanes(writer: Writer, condition: Code, first: Code, second: Code) -> 
     )
 
 
+def any_lane(writer: Writer, mask: Code) -> Code:
+    dtype = mask.dtype
+    if (size := padded(dtype.lanes)) != dtype.lanes:  # the lanes that C adds may hold anything
+        mask = shuffle(writer, [mask], [lane % dtype.lanes for lane in range(size)], dtype.with_lanes(size))
+    if not dtype.is_vector:
+        return mask
+    return called(vector_function(writer.unit, "any", dtypes.dtype(f"int{mask.mask_bits}").like(dtype)), BOOL, mask)
+
+
 def broadcast(writer: Writer, value: Code, dtype: DType) -> Code:
     if dtype.kind == "bool":
         return broadcast(writer, prefixed("-(int32_t)", value, INT32), INT32.like(dtype))._replace(dtype=dtype)
@@ -150,21 +166,6 @@ def ramp(writer: Writer, base: Code, stride: Code, dtype: DType) -> Code:
 
     name = writer.unit.helper(f"ts_ramp_{short_name(dtype)}", vector, [scalar_type(unsigned)] * 2, body)
     return called(name, dtype, base, stride)
-
-
-def shuffle(writer: Writer, vectors: Sequence[Code], picks: Sequence[int], dtype: DType) -> Code:
-    lanes = [(vector, lane) for vector in map(writer.named, vectors) for lane in range(vector.dtype.lanes)]
-    chosen = [lane_of(*lanes[pick]) for pick in picks]
-    if not dtype.is_vector:
-        return chosen[0]
-    sources = list(dict.fromkeys(lanes[pick][0] for pick in picks))
-    size = padded(sources[0].dtype.lanes)
-    if len(sources) <= 2 and size > 1 and padded(sources[-1].dtype.lanes) == size:
-        places = [sources.index(lanes[pick][0]) * size + lanes[pick][1] for pick in picks]
-        numbers = [literal(place, INT32) for place in (places * 2)[: padded(dtype.lanes)]]
-        return called("__builtin_shufflevector", dtype, writer.mask(sources[0]), writer.mask(sources[-1]), *numbers)
-    texts = [f"-(int32_t){lane.at(Level.UNARY)}" if dtype.kind == "bool" else lane.text for lane in chosen]
-    return compound(f"(({writer.unit.c_type(dtype)}){{{', '.join(texts)}}})", dtype, Level.POSTFIX, *chosen)
 
 
 def cast(writer: Writer, value: Code, target: DType) -> Code:
@@ -207,19 +208,28 @@ def _cast_vector(writer: Writer, value: Code, target: DType) -> Code:
         return writer.by_lane(target, lambda: cast(writer, lane_of(vector), target.element))
     if source.kind == "float" and target.is_integer:
         return _saturated_lanes(writer, value, target)
-    return _converted(writer, prefixed("-", value, source) if source.kind == "bool" else value, target)
+    if source.kind == "bool":
+        value = prefixed("-", value, dtypes.dtype(f"int{value.mask_bits}").like(source))
+    return _converted(writer, value, target)
 
 
 def _converted(writer: Writer, vector: Code, target: DType) -> Code:
-    """gcc goes lane by lane if the width more than doubles or halves, so that is done in steps, through integers."""
-    start = vector.mask_bits if vector.dtype.kind == "bool" else computed_as(vector.dtype).bits
-    end = computed_as(target).bits
+    """gcc makes one instruction of a widening that is written lane by lane. It narrows well only by halves."""
+    start, end = computed_as(vector.dtype).bits, computed_as(target).bits
+    if start < end and target.lanes * end <= writer.unit.machine.vector_bits:
+        step = INT32.like(target) if target.kind == "float" and start < 32 else target
+        named = writer.named(vector)
+        vector = vector_of(writer, [Code(f"{named}[{lane}]", step.element) for lane in range(step.lanes)], step)
+        return vector if step is target else _by_builtin(writer, vector, target)
     steps = [bits for bits in (16, 32) if min(start, end) < bits < max(start, end)]
     if "float" in (vector.dtype.kind, target.kind) and min(start, end) < max(start, end) == 32:
         steps.append(32)
     for bits in steps if start < end else reversed(steps):
-        step = dtypes.dtype(f"int{bits}").like(target)
-        vector = called("__builtin_convertvector", step, vector, Code(writer.unit.c_type(step), step))
+        vector = _by_builtin(writer, vector, dtypes.dtype(f"int{bits}").like(target))
+    return _by_builtin(writer, vector, target)
+
+
+def _by_builtin(writer: Writer, vector: Code, target: DType) -> Code:
     return called("__builtin_convertvector", target, vector, Code(writer.unit.c_type(target), target))
 
 

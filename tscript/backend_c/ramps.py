@@ -19,7 +19,7 @@ def as_ramp(index: Expr, predicate: Expr | None, facts: Analyzer) -> Expr:
     def rule(node: Node) -> Expr | None:
         if not isinstance(node, Call) or not node.dtype.is_vector or node.dtype.scalable:
             return None
-        is_check = node.op is ops.CHECKED_INDEX and not node.args[1].dtype.is_vector
+        is_check = node.op is ops.CHECKED_INDEX
         first = _checked_first_lane(node, predicate) if is_check else _first_lane_of(node, facts)
         return None if first is None else _consecutive(first, node)
 
@@ -28,6 +28,22 @@ def as_ramp(index: Expr, predicate: Expr | None, facts: Analyzer) -> Expr:
     found = rewrite(index, rule, lambda node: isinstance(node, Call) and node.dtype.is_vector)
     first = _first_lane(_unwidened(found))
     return index if first is None else _consecutive(build.cast(first, INT64), index)
+
+
+def start_and_offsets(index: Expr) -> tuple[Expr, ...]:
+    """A vector index as a scalar in int64 and the narrowest vector that gives it when added. A scalar stays one."""
+    if not index.dtype.is_vector:
+        return (index,)
+    start: Expr = IntImm(0, INT64)
+    while isinstance(index, Call) and index.op is ops.ADD and index.dtype.element is INT64:
+        scalars = [arg for arg in index.args if isinstance(arg, Call) and arg.op is ops.BROADCAST]
+        if len(scalars) != 1 or not (scalars[0] is index.args[0] or can_drop(scalars[0])):  # it would fail too soon
+            break
+        start, index = start + scalars[0].args[0], index.args[scalars[0] is index.args[0]]
+    match index:
+        case Call(op=ops.CAST, args=(Expr() as narrow,)) if narrow.dtype.is_integer and index.dtype.element is INT64:
+            index = narrow
+    return start, build.cast(index, INT32.like(index.dtype)) if index.dtype.bits < 32 else index
 
 
 def _unwidened(expr: Expr) -> Expr:
@@ -66,19 +82,27 @@ def _first_lane_of(call: Call, facts: Analyzer) -> Expr | None:
 
 
 def _checked_first_lane(check: Call, predicate: Expr | None) -> Expr | None:
-    match check.args[0]:
-        case Call(op=ops.SELECT, args=(mask, lanes, _)) if predicate is not None:
-            first = _first_lane(_unwidened(lanes))
-            if first is not None and can_drop(first) and not first_difference(mask, predicate):
-                return _checked_near_ends(first, check)
-    first = _first_lane(_unwidened(check.args[0]))
-    return None if first is None else _checked_at_ends(first, check)
+    lanes, size = (_of_active_lanes(arg, predicate) for arg in check.args[:2])
+    size = size.args[0] if isinstance(size, Call) and size.op is ops.BROADCAST else size
+    first = _first_lane(_unwidened(lanes))
+    if first is None or size.dtype.is_vector:
+        return None
+    if lanes is check.args[0] and size is check.args[1]:
+        return _checked_at_ends(first, check)
+    return _checked_near_ends(first, size, check) if can_drop(first) and can_drop(size) else None
 
 
-def _checked_near_ends(first: Expr, check: Call) -> Expr:
+def _of_active_lanes(value: Expr, predicate: Expr | None) -> Expr:
+    match value:
+        case Call(op=ops.SELECT, args=(mask, Expr() as active, _)) if predicate is not None:
+            return value if first_difference(mask, predicate) else active
+    return value
+
+
+def _checked_near_ends(first: Expr, size: Expr, check: Call) -> Expr:
     """Under a mask, lanes that are off may be out of range. Each lane is checked only if an end is."""
     last, start = first + (check.dtype.lanes - 1), build.cast(first, check.dtype.element)
-    is_inside = build.all_of([first >= 0, last >= 0, build.cast(last, INT64) < build.cast(check.args[1], INT64)])
+    is_inside = build.all_of([first >= 0, last >= 0, build.cast(last, INT64) < build.cast(size, INT64)])
     return build.call(ops.IF_THEN_ELSE, is_inside, start, LetExpr(check, Var("checked", check.dtype), start))
 
 

@@ -122,7 +122,11 @@ def _statement(writer: Writer, stmt: Stmt) -> Task[None]:
             else:
                 yield bind(writer, stmt.var, stmt.value)
         case Assign():
-            value = tagged.convert(writer, (yield expression(writer, stmt.value)), stmt.var.dtype)
+            value = yield expression(writer, stmt.value)
+            if stmt.var.dtype.is_vector:
+                value = writer.mask(value, writer.read(stmt.var).mask_bits)
+            else:
+                value = tagged.convert(writer, value, stmt.var.dtype)
             if value.text != writer.read(stmt.var).text:
                 writer.line(f"{writer.read(stmt.var)} = {value};")
         case Evaluate():

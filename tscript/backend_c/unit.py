@@ -11,6 +11,8 @@ from tscript.backend_c.symbols import Symbols
 from tscript.backend_c.types import check_buildable, computed_as, declaration, padded, scalar_type, short_name
 from tscript.core import dtypes
 from tscript.core.dtypes import STRING, DType
+from tscript.core.options import Options
+from tscript.machine import machine_for
 
 
 def string_object(name: str, text: str) -> str:
@@ -21,11 +23,12 @@ def string_object(name: str, text: str) -> str:
 
 
 class Unit:
-    def __init__(self, exact: bool, prototypes: Prototypes, symbols: Symbols) -> None:
+    def __init__(self, options: Options, prototypes: Prototypes, symbols: Symbols) -> None:
         self.symbols = symbols
         self.prototypes = prototypes  # of the C functions that the user's headers declare
         self.adapters: dict[str, str] = {}  # the functions that call those, which go after the headers
-        self.exact = exact  # no vector math
+        self.exact = options.exact  # no vector math
+        self.machine = machine_for(options)  # it guides choices, and the C is right for any other
         self.definitions: dict[str, str] = {}  # by name, each after those that it uses
         self._numbered: dict[tuple[str, object], str] = {}
 

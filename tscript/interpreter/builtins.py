@@ -142,6 +142,7 @@ def unsupported(call: Call) -> Function:
 _FIXED: dict[Op, Function] = {
     ops.SELECT: lanes.select,
     ops.IF_THEN_ELSE: lanes.select,
+    ops.ANY_LANE: lambda mask: any(lanes.as_lanes(mask)),
     ops.ISNULLPTR: values.is_null,
     ops.BYTE_OFFSET: lambda handle, size: untyped_pointer(handle).moved(size),
     ops.PRINT: lambda text: print(text, end="", flush=True),

@@ -251,6 +251,7 @@ RAMP = Op(
     Signature(Rule.RAMP, ("base", "stride"), (KINDS["integer"],) * 2, Written.LAST),
     "Ramp",
 )
+ANY_LANE = Op("any_lane", "Whether any lane of a vector of bools is true.", free("mask:bool", BOOL))
 BROADCAST = Op(
     "broadcast",
     "A vector with `value` in every lane.",

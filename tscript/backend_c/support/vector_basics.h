@@ -12,9 +12,19 @@ TS_VECTOR $T $broadcast($S x) { return x - ($T){0}; }
 TS_VECTOR $T $at_most($T x, $S limit) { return $select(x > limit, $broadcast(limit), x); }
 
 TS_VECTOR bool $any($I mask) {
-    __typeof__(mask[0]) found = 0;
-    for (int lane = 0; lane < $N; lane++) found |= mask[lane];
+    typedef char bytes __attribute__((vector_size(sizeof mask), unused));
+#if $N * $bits == 128 && defined __SSE2__ && __has_builtin(__builtin_ia32_pmovmskb128)
+    return __builtin_ia32_pmovmskb128((bytes)mask);
+#elif $N * $bits == 256 && defined __AVX2__ && __has_builtin(__builtin_ia32_pmovmskb256)
+    return __builtin_ia32_pmovmskb256((bytes)mask);
+#elif $N * $bits == 512 && defined __AVX512BW__ && __has_builtin(__builtin_ia32_cvtb2mask512)
+    return __builtin_ia32_cvtb2mask512((bytes)mask);
+#else
+    uint64_t words[(sizeof mask + 7) / 8] = {0}, found = 0;
+    __builtin_memcpy(words, &mask, sizeof mask);
+    for (unsigned word = 0; word < sizeof words / 8; word++) found |= words[word];
     return found;
+#endif
 }
 
 TS_VECTOR $U $sign_bit($T x) { return ($U)x & ($U)-($T){0}; }

@@ -7,8 +7,9 @@ from tscript.analysis.control import jumps
 from tscript.analysis.dependences import Dependences
 from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
-from tscript.nodes import Break, For, LoopKind, Node, PrimFunc
+from tscript.nodes import Break, For, LoopKind, Node, PrimFunc, Var
 from tscript.nodes.traversal import rewrite_statements
+from tscript.transforms.widen.accumulations import accumulation
 
 
 def check_promises(func: PrimFunc, context: Context) -> PrimFunc:
@@ -30,7 +31,9 @@ def _why_false(loop: For, facts: Analyzer) -> str | None:
     if any(isinstance(jump, Break) for jump in jumps(loop.body)):
         return "it has a break"
     for found in Dependences(facts, inside).carried(loop):
-        if found.first.memory in inside.by_variable:
+        if isinstance(var := found.first.memory, Var) and var in inside.by_variable:
+            if loop.kind is LoopKind.VECTORIZED and accumulation(var, loop.body):  # each lane gets a copy
+                continue
             return f"its iterations all assign `{found.first.buffer.name}`"
         # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
         if found.is_likely or loop.kind is LoopKind.VECTORIZED:

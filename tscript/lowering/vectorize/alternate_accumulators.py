@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from tscript import ops
 from tscript.analysis.nests import nested, perfect
 from tscript.lowering.schedule.eligibility import LoopContext, optimization
-from tscript.lowering.schedule.reductions import accumulation
 from tscript.lowering.schedule.tile_shapes import ACCUMULATORS_IN_FLIGHT
 from tscript.nodes import Assign, For, Let, Local, LoopKind, PrimFunc, Stmt, Var, build
 from tscript.transforms.loops import constant_count, counted
 from tscript.transforms.substitute import refresh
+from tscript.transforms.widen.accumulations import accumulation
 
 _LEAST_COUNT = 16  # fewer would not pay for adding the two sets up
 

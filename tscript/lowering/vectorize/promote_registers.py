@@ -9,7 +9,22 @@ from tscript import ops
 from tscript.analysis.accesses import Accesses
 from tscript.core.options import Options
 from tscript.lowering.context import Context
-from tscript.nodes import Allocate, Assign, Call, DeclBuffer, IntImm, Load, Local, Node, PrimFunc, Stmt, Store, Var
+from tscript.nodes import (
+    Allocate,
+    Assign,
+    Call,
+    DeclBuffer,
+    Expr,
+    IntImm,
+    Load,
+    Local,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+    build,
+)
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements
 
@@ -45,7 +60,9 @@ def promote_registers(func: PrimFunc, context: Context) -> PrimFunc:
         if isinstance(node, DeclBuffer):
             return []
         var = promoted[node.buffer.data][_slot(node)]
-        return var if isinstance(node, Load) else Assign(node.value, var, span=node.span)
+        if isinstance(node, Load):
+            return _masked(node, var, build.const(0, var.dtype))
+        return Assign(_masked(node, node.value, var), var, span=node.span)
 
     return rewrite(func, rule) if promoted else func
 
@@ -54,4 +71,9 @@ def _slot(access: Load | Store) -> Slot | None:
     index = access.indices[0]
     is_run = isinstance(index, Call) and index.op is ops.RAMP and is_constant(index.args[1], 1)
     first = index.args[0] if is_run and isinstance(index, Call) else index
-    return (first.value, index.dtype.lanes) if isinstance(first, IntImm) and access.predicate is None else None
+    is_by_lane = access.predicate is None or (is_run and not access.buffer.dtype.is_vector)
+    return (first.value, index.dtype.lanes) if isinstance(first, IntImm) and is_by_lane else None
+
+
+def _masked(access: Load | Store, active: Expr, inactive: Expr) -> Expr:
+    return active if access.predicate is None else build.call(ops.SELECT, access.predicate, active, inactive)

@@ -5,36 +5,47 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tscript import ops
-from tscript.analysis.nests import lane_bits
 from tscript.arith.analyzer import Analyzer
+from tscript.core.diagnostics import ScriptError
 from tscript.core.trampoline import run
 from tscript.lowering.context import Context
+from tscript.machine import Machine
 from tscript.nodes import (
     Body,
+    Call,
     Expr,
     For,
     If,
     IntImm,
     Let,
+    Load,
+    Local,
     LoopKind,
     PrimFunc,
     Stmt,
+    Store,
     Var,
+    While,
     build,
 )
-from tscript.nodes.traversal import rewrite, walk
+from tscript.nodes.traversal import rewrite, statements, walk
 from tscript.transforms.loops import constant_count, counted, counter_guards
 from tscript.transforms.mutator import AnalyzingMutator
 from tscript.transforms.simplify import Simplifier
 from tscript.transforms.substitute import refresh, substitute
-from tscript.transforms.widen import NotVectorizable, Widener
+from tscript.transforms.widen import VECTORS, lanes_for, why_not_widened
+from tscript.transforms.widen.accumulations import accumulation, carried_variables, folded, neutral
+from tscript.transforms.widen.inner_loops import with_counted_inner_loops
+from tscript.transforms.widen.statements import Step, widened
+from tscript.transforms.widen.variance import Variance
 
-_MAX_UNROLLED_VECTORS = 4
-_MAX_NODES = 3000
+_MAX_UNROLLED_STEPS = 4
+_MAX_VECTORS = 16
+_MOST_SCALAR_TURNS = 7  # a longer tail is first done in narrow vectors
 
 
 def vectorize(func: PrimFunc, context: Context) -> PrimFunc:
-    if not any(isinstance(node, For) and node.kind is LoopKind.VECTORIZED for node in walk(func.body)):
+    if not any(isinstance(stmt, For) and stmt.kind is LoopKind.VECTORIZED for stmt in statements(func.body)):
         return func
     return _Vectorizer(Analyzer(func), context).function(func)
 
@@ -42,65 +53,145 @@ def vectorize(func: PrimFunc, context: Context) -> PrimFunc:
 class _Vectorizer(AnalyzingMutator):
     def __init__(self, facts: Analyzer, context: Context) -> None:
         super().__init__(facts)
-        self.context, self.vector_bits = context, context.options.vector_bits
+        self.context = context
 
     def on_statement(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
         if not isinstance(stmt, For) or stmt.kind is not LoopKind.VECTORIZED:
             return stmt
-        try:
-            if sum(1 for _ in walk(stmt.body)) > _MAX_NODES:
-                raise NotVectorizable("a very long body")
-            return list(self._pieces(stmt, max(2, self.vector_bits // lane_bits(stmt.body, self.facts))))
-        except NotVectorizable as obstacle:
+        if obstacle := why_not_widened(stmt, exact=self.context.options.exact):
             self.context.explain(stmt, f"ran the loop over `{stmt.var.name}` without vectors, because of {obstacle}")
-            return stmt.replace(kind=LoopKind.SERIAL)
+            return stmt.replace(kind=LoopKind.SERIAL, annotations=stmt.annotations.without(VECTORS))
+        return list(_Loop(stmt, self.facts, self.context.machine).statements())
 
-    def _pieces(self, loop: For, lanes: int) -> Iterator[Stmt]:
-        """Whole vectors, then what is left: in narrower vectors if the count is known, and else one by one."""
-        dtype, count = loop.var.dtype, constant_count(loop)
-        lanes = min(lanes, 1 << dtype.limits[1].bit_length() - 1)
-        if count is None:
-            total = Var("count", dtype)
-            yield (binding := Let(build.apply(ops.MAX, loop.stop, IntImm(0, dtype)), total))
-            self.facts.bind(total, binding.value)
-            whole = total // IntImm(lanes, dtype)
-            yield self._vector_loop(loop, whole, lanes, LoopKind.SERIAL)
-            yield refresh(loop.replace(start=whole * IntImm(lanes, dtype), stop=total, kind=LoopKind.SERIAL))
+
+def _vectors_asked(loop: For) -> int:
+    asked = loop.annotations.get(VECTORS, 1)
+    asked = asked.value if isinstance(asked, IntImm) else asked
+    if type(asked) is not int or not 1 <= asked <= _MAX_VECTORS:
+        raise ScriptError(f"the annotation {VECTORS!r} must be an integer from 1 to {_MAX_VECTORS}", loop.span)
+    return asked
+
+
+class _Loop:
+    """One vectorized loop: steps of several vectors, then single vectors, then a tail."""
+
+    def __init__(self, loop: For, facts: Analyzer, machine: Machine) -> None:
+        self.facts, self.machine = facts, machine
+        self.serial = loop.replace(kind=LoopKind.SERIAL, annotations=loop.annotations.without(VECTORS))
+        self.operators = {var: op for var in carried_variables(loop) if (op := accumulation(var, loop.body))}
+        self.loop = with_counted_inner_loops(loop, Variance(loop, self.operators))
+        facts.bind_all(self.loop.body)
+        self.lanes, self.vectors = lanes_for(loop, facts, machine.vector_bits), _vectors_asked(loop)
+        self.bits = machine.vector_bits // self.lanes
+        if (count := constant_count(loop)) is not None:
+            while self.operators and self.lanes > max(count, 2):
+                self.lanes //= 2
+            self.vectors = max(1, min(self.vectors, count // self.lanes))
+        self.accumulators = {
+            var: [var.replace(dtype=var.dtype.with_lanes(self.lanes)) for _ in range(self.vectors)]
+            for var in self.operators
+        }
+
+    def statements(self) -> Iterator[Stmt]:
+        for var, copies in self.accumulators.items():
+            yield from (Local(build.broadcast(neutral(self.operators[var], var), each.dtype), each) for each in copies)
+        count = constant_count(self.loop)
+        yield from self._symbolic() if count is None else self._constant(count)
+        for var, copies in self.accumulators.items():
+            yield from folded(var, self.operators[var], copies)
+
+    def _number(self, value: int) -> IntImm:
+        return IntImm(value, self.loop.var.dtype)
+
+    def _constant(self, count: int) -> Iterator[Stmt]:
+        steps, rest = divmod(count, self.lanes * self.vectors)
+        if steps:
+            is_short = steps * self.vectors <= _MAX_UNROLLED_STEPS and not _has_loops(self.loop)
+            kind = LoopKind.UNROLL if is_short or steps == 1 else LoopKind.SERIAL
+            yield self._steps(self._number(0), self._number(steps), self.lanes, self.vectors, kind)
+        if rest >= self.lanes:
+            yield from self._step(self._number(count - rest), self.lanes, rest // self.lanes)
+        left = rest % self.lanes
+        start = self._number(count - left)
+        if self.accumulators and left:
+            yield from self._tail(start, self._number(count))
+        elif left.bit_count() > 1 and _has_loops(self.loop):
+            yield from self._step(start, 1 << left.bit_length(), stop=self._number(count))
+        else:  # narrower vectors, which need no mask
+            for lanes in (1 << bit for bit in reversed(range(left.bit_length())) if left >> bit & 1):
+                base = self._number(count - left % (2 * lanes))
+                yield from self._step(base, lanes) if lanes > 1 else refresh(self.serial.body, {self.loop.var: base})
+
+    def _symbolic(self) -> Iterator[Stmt]:
+        total = Var("count", self.loop.var.dtype)
+        yield (binding := Let(build.apply(ops.MAX, self.loop.stop, self._number(0)), total))
+        self.facts.bind(total, binding.value)
+        if self.facts.interval(total)[1] == self.lanes * self.vectors:
+            # A tile that only the edge of an array cuts short: its indices are constants, as registers need.
+            whole = self._step(self._number(0), self.lanes, self.vectors)
+            is_whole = build.equal(total, self._number(self.lanes * self.vectors))
+            yield If(is_whole, whole, tuple(self._rest(self._number(0), total)))
             return
-        if vectors := count // lanes:
-            kind = LoopKind.UNROLL if vectors <= _MAX_UNROLLED_VECTORS else LoopKind.SERIAL
-            yield self._vector_loop(loop, IntImm(vectors, dtype), lanes, kind)
-        done = vectors * lanes
-        while done < count:
-            lanes = 1 << (count - done).bit_length() - 1
-            base = IntImm(done, dtype)
-            yield from self._lanes(loop, base, lanes) if lanes > 1 else refresh(loop.body, {loop.var: base})
-            done += lanes
+        width = self._number(self.lanes * self.vectors)
+        yield self._steps(self._number(0), total // width, self.lanes, self.vectors)
+        yield from self._rest(total // width * width, total)
 
-    def _vector_loop(self, loop: For, vectors: Expr, lanes: int, kind: LoopKind) -> For:
-        outer = counted(loop.var.name, vectors, lambda _: (), kind)
+    def _rest(self, start: Expr, total: Expr) -> Iterator[Stmt]:
+        """What is left after the last whole step."""
+        if self.vectors > 1:
+            lanes = self._number(self.lanes)
+            yield self._steps(start, (total - start) // lanes, self.lanes)
+            start = total // lanes * lanes
+        yield from self._tail(start, total)
+
+    def _tail(self, start: Expr, total: Expr) -> Iterator[Stmt]:
+        """Fewer iterations than a vector has lanes."""
+        if self._masks_pay():
+            yield If(build.apply(ops.LT, start, total), self._step(start, self.lanes, stop=total))
+            return
+        if self.lanes - 1 > _MOST_SCALAR_TURNS and not self.accumulators:
+            lanes = self._number(self.lanes // 4)
+            yield self._steps(start, (total - start) // lanes, lanes.value)
+            start = total // lanes * lanes
+        yield refresh(self.serial.replace(start=start, stop=total))
+
+    def _masks_pay(self) -> bool:
+        """Whether a vector with some lanes off is faster than a scalar loop over the others."""
+        nodes = list(walk(self.loop.body))
+        if _has_loops(self.loop) or any(isinstance(node, Call) and node.op.ulps for node in nodes):
+            return True
+        accesses = [node for node in nodes if isinstance(node, Load | Store)]
+        is_cheap = self.machine.has_masks or not any(isinstance(access, Store) for access in accesses)
+        return is_cheap and self.machine.has_masked_memory and all(each.buffer.dtype.bits >= 32 for each in accesses)
+
+    def _steps(self, start: Expr, count: Expr, lanes: int, vectors: int = 1, kind: LoopKind = LoopKind.SERIAL) -> For:
+        outer = counted(self.loop.var.name, count, lambda _: (), kind)
         self.facts.bind_loop(outer)
-        return outer.replace(body=self._lanes(loop, outer.var * IntImm(lanes, vectors.dtype), lanes), span=loop.span)
+        base = start + outer.var * self._number(lanes * vectors)
+        return outer.replace(body=self._step(base, lanes, vectors), span=self.loop.span)
 
-    def _lanes(self, loop: For, base: Expr, lanes: int) -> Body:
-        """Masks are slow, so where a condition on the counter calls for them, only its edge goes without vectors."""
-        guards = counter_guards(loop, self.facts)
-        widener = Widener(self.facts, loop.var, base, lanes)
-        try:
-            masked = widener.widened(loop.body)
-            if not (guards and widener.uses_masks):
-                return masked
-        except NotVectorizable:
-            if not guards:
-                raise
-        with self.facts.scope():
+    def _step(self, base: Expr, lanes: int, vectors: int = 1, stop: Expr | None = None) -> Body:
+        """Masked accesses are slow, so where a condition on the counter calls for them, only its edge has them."""
+        loop, facts = self.loop, self.facts
+        bases = [base + self._number(lanes * number) for number in range(vectors)]
+        step = Step(bases, lanes, self.bits, stop)
+        masked = widened(loop, step, facts, self.accumulators)
+        if stop is not None or not masked.uses_masks or not (guards := counter_guards(loop, facts)):
+            return masked.body
+        with facts.scope():
             for guard in guards:
-                self.facts.learn(guard)
-            inside = run(Simplifier(self.facts).body(rewrite(loop.body, dict.fromkeys(guards, build.TRUE).get)))
-            plain = Widener(self.facts, loop.var, base, lanes).widened(inside)
-        ends = base, base + IntImm(lanes - 1, base.dtype)
+                facts.learn(guard)
+            inside = run(Simplifier(facts).body(refresh(rewrite(loop.body, dict.fromkeys(guards, build.TRUE).get))))
+            plain = widened(loop.replace(body=inside), step, facts, self.accumulators).body
+        ends = base, base + self._number(lanes * vectors - 1)
         all_hold = build.all_of(substitute(guard, {loop.var: end}) for guard in guards for end in ends)
-        edge = counted(
-            loop.var.name, IntImm(lanes, base.dtype), lambda lane: refresh(loop.body, {loop.var: base + lane})
-        )
+        if self._masks_pay():
+            return (If(all_hold, plain, masked.body),)
+        count = self._number(lanes * vectors)
+        edge = counted(loop.var.name, count, lambda lane: refresh(self.serial.body, {loop.var: base + lane}))
         return (If(all_hold, plain, (edge,)),)
+
+
+def _has_loops(loop: For) -> bool:
+    inside = statements(loop.body)
+    return any(isinstance(s, While) or (isinstance(s, For) and s.kind is not LoopKind.UNROLL) for s in inside)
