@@ -70,4 +70,4 @@ def test_an_interrupt_stops_a_running_kernel(write):
 
 def test_relax_that_stays_text_is_counted_and_explained(cli, write):
     assert "as text: 1 unknown Relax function" in cli("roundtrip", write("model.py", RELAX.format(1)))
-    assert "`main` is only kept as text, because of line 9: expected a value" in cli("check", "model.py")
+    assert "`main` is only kept as text, because of line 9: the index of a tuple" in cli("check", "model.py")
