@@ -1,0 +1,50 @@
+"""A module with Relax functions and weights to one of tensor functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from tscript.analysis.calls import callees_first, callees_of
+from tscript.analysis.effects import Effects
+from tscript.graph.constants import split_off_constants
+from tscript.graph.copies import as_views, in_place
+from tscript.graph.emission import Functions
+from tscript.graph.entries import add_entries
+from tscript.graph.flatten import flatten
+from tscript.graph.fusion import fuse
+from tscript.graph.layouts import choose_layouts
+from tscript.graph.nests import Nests
+from tscript.graph.steps import Step, without_dead_steps
+from tscript.graph.weights import Weights
+from tscript.nodes import IRModule, PrimFunc
+from tscript.nodes.graphs import GraphFunc
+
+
+def lower_graphs(module: IRModule, params: Mapping[str, Any], *, optimize: bool) -> IRModule:
+    """Each public Relax function becomes a tensor function, and the private functions that only it called are gone."""
+    weights, kept = Weights(params, module), module.prim_funcs
+    graphs = [func for func in module.graph_funcs.values() if func.symbol]
+    if graphs:
+        calls = {name: callees_of(func) for name, func in kept.items()}
+        roots = [name for name, func in kept.items() if func.symbol]
+        helpers = [callee for callees in calls.values() for callee in callees]
+        kept = {name: kept[name] for name in callees_first(calls, [*roots, *helpers]) if name in kept}
+    functions = Functions([*kept, *(func.name for func in graphs)])
+    for func in graphs:
+        _lower(func, module, weights, functions, optimize)
+    effects = Effects(kept) if params else None
+    for func in kept.values():
+        functions.made += weights.bound(func, effects, functions.fresh_name) if effects else [func]
+    return IRModule(tuple(map(weights.filled, functions.made)), module.attrs, span=module.span)
+
+
+def _lower(func: GraphFunc, module: IRModule, weights: Weights, functions: Functions, optimize: bool) -> None:
+    flat = flatten(func, module, weights, optimize=optimize)
+    once, steps, nests = list[Step](), without_dead_steps(flat.steps), Nests()
+    if optimize:
+        once, steps = split_off_constants(as_views(steps, nests), nests)
+        # In their new layouts, some transposes copy in order.
+        steps = as_views(choose_layouts(steps, nests), nests)
+        once, steps = fuse(once, nests), in_place(fuse(steps, nests))
+    add_entries(func, flat, once, steps, functions)
