@@ -24,6 +24,8 @@ generated: .venv/has-dev-tools
 	$(BIN)/pytest -q tests/test_generated.py --update
 
 long-test: .venv/has-dev-tools
+	$(BIN)/python tests/graph/generated.py 2000
+	$(BIN)/python tests/graph/generated.py 200 --sanitize
 	$(BIN)/python tests/properties/generated.py 50000
 	$(BIN)/python tests/properties/generated.py 2000 --lowered
 	$(BIN)/python -m tscript.testing.fuzz --count 20000 --jobs $(JOBS)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -16,8 +17,10 @@ from tscript.backend_c.names import identifier
 from tscript.backend_c.weights import SUFFIX as WEIGHTS_SUFFIX
 from tscript.building.library import Library, Progress
 from tscript.core.cache import write_whole
-from tscript.core.diagnostics import BuildError, ScriptError, listed
+from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning, listed
 from tscript.core.options import Options
+from tscript.graph.lowering import built_graphs, lower_graphs, refusals
+from tscript.graph.weights import without_weights
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
 from tscript.machine.toolchain import find_compiler
@@ -40,23 +43,21 @@ def lower(
 
     `passes` are your own, each from PrimFunc to PrimFunc. They run first, unless given as `UserPass(function, after)`.
     """
-    module = as_module(node)
-    return _shaped_like(node, run_pipeline(module, resolve_options(module, options), after, _placed(passes)))
+    return _shaped_like(node, run_pipeline(*prepared(node, options, keeps_kernels=True), after, _placed(passes)))
 
 
 def lower_in_stages(
     node: PrimFunc | IRModule, passes: Passes = (), **options: Any
 ) -> Iterator[tuple[str, PrimFunc | IRModule]]:
     """The name of each pass in turn, with what `lower` would give after it."""
-    module = as_module(node)
-    for name, lowered in stages(module, resolve_options(module, options), _placed(passes)):
+    for name, lowered in stages(*prepared(node, options, keeps_kernels=True), _placed(passes)):
         yield name, _shaped_like(node, lowered)
 
 
 def explain(node: PrimFunc | IRModule, passes: Passes = (), **options: Any) -> list[Note]:
     """What lowering does with each loop nest, or what stands in its way, in the order of the script's lines."""
-    module, notes = as_module(node), list[Note]()
-    for _ in stages(module, resolve_options(module, options), _placed(passes), notes):
+    notes: list[Note] = []
+    for _ in stages(*prepared(node, options, keeps_kernels=True), _placed(passes), notes):
         pass
     return sorted(notes, key=lambda note: note.line)
 
@@ -77,20 +78,24 @@ def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **opti
     `compiler` and `cpu` choose the target, and `vector_bits` is its vector width unless it is given.
     Calls of C functions are checked against `headers`, which are read with `include_dirs` and `defines`.
     `sources`, `libraries` and `library_dirs` are linked.
-    `progress(done, total)` is called as the parts of a module are compiled.
+    `params` maps the names of parameters to arrays, which the library then holds. `all_functions=True` makes the
+    private tensor functions callable too. `progress(done, total)` is called as the parts of a module are compiled.
     """
     library = _library(node, options)
     return Module(library.linked(Linker.library, progress, lambda: import_module("tvm_ffi")), library.manifest)
 
 
-def interpret(node: PrimFunc | IRModule) -> InterpretedModule:
+def interpret(
+    node: PrimFunc | IRModule, *, params: Mapping[str, Any] | None = None, all_functions: bool = False
+) -> InterpretedModule:
     """Run IR of any stage with no C compiler: `interpret(node)["name"](*args)`. It is what an exact build must match.
 
     A read of memory that was never written, or a race in a parallel loop, is a ScriptError.
     """
     from tscript.runtime.interpreted import InterpretedModule
 
-    return InterpretedModule(_with_an_entry(as_module(node)))
+    module = _with_an_entry(as_module(node), all_functions)
+    return InterpretedModule(_tensor_functions(module, params, all_functions, optimize=False).prim_funcs)
 
 
 def export(
@@ -128,6 +133,40 @@ def load(path: str | os.PathLike[str]) -> Module:
     return open_library(Path(path))
 
 
+def prepared(
+    node: PrimFunc | IRModule, given: dict[str, Any], *, keeps_kernels: bool = False
+) -> tuple[IRModule, Options]:
+    """What the passes start from, and their options."""
+    module, given = as_module(node), dict(given)
+    params, all_functions = given.pop("params", None), given.pop("all_functions", False)
+    options = resolve_options(module, given)
+    return _tensor_functions(
+        module, params, all_functions, optimize=options.optimize, keeps_kernels=keeps_kernels
+    ), options
+
+
+def _tensor_functions(
+    module: IRModule,
+    params: Mapping[str, Any] | None,
+    all_functions: bool,
+    *,
+    optimize: bool,
+    keeps_kernels: bool = False,
+) -> IRModule:
+    """With its weights bound, and tensor functions in the place of the Relax functions that are built.
+
+    Those call kernels of their own. With `keeps_kernels`, the private ones that the script has stay beside them.
+    """
+    own, graphs = module.prim_funcs, built_graphs(module)
+    if graphs or params is not None:
+        params = {} if params is None else params
+        module = lower_graphs(module, graphs, params, optimize=optimize, keeps_all=all_functions or keeps_kernels)
+    if all_functions:
+        functions = module.prim_funcs.values()
+        module = module.replace(functions=tuple(made_public(func) if func.name in own else func for func in functions))
+    return module
+
+
 def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
     """What was asked for, then what the module was lowered with, then what suits the target."""
     asked = Options.of(given)
@@ -149,15 +188,17 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
 
 
 def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
-    module = as_module(node)
-    module = IRModule(tuple(_with_an_entry(module).values()), module.attrs)
-    return Library(module, node.script(), resolve_options(module, given), prefix)
+    module, options = prepared(_with_an_entry(as_module(node), given.get("all_functions", False)), given)
+    module = IRModule(tuple(module.prim_funcs.values()), module.attrs)
+    return Library(module, without_weights(node).script(), options, prefix)
 
 
 def with_callees(program: Program, name: str) -> Program:
     """The function `name`, made public, with those that it calls, and with its packed entry if it is lowered."""
     module = as_module(program)
     functions = module.prim_funcs
+    if name in module.graph_funcs:
+        return _with_only_public(module, name)
     if name not in functions:
         raise ScriptError(f"`{name}` is a Relax function, which is only kept as text", module[name].span)
     picked = made_public(functions[name])
@@ -167,15 +208,42 @@ def with_callees(program: Program, name: str) -> Program:
     return picked if len(kept) == 1 else IRModule(tuple(kept.values()), span=module.span)
 
 
-def _with_an_entry(module: IRModule) -> dict[str, PrimFunc]:
-    """The functions. If all are private, the one that no other calls is made public."""
-    functions = module.prim_funcs
-    if any(func.symbol for func in functions.values()):
-        return functions
-    roots = [functions[name] for name in uncalled(functions)]
-    if len(roots) != 1:
-        raise ScriptError("the module has no public function to build", module.span)
-    return functions | {roots[0].name: made_public(roots[0])}
+def callable_form(program: Program, name: str, params: Mapping[str, Any] | None) -> IRModule:
+    """The function `name` and what it calls, as tensor functions that no optimisation has touched."""
+    return _tensor_functions(
+        _with_an_entry(as_module(with_callees(program, name)), False), params, False, optimize=False
+    )
+
+
+def _with_only_public(module: IRModule, name: str) -> IRModule:
+    others = [
+        module[other].replace(symbol=None) for other in (*module.prim_funcs, *module.graph_funcs) if other != name
+    ]
+    picked = module[name].replace(symbol=module[name].symbol or name)
+    return module.replace(functions=(picked, *others))
+
+
+def _with_an_entry(module: IRModule, all_functions: bool) -> IRModule:
+    """If all functions are private, the one that no other calls is made public.
+
+    A Relax function that is not built is an error, unless tensor functions are public beside it.
+    """
+    functions, graphs = module.prim_funcs, module.graph_funcs
+    has_kernels = any(func.symbol or all_functions for func in functions.values())
+    if not has_kernels and not any(func.symbol for func in graphs.values()):
+        if len(roots := uncalled(functions)) == 1:
+            others = (func for func in module.functions if func.name != roots[0])
+            return module.replace(functions=(made_public(functions[roots[0]]), *others))
+        if len(graphs) == 1 == len(module.names) - len(functions):
+            module = _with_only_public(module, *graphs)
+    errors = refusals(module)
+    if not has_kernels and errors:
+        raise next(iter(errors.values()))
+    if not has_kernels and not any(func.symbol for func in module.graph_funcs.values()):
+        raise ScriptError("the module has no public function to build", module.span, "--all builds the private ones")
+    for name, error in errors.items():
+        warnings.warn(ScriptWarning(f"`{name}` is left out: {error.message}", error.span), stacklevel=2)
+    return module
 
 
 def _prefix(output: Path) -> str:

@@ -102,7 +102,7 @@ def test_a_private_kernel_of_a_dump_runs_with_what_it_calls(cli, write):
     write("dump.py", DUMP)
     assert cli("run", "dump.py:next", "41") == cli("run", "dump.py:Module.next", "41") == "42\n"
     assert cli("run", "dump.py", "next", "99", code=1).startswith("AssertionError")
-    assert "is a Relax function" in cli("run", "dump.py:main", code=1)
+    assert cli("run", "dump.py:main", "[1, 2, 3, 4]") == "result = [1., 2., 3., 4.]\n"
 
 
 def test_a_nested_kernel_is_bound_or_reported(cli, write):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tscript import ops
-from tscript.analysis.effects import Effects
+from tscript.analysis.effects import Effects, is_container
 from tscript.analysis.results import result_of
 from tscript.core.dtypes import ANY, HANDLE, VOID, DType
 from tscript.nodes import Buffer, Call, Expr, IntImm, PrimFunc, Return, Var
@@ -16,7 +16,7 @@ from tscript.nodes.traversal import statements
 
 @dataclass(frozen=True)
 class ValueType:
-    """`kind` is "tensor", "object", "pointer", "scalar", "string", "variant" or "none".
+    """`kind` is "tensor", "object", "pointer", "scalar", "string", "variant", "tuple" or "none".
 
     `dtype` is that of a tensor's elements, or what a pointer points to. A symbolic size is its text.
     """
@@ -26,8 +26,11 @@ class ValueType:
     shape: tuple[int | str, ...] = ()
     strides: tuple[int | str, ...] = ()  # empty for a compact tensor
     scope: str = "global"
+    fields: tuple[ValueType, ...] = ()  # of a tuple
 
     def __str__(self) -> str:
+        if self.kind == "tuple":
+            return f"Tuple({', '.join(map(str, self.fields))})"
         if self.kind == "tensor":
             strides = f", strides={_as_tuple(self.strides)}" if self.strides else ""
             return f"Tensor({_as_tuple(self.shape)}, {self.dtype}{strides})"
@@ -66,7 +69,8 @@ class Signature:
         """The reverse of `dataclasses.asdict`, also after a trip through JSON."""
 
         def value_type(fields: Mapping[str, Any]) -> ValueType:
-            return ValueType(**{**fields, "shape": tuple(fields["shape"]), "strides": tuple(fields["strides"])})
+            sizes = {name: tuple(fields[name]) for name in ("shape", "strides")}
+            return ValueType(**{**fields, **sizes, "fields": tuple(map(value_type, fields.get("fields", ())))})
 
         params = [Parameter(param["name"], value_type(param["type"]), param["written"]) for param in fields["params"]]
         return cls(tuple(params), value_type(fields["result"]), fields["pure"])
@@ -103,12 +107,15 @@ def signature_of(func: PrimFunc, effects: Effects | None = None, result: DType |
 def _result(func: PrimFunc, known: DType | None) -> ValueType:
     values = [stmt.value for stmt in statements(func.body) if isinstance(stmt, Return) and stmt.value is not None]
     found = {_type_returned(value) for value in values}
-    if len(found) == 1 and next(iter(found)).kind == "tensor":
+    if len(found) == 1 and next(iter(found)).kind in ("tensor", "tuple"):
         return found.pop()
     return type_of(result_of(func) if known is None else known)
 
 
 def _type_returned(value: Expr) -> ValueType:
+    if isinstance(value, Call) and is_container(value) and value.dtype is HANDLE:
+        fields = (type_of(arg) if isinstance(arg, Buffer) else _type_returned(arg) for arg in value.args[1:])
+        return ValueType("tuple", fields=tuple(fields))
     return type_of(value.args[0] if isinstance(value, Call) and value.op is ops.TENSOR else value.dtype)
 
 

@@ -21,6 +21,7 @@ from tscript.tools.arguments import typed_argument
 from tscript.tools.bench import builds_to_compare, candidate_arguments, first_accepted, measure, symbolic_sizes
 from tscript.tools.durations import duration
 from tscript.tools.errors import KernelRaised, Misuse
+from tscript.tools.profile import KernelTime, Profiler
 from tscript.tools.run import chosen_function
 
 
@@ -31,6 +32,7 @@ from tscript.tools.run import chosen_function
 @click.option(
     "--seconds", type=click.FloatRange(0, 3600), default=1.0, show_default=True, help="How long to time each build."
 )
+@click.option("--profile", is_flag=True, help="Show the time of each kernel that it calls, instead of the gain.")
 @takes_build_options
 @takes_inputs
 def command(
@@ -38,6 +40,7 @@ def command(
     sizes: Sequence[str],
     values: Sequence[str],
     seconds: float,
+    profile: bool,
     options: dict[str, Any],
     inputs: Inputs,
 ) -> None:
@@ -48,18 +51,21 @@ def command(
     \b
     tscript bench gemm.py
     tscript bench kernels.py softmax --size rows=512 --size columns=1024
+    tscript bench model.py --params weights.npz --profile
     """
     source, extra = inputs.with_function(words)
-    program, func = chosen_function(source, extra)
+    program, func = chosen_function(source, extra, options)
     if extra:
         raise click.UsageError(f"`{extra[0]}` is not a function; give values as --size NAME=N or --arg NAME=VALUE")
     candidates = candidate_arguments(func, _sizes(func, sizes), _values(func, values))
-    builds = builds_to_compare(program, options)
+    builds = {"optimised": options} if profile else builds_to_compare(program, options)
     functions = {title: build(program, **chosen)[func.entry_name] for title, chosen in builds.items()}
     try:
         args = first_accepted(next(iter(functions.values())), candidates)
         click.echo(f"{func.name}({describe(args)})")
         _show_timings(functions, args, seconds)
+        if profile:
+            _show_profile(Profiler(program, func.name, options).times(args, seconds))
     except KernelRaised as error:
         say(f"{error}\nhint: --arg NAME=VALUE replaces a generated input")
         exit_with(FINDINGS)
@@ -77,6 +83,13 @@ def _show_timings(functions: dict[str, Function], args: Arguments, seconds: floa
             medians.append(timing.median)
     if len(medians) == 2:
         click.secho(f"gain: {medians[1] / medians[0]:.2f}x", bold=True)
+
+
+def _show_profile(kernels: Sequence[KernelTime]) -> None:
+    total = sum(kernel.seconds for kernel in kernels) or 1
+    click.secho(f"\n{'time':>10}{'share':>8}{'calls':>7}  kernel", bold=True)
+    for kernel in kernels:
+        click.echo(f"{duration(kernel.seconds):>10}{kernel.seconds / total:>8.1%}{kernel.calls:>7}  {kernel.name}")
 
 
 def _by_name(texts: Sequence[str], known: Sequence[str], option: str) -> dict[str, str]:

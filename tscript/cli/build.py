@@ -18,21 +18,26 @@ from tscript.driver import OUTPUT_SUFFIXES, build, export
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The .so, .a, .o or .c file to write."
 )
+@click.option("--all", "all_functions", is_flag=True, help="Make the private tensor functions callable too.")
 @takes_build_options
 @takes_inputs
-def command(file: str | None, output: Path | None, options: dict[str, Any], inputs: Inputs) -> None:
+def command(
+    file: str | None, output: Path | None, all_functions: bool, options: dict[str, Any], inputs: Inputs
+) -> None:
     """Compile a script to a library or to C, with a header beside it.
 
     Without -o, the library stays in the cache, and its path is printed.
 
     \b
     tscript build gemm.py -o libgemm.so
+    tscript build model.py --params weights.npz -o libmodel.so
     tscript build blas.py -o libblas.a --header cblas.h --cpu x86-64-v3
     tscript build dumps/038_FlattenBuffer.py:softmax -o softmax.c
     """
     if output is not None:
         check_output(output, OUTPUT_SUFFIXES)
     program = inputs.only(file).program()
+    options |= {"all_functions": all_functions}
     with Bar() as bar:
         if output is None:
             report = str(build(program, progress=bar.count, **options).path)

@@ -14,6 +14,7 @@ from tscript.cli.users_code import python_object, run_users_code
 from tscript.core.diagnostics import did_you_mean, listed
 from tscript.core.options import VECTOR_WIDTHS, Options
 from tscript.nodes import PrimFunc
+from tscript.tools.weight_files import read_weights
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
@@ -64,15 +65,20 @@ def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--no-optimize", is_flag=True, help="Leave the loops that are not scheduled as they are written.")
     @click.option("--vector-bits", type=click.Choice(VECTOR_WIDTHS), help="The vector width. By default the CPU's.")
     @click.option("--no-threads", is_flag=True, help="Run parallel loops in order, and need no pthreads.")
+    @click.option(
+        "--params",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Bind parameters to the arrays of the same names in a .npz or .safetensors file.",
+    )
     @functools.wraps(command)
-    def with_options(**others: Any) -> None:
+    def with_options(params: Path | None, **others: Any) -> None:
         options = {name: value for name in ("exact", "vector_bits", *_C_OPTIONS) if (value := others.pop(name))}
         options |= {name: False for flag, name in _TURNED_OFF_BY.items() if others.pop(flag)}
         try:
             Options.of(options)
         except ValueError as error:
             raise click.UsageError(str(error)) from None
-        command(options=options, **others)
+        command(options=options | ({"params": read_weights(params)} if params else {}), **others)
 
     for name, (flags, metavar, text) in reversed(_C_OPTIONS.items()):
         is_list = isinstance(getattr(Options, name), tuple)

@@ -42,8 +42,8 @@ def command(
     tscript run kernels.py add a.npy '[1, 2, 3]' -o sum.npy
     """
     source, args = inputs.with_function(words)
-    program, func = chosen_function(source, args)
-    module = interpret(program) if interpreted else build(program, **options)
+    program, func = chosen_function(source, args, options)
+    module = interpret(program, params=options.get("params")) if interpreted else build(program, **options)
     value, arrays = call(module[func.entry_name], func, args)
     if value is not None:
         click.echo(str(value), color=True)  # a string keeps its escape sequences

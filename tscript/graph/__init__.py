@@ -1,1 +1,1 @@
-"""A Relax function to tensor functions. `lowering.py` runs the stages, which each map a list of `steps.py` to another."""
+"""A Relax function to tensor functions. `lowering.py` runs the stages, each on the list of steps of `steps.py`."""

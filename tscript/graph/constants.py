@@ -20,7 +20,9 @@ def split_off_constants(steps: Sequence[Step], nests: Nests) -> tuple[list[Step]
     uses, once, rest = Uses(steps), list[Step](), list[Step]()
     known = {storage for storage in uses.users if storage.role is Role.WEIGHT}
     for position, step in enumerate(steps):
-        is_sole_writer = all(uses.writers[each.storage] == [position] and each.storage.role is Role.TEMPORARY for each in step.outputs)
+        is_sole_writer = all(
+            uses.writers[each.storage] == [position] and each.storage.role is Role.TEMPORARY for each in step.outputs
+        )
         is_known = is_sole_writer and all(each.storage in known for each in step.inputs) and _is_fixed(step, nests)
         if is_known and not _is_cheaper_in_its_reader(step, steps, uses):
             known.update(each.storage for each in step.outputs)

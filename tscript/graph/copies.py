@@ -18,7 +18,9 @@ def as_views(steps: Sequence[Step], nests: Nests) -> list[Step]:
     """A reshape becomes a view, unless one side is overwritten while the other may live."""
     is_copy = cache(lambda kernel: copies_in_order(nests[kernel]))
     steps = [
-        Copy((*step.inputs, *step.outputs), guard=step.guard) if isinstance(step, NestLaunch) and is_copy(step.kernel) else step
+        Copy((*step.inputs, *step.outputs), guard=step.guard)
+        if isinstance(step, NestLaunch) and is_copy(step.kernel)
+        else step
         for step in steps
     ]
 

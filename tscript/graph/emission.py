@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
 
 from tscript import nodes as n
 from tscript import ops
-from tscript.analysis.signatures import sizes_of
-from tscript.core.dtypes import HANDLE, INT64, UINT8, VOID, DType, pointer
+from tscript.core.dtypes import INT64, UINT8, VOID, DType, pointer
 from tscript.graph.kernels import kernel_of
 from tscript.graph.memory import Arena, plan
 from tscript.graph.sizes import if_guarded, size_variable
@@ -41,7 +40,11 @@ class Functions:
     def kernel(self, launch: Launch) -> tuple[str, list[n.Var]]:
         """The name of the function to call, and the graph's variables that it takes after the launch's arguments."""
         storages = [arg.storage if isinstance(arg, Tensor) else None for arg in launch.args]
-        constants = tuple(at for at, storage in enumerate(storages) if storage and storage.is_constant and launch.kernel.params[at].buffer)
+        constants = tuple(
+            at
+            for at, storage in enumerate(storages)
+            if storage and storage.is_constant and launch.kernel.params[at].buffer
+        )
         is_disjoint = all(storages.count(storages[at]) == 1 for at in launch.written)
         if (key := (launch.kernel, constants, is_disjoint)) not in self._kernels:
             name, extra = self.fresh_name(launch.kernel.name), free_variables(launch.kernel)
@@ -83,8 +86,8 @@ class Emitter:
         """One arena, and a further one for the sizes that are known only after each `Read` or `if`."""
         defined_at: dict[n.Var, int] = {}
         for position, step in enumerate(self.steps):
-            if isinstance(step, Read) or (isinstance(step, Scalar) and isinstance(step := step.stmt, n.Let)):
-                defined_at[step.var] = position
+            if isinstance(definition := step.stmt if isinstance(step, Scalar) else step, Read | n.Let):
+                defined_at[definition.var] = position
         lifetimes: dict[int, dict[Storage, tuple[int, int]]] = defaultdict(dict)
         for storage, users in Uses(self.steps).users.items():
             if storage.role is Role.TEMPORARY:

@@ -31,7 +31,9 @@ def add_entries(func: GraphFunc, flat: Flat, once: Sequence[Step], steps: Sequen
 
     def parameters(values: Sequence[Tensor | n.Var]) -> tuple[n.Param, ...]:
         return tuple(
-            n.Param(n.Var(buffers[each].name, HANDLE), buffers[each]) if isinstance(each, Tensor) else n.Param(each, None)
+            n.Param(n.Var(buffers[each].name, HANDLE), buffers[each])
+            if isinstance(each, Tensor)
+            else n.Param(each, None)
             for each in values
         )
 
@@ -53,7 +55,10 @@ def add_entries(func: GraphFunc, flat: Flat, once: Sequence[Step], steps: Sequen
         inner = n.PrimFunc(name, parameters([*flat.inputs, *outputs]), tuple(body), span=func.span)
         functions.add(inner)
         call = n.FuncCall(name, tuple(param.buffer or param.var for param in inner.params), VOID, span=func.span)
-        body, main = [*(n.AllocBuffer(buffers[each]) for each in outputs), n.Evaluate(call)], main.with_attr(n.C_ENTRY, name)
+        body, main = (
+            [*(n.AllocBuffer(buffers[each]) for each in outputs), n.Evaluate(call)],
+            main.with_attr(n.C_ENTRY, name),
+        )
     else:
         buffers |= {tensor: emitter.view(tensor, body) for tensor in outputs}
     body.append(n.Return(_returned(flat.result, buffers)))

@@ -7,20 +7,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from tscript import ops
+from tscript.core import trampoline
 from tscript.core.diagnostics import ScriptError, counted
 from tscript.core.dtypes import BOOL, HANDLE, INT64
-from tscript.core.trampoline import Task, gather, run
+from tscript.core.trampoline import Task, run
 from tscript.graph.kernels import Kernels
 from tscript.graph.sizes import Scope, Sizes, if_guarded, size_variable
 from tscript.graph.steps import Copy, Launch, Read, Role, Shape, Step, Storage, Tensor
 from tscript.graph.weights import Weights
 from tscript.nodes import Const, Expr, IntImm, IRModule, Node, Param, PrimFunc, Var, build
 from tscript.nodes import graphs as g
+from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import walk
 
 _MAX_STEPS = 200_000
 _BUILTINS = {"vm.builtin.tensor_to_shape": "R.tensor_to_shape", "relax.run.shape_to_tensor": "R.shape_to_tensor"}
 _STAGES = "tscript builds a module from any stage between TVM's passes LegalizeOps and FuseTIR"
+
+
+class NotBuilt(ScriptError):
+    """A Relax function may be right, but has something that tscript does not build."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,7 @@ class _Flattener(Sizes):
             case g.TensorType(dtype=dtype) if dtype and declared.ndim >= 0:
                 tensor = Storage(name, dtype, self.shape(sizes(declared.shape, declared.ndim)), Role.INPUT).tensor
                 self.inputs.append(tensor)
+                self.is_new_shape(tensor.shape)
                 return tensor
             case g.TupleType():
                 return tuple(self.new_input(f"{name}_{at}", each, scope) for at, each in enumerate(declared.fields))
@@ -115,7 +122,7 @@ class _Flattener(Sizes):
             case g.ScalarType():
                 self.inputs.append(var := Var(name, declared.dtype))
                 return var
-        raise ScriptError(f"the type of the parameter `{name}` must give its dtype and its rank")
+        raise NotBuilt(f"the type of the parameter `{name}` must give its dtype and its rank")
 
     def output(self, value: Value, name: str) -> Value:
         if isinstance(value, tuple):
@@ -131,7 +138,7 @@ class _Flattener(Sizes):
     def call(self, closure: Closure, args: list[Value]) -> Task[Value]:
         func, scope = closure.func, dict(closure.scope)
         if func in self.active:
-            raise ScriptError(f"`{func.name}` calls itself, and recursive Relax functions are not built")
+            raise NotBuilt(f"`{func.name}` calls itself, and recursive Relax functions are not built")
         if len(args) != len(func.params):
             raise ScriptError(f"`{func.name}` takes {counted(len(func.params), 'argument')}, not {len(args)}")
         sizes: list[tuple[Expr, Expr, str]] = []
@@ -196,21 +203,23 @@ class _Flattener(Sizes):
         match node:
             case g.GraphVar():
                 if node not in scope:
-                    raise ScriptError(f"`{node.name}` has no value here", hint="a local function cannot call itself")
+                    raise NotBuilt(f"`{node.name}` has no value here", hint="a local function cannot call itself")
                 known: Value = scope[node]
                 return known
             case g.Constant():
                 return Tensor(self.weights.constant(node.data), self.shape(node.data.shape))
             case g.OmittedConstant():
-                raise ScriptError("TVM left this constant out", hint="print the module with `script(show_meta=True)`")
+                raise NotBuilt("TVM left this constant out", hint="print the module with `script(show_meta=True)`")
             case g.GlobalRef():
                 return self.global_function(node.name)
             case g.GraphFunc():
                 return Closure(node, dict(scope))
             case g.TupleValue():
-                return tuple((yield gather(self.value(field, scope, name) for field in node.fields)))
+                return tuple((yield trampoline.each(self.value(field, scope, name) for field in node.fields)))
             case g.TupleItem():
-                fields: tuple[Value, ...] = _expected((yield self.value(node.value, scope, name)), tuple, "what is indexed")
+                fields: tuple[Value, ...] = _expected(
+                    (yield self.value(node.value, scope, name)), tuple, "what is indexed"
+                )
                 if not -len(fields) <= node.index < len(fields):
                     raise ScriptError(f"a tuple of {counted(len(fields), 'field')} has no field {node.index}")
                 return fields[node.index]
@@ -219,11 +228,13 @@ class _Flattener(Sizes):
             case g.ScalarValue():
                 return self.evaluated(node.value, scope)
             case g.KernelCall():
-                args = yield gather(self.value(arg, scope, name) for arg in node.args)
+                args = yield trampoline.each(self.value(arg, scope, name) for arg in node.args)
                 sizes = (yield self.value(node.sizes, scope, name)) if node.sizes else ShapeOf(())
                 return self.kernel_call(node, args, _expected(sizes, ShapeOf, "`tir_vars`").sizes, scope, name)
             case g.FunctionCall():
-                callee, *args = yield gather(self.value(each, scope, name) for each in (node.callee, *node.args))
+                callee, *args = yield trampoline.each(
+                    self.value(each, scope, name) for each in (node.callee, *node.args)
+                )
                 if isinstance(callee, PrimFunc):
                     self.kernels.launch(callee, args)
                     return ()
@@ -232,14 +243,14 @@ class _Flattener(Sizes):
             case g.OpCall():
                 op, operands = _operator(node)
                 return self.builtin(op, (yield self.value(operands[0], scope, name)), name)
-        raise ScriptError(f"a {type(node).__name__} in a Relax function is not built", hint=_STAGES)
+        raise NotBuilt(f"a {type(node).__name__} in a Relax function is not built", hint=_STAGES)
 
     def global_function(self, name: str) -> Closure | PrimFunc:
         func = self.module[name] if name in self.module.names else None
         if isinstance(func, g.GraphFunc):
             return Closure(func, {})
         if not isinstance(func, PrimFunc):
-            raise ScriptError(f"`{name}` is {'only kept as text' if func else 'not a function of this module'}")
+            raise NotBuilt(f"`{name}` is {'only kept as text' if func else 'not a function of this module'}")
         return func
 
     def kernel_call(self, call: g.KernelCall, args: list[Value], sizes: Shape, scope: Scope, name: str) -> Value:
@@ -303,7 +314,7 @@ class _Flattener(Sizes):
 
     def branch(self, branch: g.Branch, scope: Scope) -> Task[Value]:
         condition = yield self.value(branch.condition, scope, "condition")
-        if isinstance(condition, Tensor) and all(size == 1 for size in map(_constant, condition.shape)):
+        if isinstance(condition, Tensor) and all(is_constant(size, 1) for size in condition.shape):
             condition = self.read(condition, 0, Var("condition", BOOL))
         elif not isinstance(condition, Expr):
             raise ScriptError("the condition of an `if` must be a scalar, or a tensor of one element")
@@ -322,7 +333,9 @@ class _Flattener(Sizes):
         """The value of an `if`. Its tensors are new ones, so no memory of one arm is used in the other."""
 
         def chosen(x: Expr, y: Expr, var: Var) -> Expr:
-            return x if x is y else self.define(var, build.apply(ops.IF_THEN_ELSE, guards[0], x, if_guarded(guards[1], y)))
+            return (
+                x if x is y else self.define(var, build.apply(ops.IF_THEN_ELSE, guards[0], x, if_guarded(guards[1], y)))
+            )
 
         def shape(x: Shape, y: Shape) -> Shape:
             return self.shape(chosen(*pair, size_variable(f"{name}_size")) for pair in zip(x, y, strict=True))
@@ -342,14 +355,12 @@ class _Flattener(Sizes):
         raise ScriptError(f"the arms of this `if` must give `{name}` values of one kind, dtype and rank")
 
 
-def _constant(size: Expr) -> int | None:
-    return size.value if isinstance(size, IntImm) else None
-
-
 def _declared_type(param: g.GraphParam, func: g.GraphFunc) -> g.Type:
     """The parameter's own type or, if that leaves the dtype or the rank open, the one that it is first cast to."""
     declared = param.type
-    if isinstance(declared, g.AnyType) or (isinstance(declared, g.TensorType) and (not declared.dtype or declared.ndim < 0)):
+    if isinstance(declared, g.AnyType) or (
+        isinstance(declared, g.TensorType) and (not declared.dtype or declared.ndim < 0)
+    ):
         casts = (step for step in walk(func.body) if isinstance(step, g.MatchCast) and step.value is param.var)
         return next((cast.type for cast in casts), declared)
     return declared
@@ -358,10 +369,14 @@ def _declared_type(param: g.GraphParam, func: g.GraphFunc) -> g.Type:
 def _operator(call: g.OpCall) -> tuple[str, tuple[Node, ...]]:
     """The name and the operands of one of the few operators that LegalizeOps leaves, since they only handle shapes."""
     op, operands = call.op, call.args
-    if op == "R.call_pure_packed" and operands and isinstance(symbol := operands[0], Const | g.StringValue | g.ExternRef):
+    if (
+        op == "R.call_pure_packed"
+        and operands
+        and isinstance(symbol := operands[0], Const | g.StringValue | g.ExternRef)
+    ):
         name = symbol.symbol if isinstance(symbol, g.ExternRef) else str(symbol.value)
         op, operands = _BUILTINS.get(name, f"{op}({name!r})"), operands[1:]
     if op not in ("R.shape_of", *_BUILTINS.values()) or len(operands) != 1:
         message = f"`{op}` is an operator, and only calls of tensor functions are built: run TVM's LegalizeOps first"
-        raise ScriptError(message, call.span, _STAGES)
+        raise NotBuilt(message, call.span, _STAGES)
     return op, operands

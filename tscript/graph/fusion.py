@@ -7,11 +7,10 @@ element, or else any number of maps and reductions. Nests of one call may always
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from tscript.graph.kernels import kernel_of
 from tscript.graph.nests import Nests
-from tscript.graph.steps import Launch, NestLaunch, Step, Storage, Tensor, Uses
+from tscript.graph.steps import Launch, NestLaunch, Step, Tensor, Uses
 from tscript.nodes import AllocBuffer, Buffer, PrimFunc, Stmt, build
 from tscript.nodes.traversal import rewrite
 from tscript.transforms.substitute import refresh
@@ -27,7 +26,9 @@ def fuse(steps: Sequence[Step], nests: Nests) -> list[Step]:
     for position, step in reversed(list(enumerate(steps))):
         if not isinstance(step, NestLaunch):
             continue
-        roots = {root_of.get(user) for output in step.outputs for user in uses.users[output.storage] if user != position}
+        roots = {
+            root_of.get(user) for output in step.outputs for user in uses.users[output.storage] if user != position
+        }
         root = roots.pop() if len(roots) == 1 else None
         is_movable = all(uses.is_plain(each.storage) for each in step.outputs) and not any(
             uses.is_written_after(each.storage, position) for each in step.inputs
@@ -67,7 +68,9 @@ def _suits(launch: NestLaunch, group: list[NestLaunch], is_epilogue: bool, nests
         return any(each.origin is launch.origin and nests[each.kernel].is_contraction for each in group)
     if is_epilogue:
         shapes = {output.shape for each in group if set(launch.outputs) & set(each.inputs) for output in each.outputs}
-        return all(member.is_map for member in members) and shapes | {group[0].outputs[0].shape} == {launch.outputs[0].shape}
+        return all(member.is_map for member in members) and shapes | {group[0].outputs[0].shape} == {
+            launch.outputs[0].shape
+        }
     return True
 
 
@@ -87,7 +90,9 @@ def _merged(group: list[NestLaunch], kernels: dict[object, PrimFunc]) -> Launch:
         for launch in group:
             renamed = {}
             for param, tensor in zip(launch.kernel.params, launch.tensors, strict=True):
-                renamed[param.buffer] = buffers.setdefault(tensor, build.new_buffer(param.name, tensor.shape, tensor.dtype))
+                renamed[param.buffer] = buffers.setdefault(
+                    tensor, build.new_buffer(param.name, tensor.shape, tensor.dtype)
+                )
             body += refresh(rewrite(launch.kernel.body, renamed.get, lambda node: not isinstance(node, Buffer)))
         allocations = [AllocBuffer(buffers[tensor]) for tensor in inner]
         kernel = kernel_of(_name(group), [buffers[tensor] for tensor in outer], (*allocations, *body))
@@ -98,4 +103,6 @@ def _merged(group: list[NestLaunch], kernels: dict[object, PrimFunc]) -> Launch:
 
 def _name(group: list[NestLaunch]) -> str:
     names = list(dict.fromkeys(launch.kernel.name for launch in group))
-    return "_".join(["fused", *(name.removeprefix("fused_") for name in names[:_MOST_NAMES])]) if names[1:] else names[0]
+    return (
+        "_".join(["fused", *(name.removeprefix("fused_") for name in names[:_MOST_NAMES])]) if names[1:] else names[0]
+    )

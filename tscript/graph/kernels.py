@@ -11,12 +11,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tscript import nodes as n
-from tscript import ops
 from tscript.analysis.effects import Effects
 from tscript.analysis.results import result_of
 from tscript.core.diagnostics import ScriptError, counted
 from tscript.core.dtypes import BFLOAT16, HANDLE, SCALARS, VOID
-from tscript.graph.sizes import Scope, Sizes, element_count
+from tscript.graph.sizes import Scope, Sizes
 from tscript.graph.steps import Launch, NestLaunch, Role, Tensor
 from tscript.nodes import build
 from tscript.nodes.folding import is_constant
@@ -48,20 +47,26 @@ class Kernels:
         for at in outputs:
             if isinstance(arg := passed[at], Tensor) and arg.storage.role is Role.WEIGHT and written is not None:
                 raise ScriptError(f"`{kernel.name}` writes `{kernel.params[at].name}`, which is a constant")
-        outputs = {at for at in outputs if isinstance(arg := passed[at], Tensor) and arg.storage.role is not Role.WEIGHT}
+        outputs = {
+            at for at in outputs if isinstance(arg := passed[at], Tensor) and arg.storage.role is not Role.WEIGHT
+        }
         if kernel not in self._bodies:
             self._bodies[kernel] = _row_of_nests(kernel) if self.splits else None
         if (body := self._bodies[kernel]) and all(passed[at] in fresh for at in outputs):
             self._launch_nests(kernel, body, passed, scope)
         else:
             guard, span = self.sizes.guard, self.sizes.span
-            self.sizes.steps.append(Launch(passed, kernel, written is None, written=frozenset(outputs), guard=guard, span=span))
+            self.sizes.steps.append(
+                Launch(passed, kernel, written is None, written=frozenset(outputs), guard=guard, span=span)
+            )
 
     def _matched(self, kernel: n.PrimFunc, args: Sequence[object], scope: Scope) -> tuple[Tensor | n.Expr, ...]:
         """The arguments, in the shapes that the kernel declares. Its sizes and scalars are put in `scope`."""
         if len(args) != len(kernel.params):
             takes = counted(len(kernel.params), "argument")
-            raise ScriptError(f"`{kernel.name}` takes {takes}, but this call has {len(args)} with its outputs and sizes")
+            raise ScriptError(
+                f"`{kernel.name}` takes {takes}, but this call has {len(args)} with its outputs and sizes"
+            )
         if kernel.is_packed or result_of(kernel) is not VOID:
             raise ScriptError(f"a Relax function cannot call `{kernel.name}`, which returns a value")
         pairs: list[tuple[n.Expr, n.Expr, str]] = []
@@ -89,7 +94,9 @@ class Kernels:
 
     def _launch_nests(self, kernel: n.PrimFunc, body: n.Body, args: Sequence[Tensor | n.Expr], scope: Scope) -> None:
         sizes, origin = self.sizes, object()
-        tensors = {p.buffer: arg for p, arg in zip(kernel.params, args, strict=True) if p.buffer and isinstance(arg, Tensor)}
+        tensors = {
+            p.buffer: arg for p, arg in zip(kernel.params, args, strict=True) if p.buffer and isinstance(arg, Tensor)
+        }
         for buffer in (stmt.buffer for stmt in body if isinstance(stmt, n.AllocBuffer)):
             tensors[buffer] = sizes.new_tensor(buffer.name, buffer.dtype, self._shape(buffer, scope))
         literals = {buffer: value for buffer, tensor in tensors.items() if (value := _literal(tensor)) is not None}
@@ -101,14 +108,22 @@ class Kernels:
             self._pieces[key] = [_piece(kernel, nest, tensors, values, literals) for nest in nests]
         for piece in self._pieces[key]:
             passed = tuple(tensors[buffer] for buffer in piece.buffers)
-            launch = NestLaunch(passed, piece.kernel, origin=origin, written=piece.written, guard=sizes.guard, span=sizes.span)
+            launch = NestLaunch(
+                passed, piece.kernel, origin=origin, written=piece.written, guard=sizes.guard, span=sizes.span
+            )
             sizes.steps.append(launch)
 
 
 def _literal(tensor: Tensor) -> n.Expr | None:
     """The one element of a constant of the script, such as a bound of a clip."""
     data = tensor.storage.data
-    if not data or data.shape or tensor.storage.name.isidentifier() or data.dtype not in SCALARS or data.dtype is BFLOAT16:
+    if (
+        not data
+        or data.shape
+        or tensor.storage.name.isidentifier()
+        or data.dtype not in SCALARS
+        or data.dtype is BFLOAT16
+    ):
         return None
     return build.const(data.numpy().item(), data.dtype)
 
@@ -144,7 +159,7 @@ def kernel_of(name: str, buffers: Sequence[n.Buffer], body: n.Body) -> n.PrimFun
 
 
 def _row_of_nests(kernel: n.PrimFunc) -> n.Body | None:
-    """Its allocations and nests, if they are all that it has, are not scheduled, and each write buffers of their own."""
+    """Its body, if that is only allocations and unscheduled nests, and no two nests write one buffer."""
     body = kernel.body
     if len(body) == 1 and isinstance(root := body[0], n.Block) and not root.axes and root.predicate is None:
         body = root.body if not any(isinstance(stmt, n.Init | n.Let | n.Local) for stmt in root.body) else body
@@ -154,7 +169,9 @@ def _row_of_nests(kernel: n.PrimFunc) -> n.Body | None:
     is_ours = any(key.startswith("tscript.") for key in kernel.attrs.keys)
     if is_ours or any(b.strides or not is_constant(b.elem_offset, 0) or b.scope != "global" for b in buffers):
         return None
-    if len({buffer.data for buffer in buffers}) < len(buffers) or not all(isinstance(s, n.For | n.Block | n.Store) for s in nests):
+    if len({buffer.data for buffer in buffers}) < len(buffers) or not all(
+        isinstance(s, n.For | n.Block | n.Store) for s in nests
+    ):
         return None
     inside = walk(nests, lambda node: not isinstance(node, n.Buffer | n.Region))
     writers = Counter(b for nest in nests for b in {s.buffer for s in statements(nest) if isinstance(s, n.Store)})
@@ -166,11 +183,17 @@ def _is_plain(node: n.Node, buffers: set[n.Buffer]) -> bool:
         case n.For():
             return node.kind is n.LoopKind.SERIAL and not node.annotations
         case n.Load() | n.Store():
-            return node.buffer in buffers and node.predicate is None and not any(i.dtype.is_vector for i in node.indices)
+            return (
+                node.buffer in buffers and node.predicate is None and not any(i.dtype.is_vector for i in node.indices)
+            )
         case n.Stmt():
             return isinstance(node, _IN_NESTS)
         case n.Call():
-            return node.op.effect is Effect.PURE and node.dtype.is_number and not any(isinstance(a, n.Buffer) for a in node.args)
+            return (
+                node.op.effect is Effect.PURE
+                and node.dtype.is_number
+                and not any(isinstance(a, n.Buffer) for a in node.args)
+            )
         case n.Var():
             return node.dtype.is_number
     return not isinstance(node, n.FuncCall)

@@ -44,11 +44,15 @@ def choose_layouts(steps: Sequence[Step], nests: Nests) -> list[Step]:
     return [changed(step) if isinstance(step, NestLaunch) else step for step in steps]
 
 
-def _channels_last(launches: dict[int, NestLaunch], nests: Nests, uses: Uses, free: set[Storage]) -> dict[Storage, Order]:
+def _channels_last(
+    launches: dict[int, NestLaunch], nests: Nests, uses: Uses, free: set[Storage]
+) -> dict[Storage, Order]:
     """Convolutions say which axes are channels, and the nests around them pass that on."""
     orders: dict[Storage, Order] = {}
     pending = [
-        (launch.tensors[position], axis) for launch in launches.values() for position, axis in _channels(nests[launch.kernel])
+        (launch.tensors[position], axis)
+        for launch in launches.values()
+        for position, axis in _channels(nests[launch.kernel])
     ]
     for tensor, axis in pending:
         if tensor.storage in orders or tensor.storage not in free or len(tensor.shape) < 3:
@@ -87,13 +91,15 @@ def _alike(nest: Nest, position: int, axis: int) -> Iterator[tuple[int, int]]:
         return
     walkers = {nest.counters_in(each.indices[axis]) for each in nest.accesses if each.buffer is nest.buffers[position]}
     for access in nest.accesses:
-        axes = [other for other, index in enumerate(access.indices) if nest.counters_in(index) in walkers - {frozenset()}]
+        axes = [
+            other for other, index in enumerate(access.indices) if nest.counters_in(index) in walkers - {frozenset()}
+        ]
         if len(axes) == 1:
             yield nest.position(access.buffer), axes[0]
 
 
 def _follow_transpose(launch: NestLaunch, nest: Nest, orders: dict[Storage, Order], free: set[Storage]) -> None:
-    if not nest.moved or not nest.spatial:
+    if nest.moved is None or not nest.spatial:
         return
     keys = [nest.facts.form(index).key for index in nest.moved.indices]
     written = [nest.facts.form(index).key for index in nest.stores[0].indices]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tscript.analysis.calls import callees_first, callees_of
@@ -11,24 +11,27 @@ from tscript.graph.constants import split_off_constants
 from tscript.graph.copies import as_views, in_place
 from tscript.graph.emission import Functions
 from tscript.graph.entries import add_entries
-from tscript.graph.flatten import flatten
+from tscript.graph.flatten import NotBuilt, flatten
 from tscript.graph.fusion import fuse
 from tscript.graph.layouts import choose_layouts
 from tscript.graph.nests import Nests
 from tscript.graph.steps import Step, without_dead_steps
 from tscript.graph.weights import Weights
-from tscript.nodes import IRModule, PrimFunc
+from tscript.nodes import ForeignFunc, IRModule
 from tscript.nodes.graphs import GraphFunc
 
 
-def lower_graphs(module: IRModule, params: Mapping[str, Any], *, optimize: bool) -> IRModule:
-    """Each public Relax function becomes a tensor function, and the private functions that only it called are gone."""
+def lower_graphs(
+    module: IRModule, names: Sequence[str], params: Mapping[str, Any], *, optimize: bool, keeps_all: bool = False
+) -> IRModule:
+    """The Relax functions of these names become tensor functions. The other Relax functions are gone, and so are
+    the private kernels, unless `keeps_all`."""
     weights, kept = Weights(params, module), module.prim_funcs
-    graphs = [func for func in module.graph_funcs.values() if func.symbol]
-    if graphs:
+    graphs = [module[name] for name in names]
+    if graphs and not keeps_all:
         calls = {name: callees_of(func) for name, func in kept.items()}
         roots = [name for name, func in kept.items() if func.symbol]
-        helpers = [callee for callees in calls.values() for callee in callees]
+        helpers = [callee for callees in calls.values() for callee in callees]  # of the kernels
         kept = {name: kept[name] for name in callees_first(calls, [*roots, *helpers]) if name in kept}
     functions = Functions([*kept, *(func.name for func in graphs)])
     for func in graphs:
@@ -37,6 +40,26 @@ def lower_graphs(module: IRModule, params: Mapping[str, Any], *, optimize: bool)
     for func in kept.values():
         functions.made += weights.bound(func, effects, functions.fresh_name) if effects else [func]
     return IRModule(tuple(map(weights.filled, functions.made)), module.attrs, span=module.span)
+
+
+def refusals(module: IRModule) -> dict[str, NotBuilt]:
+    """For each public Relax function that is not built, the reason."""
+    found = {}
+    for func in module.functions:
+        if isinstance(func, ForeignFunc) and "private=True" not in func.text.partition("def ")[0]:
+            message = f"`{func.name}` is a Relax function that is only kept as text"
+            found[func.name] = NotBuilt(message, func.span, "`tscript check` says why")
+        elif isinstance(func, GraphFunc) and func.symbol:
+            try:
+                flatten(func, module, Weights({}, module), optimize=False)
+            except NotBuilt as error:
+                found[func.name] = error
+    return found
+
+
+def built_graphs(module: IRModule) -> list[str]:
+    refused = refusals(module)
+    return [name for name, func in module.graph_funcs.items() if func.symbol and name not in refused]
 
 
 def _lower(func: GraphFunc, module: IRModule, weights: Weights, functions: Functions, optimize: bool) -> None:

@@ -59,7 +59,9 @@ def _bytes(storage: Storage) -> Expr:
 
 def _typical_bytes(storage: Storage) -> int:
     size = _bytes(storage)
-    size = simplify(substitute(size, {var: build.cast(IntImm(_TYPICAL_SIZE), var.dtype) for var in free_variables(size)}))
+    size = simplify(
+        substitute(size, {var: build.cast(IntImm(_TYPICAL_SIZE), var.dtype) for var in free_variables(size)})
+    )
     return max(size.value if isinstance(size, IntImm) else 0, 1)
 
 

@@ -34,7 +34,11 @@ class Nest:
 
         Such loops may run in any order.
         """
-        if not self.stores or has_loops(self.inner) or not all(is_constant(each.start, 0) and each.step is None for each in self.loops):
+        if (
+            not self.stores
+            or has_loops(self.inner)
+            or not all(is_constant(each.start, 0) and each.step is None for each in self.loops)
+        ):
             return None
         output, keys = self.stores[0].buffer, [self.facts.form(index).key for index in self.stores[0].indices]
         for access in self.accesses:

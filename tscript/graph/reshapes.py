@@ -58,7 +58,9 @@ class _Algebra:
     def _form_of(self, node: Expr) -> Polynomial:
         if isinstance(node, IntImm):
             return Polynomial(constant=node.value)
-        if isinstance(node, Call) and all(each.dtype.kind == "int" and each.dtype.bits >= 32 for each in (node, *node.args)):
+        if isinstance(node, Call) and all(
+            each.dtype.kind == "int" and each.dtype.bits >= 32 for each in (node, *node.args)
+        ):
             a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
             if node.op is ops.CAST:
                 return a

@@ -12,6 +12,7 @@ from tscript.core.diagnostics import ScriptError, Span
 from tscript.core.dtypes import FLOAT64, INT64, DType
 from tscript.graph.steps import Scalar, Shape, Step, Storage, Tensor, is_static
 from tscript.nodes import Assert, Expr, IntImm, Let, Node, StringImm, Var, build
+from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite
 
 Scope = MutableMapping[Node, Any]  # what each variable of a script stands for
@@ -71,7 +72,7 @@ class Sizes:
         return rewrite(expr, rule)
 
     def match(self, pairs: Iterable[tuple[Expr, Expr, str]], scope: Scope) -> None:
-        """For triples of a declared size, the actual one and its name: defines the new variables, and checks the rest."""
+        """Each is a declared size, the actual one and its name. Defines the new variables, and checks the rest."""
         pairs = list(pairs)
         for declared, actual, _ in pairs:
             if isinstance(declared, Var):
@@ -90,7 +91,7 @@ class Sizes:
         if is_static(shape):
             if element_count(shape) > INT64.largest_size:
                 raise ScriptError(f"`{name}` has too many elements for any memory")
-        elif self._is_new(frozenset((size, shape.count(size)) for size in shape)):
+        elif self.is_new_shape(shape):
             self.check(is_not_negative(shape), "ValueError", f"`{name}` cannot have a negative size")
             self.check(fits_memory(shape), "MemoryError", f"`{name}` does not fit in memory")
         return Storage(name, dtype, shape, guard=self.guard).tensor
@@ -104,6 +105,10 @@ class Sizes:
         if condition is not build.TRUE:
             parts = tuple(StringImm(part) if isinstance(part, str) else part for part in message)
             self.steps.append(Scalar((), Assert(condition, parts, kind, span=self.span), guard=self.guard))
+
+    def is_new_shape(self, shape: Shape) -> bool:
+        """Whether no tensor is known to exist with these sizes, in any order."""
+        return self._is_new(frozenset((size, shape.count(size)) for size in shape if not is_constant(size, 1)))
 
     def _is_new(self, fact: object) -> bool:
         is_known = (fact, None) in self._checked or (fact, self.guard) in self._checked

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tscript.analysis.effects import Effects
@@ -17,19 +17,21 @@ from tscript.nodes import (
     DeclBuffer,
     Evaluate,
     Expr,
+    ForeignFunc,
     FuncCall,
     IntImm,
     IRModule,
     Let,
     Node,
     PrimFunc,
+    Program,
     Return,
     Stmt,
     Var,
     Weight,
     build,
 )
-from tscript.nodes.graphs import GraphFunc
+from tscript.nodes.graphs import Constant, GraphFunc, OmittedConstant
 from tscript.nodes.tensors import TensorData
 from tscript.nodes.traversal import rewrite, walk
 from tscript.transforms.simplify import simplify
@@ -49,7 +51,9 @@ class Weights:
         for written, array in params.items():
             name = written if written in known else re.sub(r"\W", "_", str(written))
             if name not in known:
-                few = listed([*list(known)[:_MOST_NAMES_SHOWN], *["others"] * (len(known) > _MOST_NAMES_SHOWN)] or ["none"])
+                few = listed(
+                    [*list(known)[:_MOST_NAMES_SHOWN], *["others"] * (len(known) > _MOST_NAMES_SHOWN)] or ["none"]
+                )
                 hint = did_you_mean(name, known) or f"its public functions have {few}"
                 raise ScriptError(f"the module has no parameter `{written}` to bind", hint=hint)
             if name in self._given:
@@ -73,7 +77,7 @@ class Weights:
 
         return rewrite(func, rule) if self._given else func
 
-    def bound(self, func: PrimFunc, effects: Effects, kernel_name: str) -> list[PrimFunc]:
+    def bound(self, func: PrimFunc, effects: Effects, fresh_name: Callable[[str], str]) -> list[PrimFunc]:
         """A public function without the buffers that are given, and the kernel that it calls with them."""
         given = {at: found for at, p in enumerate(func.params) if p.buffer and (found := self.given(p.name))}
         if not given or not func.symbol:
@@ -84,19 +88,36 @@ class Weights:
             assert buffer and storage.data
             if buffer.data in effects.written[func.name]:
                 raise ScriptError(f"`{func.name}` may write `{buffer.name}`, so that cannot be a weight", buffer.span)
-            sizes = {var: n for var, n in zip(buffer.shape, storage.data.shape, strict=False) if isinstance(var, Var)} | sizes
+            sizes = {
+                var: n for var, n in zip(buffer.shape, storage.data.shape, strict=False) if isinstance(var, Var)
+            } | sizes
+        kernel_name = fresh_name(f"{func.name}_kernel")
         scalars = {param.var for param in func.params}
         kernel = substitute(func, {var: size for var, size in sizes.items() if var not in scalars})
         outer, body, args = refresh(kernel.replace(body=())), list[Stmt](), list[Expr | Buffer]()
         for at, param in enumerate(outer.params):
             if param.buffer and at in given:
                 body += _view(param.buffer, given[at])
-            args.append(body[-1].buffer if at in given and isinstance(body[-1], DeclBuffer) else param.buffer or param.var)
+            args.append(
+                body[-1].buffer if at in given and isinstance(body[-1], DeclBuffer) else param.buffer or param.var
+            )
         call = FuncCall(kernel_name, tuple(args), result_of(func), span=func.span)
         body.append(Evaluate(call) if call.dtype is VOID else Return(call))
         params = tuple(param for at, param in enumerate(outer.params) if at not in given)
         kernel = kernel.replace(name=kernel_name, symbol=None).with_attr(CONSTANTS, list(given))
         return [PrimFunc(func.name, params, tuple(body), func.result, func.symbol, span=func.span), kernel]
+
+
+def without_weights(program: Program) -> Program:
+    """As TVM prints a module without `show_meta`."""
+    numbers: dict[int, int] = {}
+
+    def rule(node: Node) -> Node | None:
+        if isinstance(node, Constant) and not node.inline:
+            return OmittedConstant(numbers.setdefault(id(node.data), len(numbers)))
+        return node.replace(metadata="") if isinstance(node, ForeignFunc) else None
+
+    return rewrite(program, rule, lambda node: not isinstance(node, PrimFunc))
 
 
 def address_of(storage: Storage) -> Weight:

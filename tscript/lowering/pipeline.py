@@ -22,6 +22,7 @@ from tscript.lowering.check.insert_checks import insert_checks
 from tscript.lowering.check.normalize_loops import normalize_loops
 from tscript.lowering.check.replace_continues import replace_continues
 from tscript.lowering.context import Context, Note
+from tscript.lowering.hoist_constants import hoist_constants
 from tscript.lowering.normalize.lower_blocks import lower_blocks
 from tscript.lowering.normalize.lower_init import lower_init
 from tscript.lowering.normalize.lower_threads import lower_threads
@@ -99,6 +100,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "pack_operands": pack_operands,
         "split_borders": split_borders,
         "schedule": schedule,
+        "hoist_constants": hoist_constants,
         "reuse_temporaries": reuse_temporaries,
     },
     # Lanes are contiguous or not in the flat index, and registers need the constant indices that unrolling gives.

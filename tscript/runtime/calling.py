@@ -57,7 +57,7 @@ def wrap(name: str, signature: Signature | None, packed: Callable[..., Any]) -> 
     recover = partial(_recover, name, signature, packed)
     helpers = {"call": packed, "recover": recover, "argument": as_argument, "plain": _plain, "Exception": Exception}
     refuse = partial(_check_tensors, name, signature)
-    helpers |= {"modules": sys.modules, "is_tensor": IS_TENSOR, "type": type, "refuse": refuse}
+    helpers |= {"modules": sys.modules, "is_tensor": IS_TENSOR, "type": type, "refuse": refuse, "unpacked": _unpacked}
     scope: dict[str, Any] = {prefix + key: value for key, value in helpers.items()} | {"__name__": "tscript"}
     exec(compile(_wrapper_text(names, signature, prefix), "<tscript call>", "exec"), scope)
     function = scope["function"]
@@ -77,6 +77,8 @@ def _wrapper_text(names: Sequence[str], signature: Signature | None, prefix: str
             args[position] = f"{prefix}argument({names[position]})"
     may_be_text = not signature or signature.result.kind in ("string", "variant", "object")
     result = f"{prefix}plain({prefix}result)" if may_be_text else f"{prefix}result"
+    if signature and signature.result.kind == "tuple":
+        result = f"{prefix}unpacked({prefix}result)"
     checks = _checks_text(names, signature, prefix)
     return _WRAPPER.format(params=", ".join(names), checks=checks, args=", ".join(args), prefix=prefix, result=result)
 
@@ -139,6 +141,10 @@ def _python_names(params: Sequence[Parameter]) -> list[str]:
 
 def _plain(result: Any) -> Any:
     return str(result) if type(result) is tvm_ffi.core.String else result
+
+
+def _unpacked(result: Any) -> Any:
+    return tuple(map(_unpacked, result)) if isinstance(result, tvm_ffi.Array | tvm_ffi.Shape) else _plain(result)
 
 
 def _converted(function: str, param: Parameter, arg: Any) -> Any:

@@ -11,7 +11,8 @@ from typing import Any
 from tscript import ops
 from tscript.analysis.wellformed import IllFormed, check_well_formed
 from tscript.core.diagnostics import ScriptError, listed
-from tscript.driver import Passes, lower_in_stages, resolve_options, with_callees
+from tscript.driver import Passes, callable_form, lower_in_stages, prepared, resolve_options, with_callees
+from tscript.graph.lowering import built_graphs
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
 from tscript.lowering.context import Note
@@ -22,7 +23,7 @@ from tscript.nodes.traversal import walk
 from tscript.testing.arguments import Arguments, describe, generated_arguments, share_memory
 from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, built, difference, interpreted
 
-SOURCE, BACK_END = "source", "C back end"
+SOURCE, GRAPH, BACK_END = "source", "graph optimiser", "C back end"
 ROUNDING = 1e-4  # of the largest value in an array
 _BEFORE_BOUNDS = PASS_NAMES[PASS_NAMES.index("check_bounds") - 1]
 _SLOWDOWN = 50  # a stage that takes so many times the steps of the source does not end
@@ -42,7 +43,7 @@ class Finding:
     options: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        where = f"in the {self.stage}" if self.stage in (SOURCE, BACK_END) else f"from the pass `{self.stage}`"
+        where = f"in the {self.stage}" if self.stage in (SOURCE, GRAPH, BACK_END) else f"from the pass `{self.stage}`"
         lines = [f"{self.function}: {self.kind} {where}: {self.detail}"]
         if self.args is not None:
             lines.append(f"  arguments: {describe(self.args)}")
@@ -118,7 +119,7 @@ class Comparison:
                 if has_changed := not _is_same(before, self.lowered):
                     self.changed.append(stage)
                 must_catch = stage == ("check_bounds" if each else _BEFORE_BOUNDS) and self._strays()
-                if ((each and has_changed) or must_catch) and (finding := self._interpret(stage)):
+                if ((each and has_changed) or must_catch) and (finding := self.interpret(stage)):
                     return finding
                 if stage == until:
                     break
@@ -135,7 +136,7 @@ class Comparison:
         except Exception as error:
             trace = "".join(traceback.format_exception(error, limit=-2)).strip()
             return self.found(self._following(own), "crash", trace)
-        return (None if each else self._interpret(PASS_NAMES[-1])) or self._lasting_race()
+        return (None if each else self.interpret(PASS_NAMES[-1])) or self._lasting_race()
 
     def _strays(self) -> bool:
         return any(trial.expected.strayed for trial in self.trials)
@@ -156,7 +157,7 @@ class Comparison:
                 return stage
         return SOURCE
 
-    def _interpret(self, stage: str) -> Finding | None:
+    def interpret(self, stage: str) -> Finding | None:
         code = Translations(self.lowered.prim_funcs)
         has_checks = is_past(self.lowered, _BEFORE_BOUNDS)
         for trial in self.trials:
@@ -233,7 +234,7 @@ def public_functions(program: Program) -> list[str]:
     functions = as_module(program).prim_funcs
     plain = {func.symbol: name for name, func in functions.items() if func.symbol and not func.is_packed}
     packed = [name for name, f in functions.items() if f.symbol and f.entry_name not in plain]
-    return [*plain.values(), *packed] or list(functions)
+    return [*built_graphs(as_module(program)), *plain.values(), *packed] or list(functions)
 
 
 def only_function(program: Program) -> str:
@@ -260,7 +261,8 @@ def verify(
     and then the default one, within `tolerance`. `passes` and the other options are those of `tscript.lower`.
     """
     name = function or only_function(program)
-    module = as_module(with_callees(program, name))
+    params = options.pop("params", None)
+    module = callable_form(program, name, params)
     try:
         trials = first_trials(
             Translations(module.prim_funcs), module[name], None if args is None else [args], seed, steps
@@ -268,11 +270,14 @@ def verify(
     except UndefinedBehaviour as error:
         return Finding(name, SOURCE, "undefined", str(error), args)
     exact = (recorded_options(module) | options).get("exact")
+    is_graph = name in as_module(program).graph_funcs
+    if is_graph:
+        module, _ = prepared(with_callees(program, name), options | {"params": params})
     for mode in (True, False) if exact is None else (exact,):
         comparison = Comparison(module, name, trials, options | {"exact": mode}, None if mode else tolerance)
         if not comparison.trials:
             raise CannotInterpret(f"`{name}` goes out of bounds on every input, which an unchecked build leaves open")
-        finding = comparison.through_passes(passes)
+        finding = (comparison.interpret(GRAPH) if is_graph else None) or comparison.through_passes(passes)
         if comparison.refusal:
             raise comparison.refusal
         if finding := finding or comparison.in_c():

@@ -54,11 +54,22 @@ def _outcome(function: Callable[..., Any], args: Arguments) -> Outcome:
         raise
     except Exception as error:
         return Outcome(error=type(error).__name__, message=str(error))
+    return Outcome(_kept(result), tuple(arg.copy() if isinstance(arg, np.ndarray) else None for arg in args))
+
+
+def _kept(result: Any) -> Any:
+    """What can be compared of a result."""
     if hasattr(result, "__dlpack__"):
-        result = np.from_dlpack(result).copy()
-    elif not isinstance(result, int | float | str | None):
-        result = "an object"
-    return Outcome(result, tuple(arg.copy() if isinstance(arg, np.ndarray) else None for arg in args))
+        return np.from_dlpack(result).copy()
+    if isinstance(result, Sequence) and not isinstance(result, str | bytes):
+        return tuple(map(_kept, result))
+    return result if isinstance(result, int | float | str | None) else "an object"
+
+
+def _fields(name: str, value: Any) -> list[tuple[str, Any]]:
+    if not isinstance(value, tuple):
+        return [(name, value)]
+    return [field for at, each in enumerate(value) for field in _fields(f"field {at} of {name}", each)]
 
 
 def interpreted(code: Translations, func: PrimFunc, args: Arguments, steps: int) -> Outcome:
@@ -143,9 +154,15 @@ def difference(want: Outcome, got: Outcome, names: Sequence[str], tolerance: flo
     """Floats may differ by `tolerance` of the largest in their array. With None, even a zero's sign counts."""
     if want.error or got.error:
         return None if want.error == got.error else f"it {got}, where the source {want}"
-    if type(want.result) is not type(got.result):
+    wanted_fields, found_fields = (dict(_fields("the result", each.result)) for each in (want, got))
+    if [(n, type(v)) for n, v in wanted_fields.items()] != [(n, type(v)) for n, v in found_fields.items()]:
         return f"it returns {got.result!r}, not {want.result!r}"
-    pairs = zip(("the result", *names), (want.result, *want.arrays), (got.result, *got.arrays), strict=True)
+    pairs = zip(
+        (*wanted_fields, *names),
+        (*wanted_fields.values(), *want.arrays),
+        (*found_fields.values(), *got.arrays),
+        strict=True,
+    )
     for name, wanted, found in pairs:
         if not isinstance(wanted, float | np.ndarray):
             if wanted != found:

@@ -8,6 +8,7 @@ from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
 from tscript.core.diagnostics import ScriptError
 from tscript.driver import generate, lower, with_callees
+from tscript.graph.flatten import NotBuilt
 from tscript.nodes import IRModule, Program, as_module
 
 
@@ -16,13 +17,19 @@ def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]
     functions = as_module(program).prim_funcs
     if not functions:
         return []
+    if isinstance(program, IRModule):  # reading has warned of the functions that are kept as text
+        program = program.replace(functions=(*functions.values(), *program.graph_funcs.values()))
     try:
         generate(program, options)
+    except NotBuilt:
+        whole = []
     except ScriptError as error:
         whole = error.errors
     else:
         return []
-    if len(functions) == 1:
+    if whole and (as_module(program).graph_funcs or "params" in options):
+        return whole
+    if whole and len(functions) == 1:
         return whole
     has_public = any(func.symbol for func in functions.values())
     roots = uncalled(functions)

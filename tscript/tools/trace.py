@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tscript.core.diagnostics import BuildError, ScriptError
-from tscript.driver import generate, resolve_options
+from tscript.driver import generate, prepared
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, stages, unrecorded
 from tscript.nodes import Program, as_module
@@ -51,7 +51,7 @@ def trace_lowering(
 ) -> Trace:
     """A pass that refuses the program ends the trace. `tell` gets how many passes are done, and of how many at most."""
     module, notes = as_module(program), list[Note]()
-    remaining = stages(module, resolve_options(module, options), passes, notes)
+    remaining = stages(*prepared(module, options, keeps_kernels=True), passes, notes)
     trace = Trace([_step("source", module)])
     try:
         told, start = 0, time.perf_counter()
@@ -60,7 +60,7 @@ def trace_lowering(
             trace.steps.append(replace(_step(name, module), seconds=seconds, notes=notes[told:]))
             tell(len(trace.steps) - 1, len(PASS_NAMES) + len(passes))
             told, start = len(notes), time.perf_counter()
-        trace.c = generate(module if passes else program, options)
+        trace.c = generate(module, options | {"params": None}) if passes else generate(program, options)
     except (ScriptError, BuildError) as error:
         trace.steps.append(Step(f"after {trace.steps[-1].name}", None, str(error)))
         trace.c_remark = "There is no C, since the program was refused."

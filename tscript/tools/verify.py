@@ -9,9 +9,10 @@ from tscript.analysis.effects import Effects
 from tscript.analysis.signatures import signature_of
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BFLOAT16
+from tscript.driver import callable_form
 from tscript.interpreter.faults import CannotInterpret
 from tscript.lowering.pipeline import UserPass
-from tscript.nodes import PrimFunc, Program, as_module
+from tscript.nodes import PrimFunc, Program
 from tscript.testing.differential import Finding, public_functions, verify
 from tscript.tools.arguments import read_arguments
 from tscript.tools.errors import Misuse
@@ -28,7 +29,11 @@ def verified(
         raise Misuse(f"say which function the arguments are for: {', '.join(names)}")
     for name in names:
         try:
-            args = _arguments(as_module(program).prim_funcs, name, words) if words else None
+            args = (
+                _arguments(callable_form(program, name, options.get("params")).prim_funcs, name, words)
+                if words
+                else None
+            )
             yield name, verify(program, name, args, passes=passes, **options)
         except CannotInterpret as error:
             yield name, error

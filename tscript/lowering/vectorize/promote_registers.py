@@ -68,6 +68,8 @@ def promote_registers(func: PrimFunc, context: Context) -> PrimFunc:
 
 
 def _slot(access: Load | Store) -> Slot | None:
+    if not access.indices:  # a call is given the whole buffer
+        return None
     index = access.indices[0]
     is_run = isinstance(index, Call) and index.op is ops.RAMP and is_constant(index.args[1], 1)
     first = index.args[0] if is_run and isinstance(index, Call) else index
