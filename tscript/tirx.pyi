@@ -316,10 +316,10 @@ def call_kernel(*args: Any) -> Any:
     """An intrinsic that is read and printed, but not built."""
 
 def call_llvm_intrin(dtype: Any, *args: Any) -> Any:
-    """An intrinsic that is read and printed, but not built."""
+    """An intrinsic of LLVM. Those that are math operators here, such as "llvm.exp" and "llvm.fmuladd", are built."""
 
 def call_llvm_pure_intrin(dtype: Any, *args: Any) -> Any:
-    """An intrinsic that is read and printed, but not built."""
+    """An intrinsic of LLVM. Those that are math operators here, such as "llvm.exp" and "llvm.fmuladd", are built."""
 
 def call_packed(callee: Any, *args: Any, dtype: Any = "int32") -> Any:
     """Call a registered function by its name, or one that a handle holds. `dtype` is the type of its result."""
@@ -397,8 +397,13 @@ def decl_buffer(
 ) -> Any:
     """A view of the memory at `data`, or without it a temporary. The arguments are T.Buffer's."""
 
+def dot_product(a: Any, b: Any, acc: Any) -> Any:
+    """Each int32 lane of `acc`, plus the products of as many bits of `a` and `b`: four of 8 bits, or two of `int16`."""
+
 def dp4a(*args: Any) -> Any:
-    """An intrinsic that is read and printed, but not built."""
+    """The sum of the products of two vectors of four bytes, plus a third operand if there is one. An integer of 32
+    bits stands for four signed bytes.
+    """
 
 def end_profile_intrinsic(*args: Any) -> Any:
     """An intrinsic that is read and printed, but not built."""

@@ -349,6 +349,8 @@ class Canonicalizer:
             return interval if contains(node.dtype.limits, interval) else None
         if op is ops.BIT_AND:
             return (0, min(each[1] for each in (a, b) if each[0] >= 0)) if max(a[0], b[0]) >= 0 else None
+        if op is ops.SHIFT_RIGHT and 0 <= b[0] == b[1] < node.dtype.bits:
+            return a[0] >> b[0], a[1] >> b[0]
         if op is ops.FLOORMOD and b[0] >= 0:
             return 0, max(b[1] - 1, 0)
         return (0, a[1]) if a[0] >= 0 and b[0] >= 0 else None

@@ -12,6 +12,7 @@ from typing import Any
 from tscript import ops
 from tscript.backend_c import operators, structs, tagged
 from tscript.backend_c.code import NOTHING, Code, Level, array_of, called, compound, infix, literal, prefixed, quoted
+from tscript.backend_c.dot_products import dot_product
 from tscript.backend_c.externs.calls import call_extern
 from tscript.backend_c.function_writer import Writer, lane_of
 from tscript.backend_c.types import dlpack_fields
@@ -55,6 +56,7 @@ HANDLERS: dict[Op, Handler] = {
     ops.SELECT: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.IF_THEN_ELSE: lambda writer, call, args: operators.select_lanes(writer, *args),
     ops.BROADCAST: lambda writer, call, args: operators.broadcast(writer, args[0], call.dtype),
+    ops.DOT_PRODUCT: dot_product,
     ops.ANY_LANE: lambda writer, call, args: operators.any_lane(writer, args[0]),
     ops.RAMP: lambda writer, call, args: operators.ramp(writer, args[0], args[1], call.dtype),
     ops.REINTERPRET: lambda writer, call, args: operators.reinterpret(writer, args[0], call.dtype),

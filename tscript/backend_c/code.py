@@ -36,6 +36,7 @@ class Code(NamedTuple):
     depth: int = 0
     mask_bits: int = MASK_BITS  # a vector of bools has lanes of this width, with every bit set for true
     number: Number | None = None  # a literal's value
+    stored: Code | None = None  # the same float16 or bfloat16 as memory holds it, where that needs no conversion back
 
     def __str__(self) -> str:
         return self.text

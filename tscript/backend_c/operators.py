@@ -26,7 +26,7 @@ from tscript.backend_c.types import (
 from tscript.backend_c.unit import Unit
 from tscript.backend_c.vector_functions import vector_function
 from tscript.core import dtypes
-from tscript.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
+from tscript.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, DType
 from tscript.ops.records import Op
 
 _INFIX = re.compile(r"a ([^\w\s]+) b")
@@ -57,8 +57,8 @@ def apply(writer: Writer, op: Op, args: Sequence[Code], result: DType, in_range:
         wide = apply(writer, op, [cast(writer, arg, FLOAT64) for arg in args], BOOL if result is BOOL else FLOAT64)
         return cast(writer, wide, result)
     if is_short(source) and source.is_integer and op in _NOT_ON_SHORT_VECTORS:
-        wide = [in_register(writer, arg) for arg in args]
-        return low_lanes(writer, apply(writer, op, wide, wide[0].dtype), result)
+        whole = [in_register(writer, arg) for arg in args]
+        return low_lanes(writer, apply(writer, op, whole, whole[0].dtype), result)
     mask_bits = computed_as(source).bits
     if source.kind == "bool":
         mask_bits = min((arg.mask_bits for arg in args), key=lambda bits: abs(bits - writer.mask_bits(source)))
@@ -117,9 +117,7 @@ def _rounded(writer: Writer, value: Code) -> Code:
     """What a float that was computed for a narrower type becomes in it."""
     if value.dtype.element not in HALVES:
         return value
-    if value.dtype.is_vector:
-        return from_stored(writer, to_stored(writer, value))
-    return called(f"ts_round_{short_name(value.dtype)}", value.dtype, value)
+    return _half_conversion(writer, "round", value)._replace(stored=_half_conversion(writer, "to", value))
 
 
 def _selector(unit: Unit, dtype: DType) -> str:
@@ -178,12 +176,18 @@ def cast(writer: Writer, value: Code, target: DType) -> Code:
     if target is BOOL:
         return infix(value, "!=", literal(0, INT32), BOOL)
     if target in HALVES:
-        if computed_as(source) is FLOAT32 or source.bits <= 16:
+        if _rounds_through_float32(source, target):
             return _rounded(writer, value._replace(dtype=target))
         return _rounded(writer, called("ts_narrow", target, cast(writer, value, FLOAT64)))
     if source.kind == "float" and target.is_integer:
         return _saturated(writer, value, target)
     return prefixed(f"({scalar_type(target)})", value, target)
+
+
+def _rounds_through_float32(source: DType, half: DType) -> bool:
+    """Whether rounding twice is right. An integer that a float32 cannot hold is too large for a float16."""
+    is_exact = computed_as(source).element is FLOAT32 or source.bits <= 16
+    return is_exact or (source.is_integer and half.element is FLOAT16)
 
 
 def _saturated(writer: Writer, value: Code, target: DType) -> Code:
@@ -199,9 +203,13 @@ def _saturated(writer: Writer, value: Code, target: DType) -> Code:
 
 def _cast_vector(writer: Writer, value: Code, target: DType) -> Code:
     source = value.dtype
+    if computed_as(source) is target:
+        return value._replace(dtype=target)
     if target.kind == "bool":
         return apply(writer, ops.NE, [value, broadcast(writer, literal(0, source.element), source)], target)
-    if target.element in HALVES and (computed_as(source).element is FLOAT32 or source.bits <= 16):
+    if target.element in HALVES and (_rounds_through_float32(source, target) or source.bits == 32):
+        if not _rounds_through_float32(source, target):
+            value = called(vector_function(writer.unit, "sticky", source), source, value)
         return _rounded(writer, cast(writer, value, computed_as(target))._replace(dtype=target))
     if target.element in HALVES:
         vector = writer.named(value)
@@ -258,6 +266,8 @@ def to_stored(writer: Writer, value: Code) -> Code:
     """A value as memory holds it."""
     if value.dtype.kind == "bool" and value.dtype.is_vector:
         return cast(writer, value, stored_as(value.dtype))
+    if value.stored and value.stored.dtype is value.dtype:
+        return value.stored
     return _half_conversion(writer, "to", value) if value.dtype.element in HALVES else value
 
 
@@ -265,7 +275,7 @@ def from_stored(writer: Writer, value: Code) -> Code:
     """The reverse. `value` is in the stored form of its dtype."""
     if value.dtype.kind == "bool":
         return cast(writer, value._replace(dtype=stored_as(value.dtype)), value.dtype)
-    return _half_conversion(writer, "from", value) if value.dtype.element in HALVES else value
+    return _half_conversion(writer, "from", value)._replace(stored=value) if value.dtype.element in HALVES else value
 
 
 def reinterpret(writer: Writer, value: Code, target: DType) -> Code:
@@ -273,6 +283,11 @@ def reinterpret(writer: Writer, value: Code, target: DType) -> Code:
     are_plain_vectors = all(dtype.is_vector and is_stored_as_computed(dtype) for dtype in (source, target))
     if are_plain_vectors or source.kind == target.kind == "handle":
         return prefixed(f"({writer.unit.c_type(target)})", value, target)
+    if source.is_vector != target.is_vector and all(
+        is_stored_as_computed(t) and t.is_integer for t in (source, target)
+    ):
+        word = value if source.is_vector else prefixed(f"({scalar_type(source)})", value, source)  # not C's `int`
+        return prefixed(f"({writer.unit.c_type(target)})", word, target)
     first = declaration(stored_type(source), f"from[{source.lanes}]")
     second = declaration(stored_type(target), f"to[{target.lanes}]")
     union = f"union {{ {first}; {second}; }}"

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tscript import ops
-from tscript.core.dtypes import ANY, BOOL, HANDLE, DType
+from tscript.core.dtypes import ANY, BOOL, HANDLE, INT8, DType
 from tscript.interpreter import externs, lanes, structs, values
 from tscript.interpreter.code import Code
 from tscript.interpreter.faults import CannotInterpret, Failure
@@ -17,7 +17,7 @@ from tscript.interpreter.lanes import Function
 from tscript.interpreter.memory import NULL, Memory, Pointer
 from tscript.interpreter.values import Tensor, untyped_pointer
 from tscript.nodes import Buffer, Call, Expr, StringImm
-from tscript.ops.records import OPS, Op, Rule
+from tscript.ops.records import Op
 
 Handler = Callable[[Code, Call], Function]
 
@@ -119,13 +119,22 @@ def _call_packed(code: Code, call: Call) -> Function:
 
 
 def _llvm_intrinsic(code: Code, call: Call) -> Function:
-    """TVM's last passes spell math this way. The count of the operands may come before them."""
-    name = call.args[0].value if isinstance(call.args[0], StringImm) else ""
-    op = OPS.get(name.removeprefix("llvm.").replace("fmuladd", "fma"))
-    if op is None or op.evaluate is None or op.signature.rule is not Rule.UNIFORM:
+    """TVM's last passes spell math this way."""
+    name = call.args[0].value if call.args and isinstance(call.args[0], StringImm) else ""
+    if (op := ops.llvm_operator(name, [_type_of(arg) for arg in call.args[1:]], call.dtype)) is None:
         return unsupported(call)
     function, count = lanes.elementwise(op, call.dtype, call.dtype), len(op.signature.params)
     return lambda *args: function(*args[-count:])
+
+
+def _dp4a(code: Code, call: Call) -> Function:
+    if not ops.is_dp4a([_type_of(arg) for arg in call.args]):
+        return unsupported(call)
+
+    def bytes_of(value: Any, arg: Expr) -> Any:
+        return value if arg.dtype.is_vector else lanes.reinterpret(arg.dtype, INT8.with_lanes(4), value)
+
+    return lambda a, b, total=0: lanes.dot_product(bytes_of(a, call.args[0]), bytes_of(b, call.args[1]), total)
 
 
 def unsupported(call: Call) -> Function:
@@ -143,6 +152,7 @@ _FIXED: dict[Op, Function] = {
     ops.SELECT: lanes.select,
     ops.IF_THEN_ELSE: lanes.select,
     ops.ANY_LANE: lambda mask: any(lanes.as_lanes(mask)),
+    ops.DOT_PRODUCT: lanes.dot_product,
     ops.ISNULLPTR: values.is_null,
     ops.BYTE_OFFSET: lambda handle, size: untyped_pointer(handle).moved(size),
     ops.PRINT: lambda text: print(text, end="", flush=True),
@@ -175,8 +185,8 @@ _BY_CALL: dict[Op, Handler] = {
     ops.CALL_EXTERN: _call_extern,
     ops.CALL_PURE_EXTERN: _call_extern,
     ops.CALL_PACKED: _call_packed,
-    OPS["call_llvm_intrin"]: _llvm_intrinsic,
-    OPS["call_llvm_pure_intrin"]: _llvm_intrinsic,
+    ops.DP4A: _dp4a,
+    **dict.fromkeys(ops.LLVM_CALLS, _llvm_intrinsic),
 }
 
 

@@ -9,7 +9,7 @@ from operator import add, eq, ge, gt, le, lt, mul, ne, sub
 from typing import Any
 
 from tscript import ops
-from tscript.core.dtypes import FLOAT32, FLOAT64, UINT64, DType
+from tscript.core.dtypes import FLOAT32, FLOAT64, INT32, UINT64, DType
 from tscript.interpreter.faults import Failure
 from tscript.interpreter.memory import NULL, foreign
 from tscript.interpreter.values import conversion, untyped_pointer
@@ -89,6 +89,12 @@ def select(mask: tuple[Any, ...], ifs: tuple[Any, ...], elses: tuple[Any, ...]) 
 def shuffle(picks: Sequence[int], *vectors: Any) -> Any:
     joined = [lane for vector in vectors for lane in as_lanes(vector)]
     return from_lanes([joined[pick] for pick in picks])
+
+
+def dot_product(a: tuple[int, ...], b: tuple[int, ...], totals: Any) -> Any:
+    products, terms = list(map(mul, a, b)), len(a) // len(as_lanes(totals))
+    sums = (sum(products[lane * terms : (lane + 1) * terms], total) for lane, total in enumerate(as_lanes(totals)))
+    return from_lanes([wrap(each, INT32) for each in sums])
 
 
 def as_lanes(value: Any) -> tuple[Any, ...]:

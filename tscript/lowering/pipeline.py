@@ -25,6 +25,7 @@ from tscript.lowering.context import Context, Note
 from tscript.lowering.hoist_constants import hoist_constants
 from tscript.lowering.normalize.lower_blocks import lower_blocks
 from tscript.lowering.normalize.lower_init import lower_init
+from tscript.lowering.normalize.lower_intrinsics import lower_intrinsics
 from tscript.lowering.normalize.lower_threads import lower_threads
 from tscript.lowering.normalize.lower_views import lower_views
 from tscript.lowering.normalize.resolve_returns import resolve_returns
@@ -61,6 +62,7 @@ PHASES: dict[str, dict[str, Pass]] = {
     # Nothing later knows of threads, blocks or matched views.
     "normalize": {
         "resolve_returns": resolve_returns,
+        "lower_intrinsics": lower_intrinsics,
         "lower_threads": lower_threads,
         "lower_init": lower_init,
         "lower_blocks": lower_blocks,

@@ -252,6 +252,11 @@ RAMP = Op(
     "Ramp",
 )
 ANY_LANE = Op("any_lane", "Whether any lane of a vector of bools is true.", free("mask:bool", BOOL))
+DOT_PRODUCT = Op(
+    "dot_product",
+    "Each int32 lane of `acc`, plus the products of as many bits of `a` and `b`: four of 8 bits, or two of `int16`.",
+    Signature(Rule.DOT_PRODUCT, ("a", "b", "acc"), (KINDS["integer"],) * 3, 2),
+)
 BROADCAST = Op(
     "broadcast",
     "A vector with `value` in every lane.",

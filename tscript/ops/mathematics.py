@@ -51,7 +51,13 @@ POW = _from_libm("pow", "`x` to the power `y`.", "x y", vector=True, alias="powe
 ATAN2 = _from_libm("atan2", "The angle of the point `(x2, x1)`.", "x1 x2")
 HYPOT = _from_libm("hypot", "The length of `(x1, x2)`.", "x1 x2")
 FMOD = _from_libm("fmod", "The remainder of `x / y`, with the sign of `x`.", "x y")
-FMA = _from_libm("fma", "`x * y + z`, rounded once.", "x y z")
+FMA = Op(
+    "fma",
+    "`x * y + z`, rounded once.",
+    uniform("x y z", "float"),
+    evaluate=lambda t, *values: libm("fma", t, 3)(*values),
+    c=C({"float": "fma$f(a, b, c)"}, {"float": "$fma(a, b, c)"}),
+)
 
 
 def _work(value: float, dtype: DType) -> float:

@@ -47,6 +47,7 @@ class Rule(Enum):
     REINTERPRET = auto()
     RAMP = auto()
     BROADCAST = auto()
+    DOT_PRODUCT = auto()
     FREE = auto()  # each operand stands alone
 
 

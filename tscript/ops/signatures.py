@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tscript.core.diagnostics import ScriptError, counted, listed
-from tscript.core.dtypes import BOOL, DType
+from tscript.core.dtypes import BOOL, INT16, INT32, DType
 from tscript.ops.records import Op, Rule, Signature, Written
 
 KINDS = {
@@ -72,7 +72,16 @@ def result_type(op: Op, operands: Sequence[DType], written: DType | None = None)
         return result.like(first) if isinstance(result, DType) else first
     if signature.rule is Rule.CHOICE:
         return _choice_type(op, *operands)
+    if signature.rule is Rule.DOT_PRODUCT:
+        _check_dot_product(op, *operands)
     return result if isinstance(result, DType) else operands[result]
+
+
+def _check_dot_product(op: Op, a: DType, b: DType, total: DType) -> None:
+    are_narrow = a.bits == b.bits == 8 or a.element is b.element is INT16
+    if not (are_narrow and total.element is INT32 and a.bytes == b.bytes == total.bytes):
+        wanted = "two vectors of 8-bit integers or of int16, and int32 lanes of the same size in all"
+        raise ScriptError(f"{title(op)} takes {wanted}, not {listed([str(a), str(b), str(total)])}")
 
 
 def _remedy(op: Op, operand: DType) -> str | None:

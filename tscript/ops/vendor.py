@@ -1,7 +1,9 @@
-"""The table's entries for intrinsics of GPUs, of other vendors and of TVM's runtime. They read and print only."""
+"""The table's entries for intrinsics of GPUs, of other vendors and of TVM's runtime. Most only read and print."""
+
+from collections.abc import Sequence
 
 from tscript.core.dtypes import BOOL, HANDLE, INT32, UINT32, VOID, DType
-from tscript.ops.records import Effect, Op, Written
+from tscript.ops.records import OPS, Effect, Op, Rule, Written
 from tscript.ops.signatures import free
 
 _BY_RESULT: dict[DType | int | Written, str] = {
@@ -14,7 +16,7 @@ _BY_RESULT: dict[DType | int | Written, str] = {
     INT32: """
         call_cpacked=tvm_call_cpacked call_packed_lowered=tvm_call_packed_lowered
         call_cpacked_lowered=tvm_call_cpacked_lowered anylist_resetitem anylist_setitem_call_packed
-        anylist_setitem_call_cpacked tvm_storage_sync dp4a undef call_kernel call_ffi_kernel
+        anylist_setitem_call_cpacked tvm_storage_sync undef call_kernel call_ffi_kernel
     """,
     VOID: """
         ptx_commit_group ptx_wait_group ptx_cp_async_barrier ptx_init_barrier_thread_count ptx_arrive_barrier
@@ -26,7 +28,7 @@ _BY_RESULT: dict[DType | int | Written, str] = {
     0: "tvm_thread_invariant",
     1: "tvm_warp_shuffle tvm_warp_shuffle_up tvm_warp_shuffle_down tvm_warp_shuffle_xor",
     Written.FIRST: """
-        call_llvm_intrin call_llvm_pure_intrin ptx_mma ptx_mma_sp ptx_ldmatrix ptx_cp_async ptx_cp_async_bulk
+        ptx_mma ptx_mma_sp ptx_ldmatrix ptx_cp_async ptx_cp_async_bulk
         mma_store mma_fill vectorlow vectorhigh vectorcombine get_active_lane_mask
     """,
 }
@@ -37,6 +39,40 @@ def _intrinsic(spellings: str, result: DType | int | Written) -> Op:
     name, *aliases = spellings.split("=")
     required = ["first", "second"][: result + 1] if isinstance(result, int) else []
     return Op(name, _DOC, free(" ".join([*required, "*args"]), result), aliases=tuple(aliases), effect=Effect.WRITES)
+
+
+DP4A = Op(
+    "dp4a",
+    "The sum of the products of two vectors of four bytes, plus a third operand if there is one. "
+    "An integer of 32 bits stands for four signed bytes.",
+    free("*args", INT32),
+)
+LLVM_CALLS = tuple(
+    Op(
+        name,
+        'An intrinsic of LLVM. Those that are math operators here, such as "llvm.exp" and "llvm.fmuladd", are built.',
+        free("*args", Written.FIRST),
+        effect=Effect.WRITES,
+    )
+    for name in ("call_llvm_intrin", "call_llvm_pure_intrin")
+)
+FMULADD = "llvm.fmuladd"
+
+
+def is_dp4a(operands: Sequence[DType]) -> bool:
+    """Whether T.dp4a has a meaning on these. It reads and prints with any."""
+    are_bytes = all(each.is_integer and each.bytes == 4 and each.bits in (8, 32) for each in operands[:2])
+    return len(operands) in (2, 3) and are_bytes and all(each in (INT32, UINT32) for each in operands[2:])
+
+
+def llvm_operator(name: str, operands: Sequence[DType], result: DType) -> Op | None:
+    """The operator that an intrinsic applies to its last operands. Their count may come before them."""
+    op = OPS.get("fma" if name == FMULADD else name.removeprefix("llvm."))
+    if op is None or op.evaluate is None or op.signature.rule is not Rule.UNIFORM or op.signature.result != 0:
+        return None
+    count = len(op.signature.params)
+    fits = len(operands) - count in (0, 1) and all(each is result for each in operands[-count:])
+    return op if fits and result.kind in op.signature.kinds[0] else None
 
 
 VSCALE = Op("vscale", "How many times 128 bits a scalable vector has. It is not built.", free("", INT32))

@@ -5,6 +5,34 @@ typedef union { float real; uint32_t bits; } ts_float_bits;
 TS_SUPPORT inline uint32_t ts_bits_of(float real) { return (ts_float_bits){.real = real}.bits; }
 TS_SUPPORT inline float ts_float_of(uint32_t bits) { return (ts_float_bits){.bits = bits}.real; }
 
+/* The CPU's conversions are written as assembly, since gcc and clang share no builtins for them. */
+#ifdef __F16C__
+#define TS_TO_HALF "vcvtps2ph $0, %0, %0\n"
+#define TS_FROM_HALF "vcvtph2ps %0, %0\n"
+#define TS_FLOAT_REGISTER "+x"
+#elif defined __aarch64__
+#define TS_TO_HALF "fcvt %h0, %s0\n"
+#define TS_FROM_HALF "fcvt %s0, %h0\n"
+#define TS_FLOAT_REGISTER "+w"
+#endif
+
+#ifdef TS_TO_HALF
+TS_SUPPORT inline float ts_from_f16(uint16_t half) {
+    float real = ts_float_of(half);
+    __asm__(TS_FROM_HALF : TS_FLOAT_REGISTER(real));
+    return real;
+}
+
+TS_SUPPORT inline uint16_t ts_to_f16(float real) {
+    __asm__(TS_TO_HALF : TS_FLOAT_REGISTER(real));
+    return (uint16_t)ts_bits_of(real);
+}
+
+TS_SUPPORT inline float ts_round_f16(float real) {
+    __asm__(TS_TO_HALF TS_FROM_HALF : TS_FLOAT_REGISTER(real));
+    return real;
+}
+#else
 TS_SUPPORT inline float ts_from_f16(uint16_t half) {
     uint32_t size = half & 0x7FFFu, sign = (uint32_t)(half & 0x8000u) << 16;
     uint32_t normal = (size << 13) + ((size >= 0x7C00 ? 224u : 112u) << 23);
@@ -19,6 +47,9 @@ TS_SUPPORT inline uint16_t ts_to_f16(float real) {
     return (uint16_t)((bits >> 16 & 0x8000) | (size >= 0x47800000 ? huge : size < 0x38800000 ? tiny : normal));
 }
 
+TS_SUPPORT inline float ts_round_f16(float real) { return ts_from_f16(ts_to_f16(real)); }
+#endif
+
 TS_SUPPORT inline float ts_from_bf16(uint16_t half) { return ts_float_of((uint32_t)half << 16); }
 
 TS_SUPPORT inline uint16_t ts_to_bf16(float real) {
@@ -26,7 +57,6 @@ TS_SUPPORT inline uint16_t ts_to_bf16(float real) {
     return (uint16_t)(real == real ? (bits + 0x7FFF + (high & 1)) >> 16 : high & 0x7F ? high : high | 0x40);
 }
 
-TS_SUPPORT inline float ts_round_f16(float real) { return ts_from_f16(ts_to_f16(real)); }
 TS_SUPPORT inline float ts_round_bf16(float real) { return ts_from_bf16(ts_to_bf16(real)); }
 
 /* Rounds to odd, so that rounding the float again gives what rounding the double once would. */

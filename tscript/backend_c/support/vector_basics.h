@@ -42,6 +42,15 @@ TS_VECTOR $T $sqrt($T x) {
     return x;
 }
 
+/* As for the square root. */
+TS_VECTOR $T $fma($T x, $T y, $T z) {
+#ifdef __clang__
+#pragma unroll
+#endif
+    for (int lane = 0; lane < $N; lane++) x[lane] = __builtin_fma$f(x[lane], y[lane], z[lane]);
+    return x;
+}
+
 TS_VECTOR $T $rsqrt($T x) { return 1 / $sqrt(x); }
 
 /* One instruction, as the square root is. gcc makes none of such a loop over `floor`, which may set a flag. */

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tscript import ops
+from tscript.analysis.memory import known_memory
 from tscript.arith.analyzer import Analyzer
 from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT32
 from tscript.core.trampoline import run
 from tscript.lowering.context import Context
 from tscript.machine import Machine
 from tscript.nodes import (
+    Assign,
     Body,
     Call,
     Expr,
@@ -36,6 +39,7 @@ from tscript.transforms.substitute import refresh, substitute
 from tscript.transforms.widen import VECTORS, lanes_for, why_not_widened
 from tscript.transforms.widen.accumulations import accumulation, carried_variables, folded, neutral
 from tscript.transforms.widen.inner_loops import with_counted_inner_loops
+from tscript.transforms.widen.packing import has_dot_products, in_terms, packed
 from tscript.transforms.widen.statements import Step, widened
 from tscript.transforms.widen.variance import Variance
 
@@ -47,21 +51,42 @@ _MOST_SCALAR_TURNS = 7  # a longer tail is first done in narrow vectors
 def vectorize(func: PrimFunc, context: Context) -> PrimFunc:
     if not any(isinstance(stmt, For) and stmt.kind is LoopKind.VECTORIZED for stmt in statements(func.body)):
         return func
-    return _Vectorizer(Analyzer(func), context).function(func)
+    return _Vectorizer(func, context).function(func)
 
 
 class _Vectorizer(AnalyzingMutator):
-    def __init__(self, facts: Analyzer, context: Context) -> None:
-        super().__init__(facts)
-        self.context = context
+    def __init__(self, func: PrimFunc, context: Context) -> None:
+        super().__init__(Analyzer(func))
+        self.context, self.memory = context, set(known_memory(func))
 
     def on_statement(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
         if not isinstance(stmt, For) or stmt.kind is not LoopKind.VECTORIZED:
             return stmt
         if obstacle := why_not_widened(stmt, exact=self.context.options.exact):
             self.context.explain(stmt, f"ran the loop over `{stmt.var.name}` without vectors, because of {obstacle}")
-            return stmt.replace(kind=LoopKind.SERIAL, annotations=stmt.annotations.without(VECTORS))
-        return list(_Loop(stmt, self.facts, self.context.machine).statements())
+            return _serial(stmt)
+        return self._in_dot_products(stmt) or list(self._loop(stmt).statements())
+
+    def _loop(self, loop: For) -> _Loop:
+        return _Loop(loop, self.facts, self.context.machine, self.memory)
+
+    def _in_dot_products(self, loop: For) -> list[Stmt] | None:
+        """A sum of narrow products, with several iterations in each lane, and then the few that are left."""
+        carried = carried_variables(loop)
+        if not all(isinstance(stmt, Let | Assign) for stmt in loop.body) or {var.dtype for var in carried} != {INT32}:
+            return None
+        total = Let(build.apply(ops.MAX, loop.stop, IntImm(0, loop.var.dtype)), Var("count", loop.var.dtype))
+        self.facts.bind(total.var, total.value)
+        count = total.value if isinstance(total.value, IntImm) else total.var
+        for terms in 4, 2:
+            if has_dot_products((groups := self._loop(in_terms(loop, self.facts, count // terms, terms))).packed):
+                rest = refresh(_serial(loop).replace(start=count // terms * terms, stop=count))
+                return [total, *groups.statements(), rest]
+        return None
+
+
+def _serial(loop: For) -> For:
+    return loop.replace(kind=LoopKind.SERIAL, annotations=loop.annotations.without(VECTORS))
 
 
 def _vectors_asked(loop: For) -> int:
@@ -75,9 +100,9 @@ def _vectors_asked(loop: For) -> int:
 class _Loop:
     """One vectorized loop: steps of several vectors, then single vectors, then a tail."""
 
-    def __init__(self, loop: For, facts: Analyzer, machine: Machine) -> None:
-        self.facts, self.machine = facts, machine
-        self.serial = loop.replace(kind=LoopKind.SERIAL, annotations=loop.annotations.without(VECTORS))
+    def __init__(self, loop: For, facts: Analyzer, machine: Machine, memory: set[Expr]) -> None:
+        self.facts, self.machine, self.memory = facts, machine, memory
+        self.serial = _serial(loop)
         self.operators = {var: op for var in carried_variables(loop) if (op := accumulation(var, loop.body))}
         self.loop = with_counted_inner_loops(loop, Variance(loop, self.operators))
         facts.bind_all(self.loop.body)
@@ -87,10 +112,14 @@ class _Loop:
             while self.operators and self.lanes > max(count, 2):
                 self.lanes //= 2
             self.vectors = max(1, min(self.vectors, count // self.lanes))
+        self.packed = self._packed(self.loop, self.lanes)
         self.accumulators = {
             var: [var.replace(dtype=var.dtype.with_lanes(self.lanes)) for _ in range(self.vectors)]
             for var in self.operators
         }
+
+    def _packed(self, loop: For, lanes: int) -> For:
+        return packed(loop, self.facts, self.machine, lanes, self.memory)
 
     def statements(self) -> Iterator[Stmt]:
         for var, copies in self.accumulators.items():
@@ -120,7 +149,7 @@ class _Loop:
         else:  # narrower vectors, which need no mask
             for lanes in (1 << bit for bit in reversed(range(left.bit_length())) if left >> bit & 1):
                 base = self._number(count - left % (2 * lanes))
-                yield from self._step(base, lanes) if lanes > 1 else refresh(self.serial.body, {self.loop.var: base})
+                yield from self._step(base, lanes) if lanes > 1 else [self._in_order(base, self._number(count))]
 
     def _symbolic(self) -> Iterator[Stmt]:
         total = Var("count", self.loop.var.dtype)
@@ -153,7 +182,10 @@ class _Loop:
             lanes = self._number(self.lanes // 4)
             yield self._steps(start, (total - start) // lanes, lanes.value)
             start = total // lanes * lanes
-        yield refresh(self.serial.replace(start=start, stop=total))
+        yield self._in_order(start, total)
+
+    def _in_order(self, start: Expr, stop: Expr) -> For:
+        return refresh(self.serial.replace(start=start, stop=stop))
 
     def _masks_pay(self) -> bool:
         """Whether a vector with some lanes off is faster than a scalar loop over the others."""
@@ -175,14 +207,15 @@ class _Loop:
         loop, facts = self.loop, self.facts
         bases = [base + self._number(lanes * number) for number in range(vectors)]
         step = Step(bases, lanes, self.bits, stop)
-        masked = widened(loop, step, facts, self.accumulators)
+        whole = self.packed if lanes == self.lanes else self._packed(loop, lanes)
+        masked = widened(whole if stop is None else loop, step, facts, self.accumulators)
         if stop is not None or not masked.uses_masks or not (guards := counter_guards(loop, facts)):
             return masked.body
         with facts.scope():
             for guard in guards:
                 facts.learn(guard)
             inside = run(Simplifier(facts).body(refresh(rewrite(loop.body, dict.fromkeys(guards, build.TRUE).get))))
-            plain = widened(loop.replace(body=inside), step, facts, self.accumulators).body
+            plain = widened(self._packed(loop.replace(body=inside), lanes), step, facts, self.accumulators).body
         ends = base, base + self._number(lanes * vectors - 1)
         all_hold = build.all_of(substitute(guard, {loop.var: end}) for guard in guards for end in ends)
         if self._masks_pay():

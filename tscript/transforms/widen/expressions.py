@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from tscript import ops
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
-from tscript.arith.polynomials import contains
+from tscript.arith.polynomials import Polynomial, contains
 from tscript.arith.ranges import range_of
 from tscript.core.dtypes import BOOL, INT32, INT64, SIGNED, DType
 from tscript.core.trampoline import Task, each
@@ -19,6 +19,7 @@ from tscript.ops.records import Effect
 from tscript.transforms.widen.affine import AffineLanes, constant_vector
 from tscript.transforms.widen.masks import Mask, any_active
 from tscript.transforms.widen.obstacles import CHECKS
+from tscript.transforms.widen.short_vectors import one_after_another
 from tscript.transforms.widen.variance import Variance
 
 _ORDERINGS = (ops.LT, ops.LE, ops.GT, ops.GE)
@@ -72,6 +73,7 @@ class Vector:
         self.base, self.lanes, self.bits = base, lanes, bits
         self.affine = AffineLanes(self.facts, self.variance, base, lanes)
         self.variables: dict[Node, Var] = {}
+        self.columns: dict[Node, list[Expr]] = {}  # for the variable of a short vector, a vector for each element
         self.temporaries: dict[Node, Buffer] = {}  # by pointer; element `e` of lane `l` is at `e * lanes + l`
         self.uses_masks = False  # in an access to memory
 
@@ -103,14 +105,19 @@ class Vector:
             value = yield self.value(expr.value, mask)
             var = self.define(expr.var, value.dtype) if self.variance.varies(expr.var) else expr.var
             return LetExpr(value, var, (yield self.value(expr.body, mask)))
+        if isinstance(expr, Shuffle):
+            return self.columns[expr.vectors[0]][expr.picks[0]]
         if not isinstance(expr, Call):
             return self.variables[expr]
+        if expr.op is ops.DOT_PRODUCT:
+            factors = [one_after_another(arg, self.affine) for arg in expr.args[:2]]
+            return build.call(expr.op, *factors, (yield self.vector(expr.args[2], mask)))
         if expr.op.lazy:
             return (yield from self._lazy(expr, mask))
         if expr.op in CHECKS:
             return (yield from self._check(expr, mask))
-        if (promoted := _promoted(expr)) is not None:
-            return (yield self.value(promoted, mask))
+        if (promoted := _promoted(expr, self.facts)) is not None:
+            return (yield from self.value(promoted, mask))
         if expr.op in _ORDERINGS and (ordering := self._ordering(expr)) is not None:
             return ordering
         return self._applied(expr, (yield each(self.value(arg, mask) for arg in expr.args)), mask)
@@ -181,13 +188,27 @@ class Vector:
 
     def place(self, access: Load | Store, mask: Mask) -> Task[tuple[Buffer, Expr]]:
         """The buffer and the index of an access."""
-        index = yield self.value(access.indices[0], mask)
+        index = yield self.value(self._with_narrow_offsets(access.indices[0]), mask)
         if (temporary := self.temporaries.get(access.buffer.data)) is None:
             return access.buffer, index
         start = build.cast(index, INT64.like(index.dtype)) * self.lanes
         if index.dtype.is_vector:
             return temporary, start + build.ramp(IntImm(0, INT64), IntImm(1), self.lanes)
         return temporary, build.ramp(start, IntImm(1), self.lanes)
+
+    def _with_narrow_offsets(self, index: Expr) -> Expr:
+        """An index from data as a uniform start and offsets in int32, which a gather takes, if those cannot wrap."""
+        form = self.facts.form(index)
+        if index.dtype is not INT64 or form.effect > Effect.READS or self.affine.of(form):
+            return index
+        terms = form.terms.items()
+        offsets = Polynomial(
+            {atoms: scale for atoms, scale in terms if any(self.variance.varies(a.expr) for a in atoms)}
+        )
+        is_narrow = all(atom.expr.dtype.bits <= 32 for atom in offsets.atoms())
+        if not (offsets.terms and is_narrow and contains(INT32.limits, offsets.interval())):
+            return index
+        return (form - offsets).expr(INT64) + build.cast(offsets.expr(INT32), INT64)
 
     def _load(self, load: Load, mask: Mask) -> Task[Expr]:
         buffer, index = yield self.place(load, mask)
@@ -217,17 +238,21 @@ def lane_of(value: Expr, lane: int) -> Expr:
     return Shuffle((value,), (lane,)) if value.dtype.is_vector else value
 
 
-def _promoted(cast: Call) -> Expr | None:
-    """A field of a narrow integer, taken after the cast that widens it, so that fields share one widening."""
-    inner = cast.args[0]
-    if cast.op is not ops.CAST or not isinstance(inner, Call) or inner.op not in (ops.BIT_AND, ops.SHIFT_RIGHT):
+def _promoted(cast: Call, facts: Analyzer) -> Expr | None:
+    """A cast of an integer that goes through int32, from which every CPU converts whole vectors.
+
+    A field of a narrow integer is taken after it is widened, so that its fields share one widening.
+    """
+    if cast.op is not ops.CAST or not (inner := cast.args[0]).dtype.is_integer:
         return None
-    wide = INT32 if cast.dtype.kind == "float" else cast.dtype
-    if not (inner.dtype.is_integer and wide.is_integer and inner.dtype.bits < wide.bits):
+    if cast.dtype.kind == "float" and inner.dtype is not INT32 and contains(INT32.limits, facts.interval(inner)):
+        return build.cast(build.cast(inner, INT32), cast.dtype)
+    if not isinstance(inner, Call) or inner.op not in (ops.BIT_AND, ops.SHIFT_RIGHT):
         return None
-    keeps_values = contains(wide.limits, inner.dtype.limits) and isinstance(inner.args[1], IntImm)
-    operands = [build.cast(arg, wide) for arg in inner.args]
-    return build.cast(build.call(inner.op, *operands), cast.dtype) if keeps_values else None
+    keeps_values = inner.dtype.bits < 32 and cast.dtype.is_integer and contains(cast.dtype.limits, inner.dtype.limits)
+    if not (keeps_values and isinstance(inner.args[1], IntImm)):
+        return None
+    return build.call(inner.op, *(build.cast(arg, cast.dtype) for arg in inner.args))
 
 
 def _as_ramp(call: Call, args: list[Expr]) -> Expr | None:

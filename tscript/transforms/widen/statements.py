@@ -31,6 +31,7 @@ from tscript.nodes import (
     LoopKind,
     Node,
     Scope,
+    Shuffle,
     Stmt,
     Store,
     Var,
@@ -45,6 +46,7 @@ from tscript.transforms.substitute import free_variables, refresh
 from tscript.transforms.widen.expressions import Speculation, Vector
 from tscript.transforms.widen.masks import Mask, any_active, any_lane
 from tscript.transforms.widen.obstacles import CHECKS
+from tscript.transforms.widen.short_vectors import loaded_columns, stored_columns
 from tscript.transforms.widen.variance import Variance
 
 Masks = Sequence[Mask]  # one for each vector of the step
@@ -115,7 +117,8 @@ class _Widener:
         return (If(any_active(masks), (yield self._body(body, [mask._replace(is_live=True) for mask in masks]))),)
 
     def _values(self, expr: Expr, masks: Masks) -> Task[list[Expr]]:
-        return (yield from each(vector.vector(expr, mask) for vector, mask in zip(self.vectors, masks, strict=True)))
+        values: list[Expr] = yield each(v.vector(expr, mask) for v, mask in zip(self.vectors, masks, strict=True))
+        return values
 
     def _statement(self, stmt: Stmt, masks: Masks) -> Task[Body]:
         if isinstance(stmt, If):
@@ -132,6 +135,8 @@ class _Widener:
             return tuple(self._allocate(stmt))
         if isinstance(stmt, DeclBuffer):
             return () if self.variance.is_private(stmt.buffer.data) else (stmt,)
+        if isinstance(stmt, Let | Store) and stmt.value.dtype.is_vector:
+            return (yield from self._short_vector(stmt))
         if isinstance(stmt, Let | Local | Assign | Store | Evaluate) and self.variance.varies(stmt):
             pairs = zip(self.vectors, masks, strict=True)
             return tuple((yield each(self._for_vector(stmt, vector, mask) for vector, mask in pairs)))
@@ -140,6 +145,19 @@ class _Widener:
         if isinstance(stmt, Let | Local | Assign | Evaluate) and stmt.value is not None:
             return (stmt.replace(value=self.speculation.guarded(stmt.value, masks)),)
         return (stmt,)
+
+    def _short_vector(self, stmt: Let | Store) -> Task[Body]:
+        done: list[Stmt] = []
+        for vector in self.vectors:
+            if isinstance(stmt, Let):
+                assert isinstance(stmt.value, Load)
+                defining, vector.columns[stmt.var] = loaded_columns(stmt.value, vector.affine)
+                done += defining
+            else:
+                assert isinstance(stmt.value, Shuffle)
+                columns = yield each(vector.vector(value, Mask()) for value in stmt.value.vectors)
+                done += stored_columns(stmt, columns, vector.affine)
+        return tuple(done)
 
     def _for_vector(self, stmt: Let | Local | Assign | Store | Evaluate, vector: Vector, mask: Mask) -> Task[Stmt]:
         if isinstance(stmt, Store):
