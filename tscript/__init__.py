@@ -13,24 +13,31 @@ from tscript.transforms.comparison import assert_structural_equal, structural_eq
 if TYPE_CHECKING:
     from tscript.driver import build, export, interpret, load, lower
     from tscript.runtime.callbacks import get_global_func, register_func
-    from tscript.transforms.intrinsics import TensorIntrin
-    from tscript.transforms.tensorize import tensorize
+    from tscript.schedule.errors import ScheduleError
+    from tscript.schedule.intrinsics import TensorIntrin
+    from tscript.schedule.schedule import Schedule, tensorize
+    from tscript.schedule.trace import Trace
 
 # Reading and printing do not pay for importing the compiler.
 _ON_FIRST_USE = {
     **dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver"),
     **dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks"),
-    "TensorIntrin": "tscript.transforms.intrinsics",
-    "tensorize": "tscript.transforms.tensorize",
+    "TensorIntrin": "tscript.schedule.intrinsics",
+    **dict.fromkeys(("Schedule", "tensorize"), "tscript.schedule.schedule"),
+    "ScheduleError": "tscript.schedule.errors",
+    "Trace": "tscript.schedule.trace",
 }
 
 __all__ = [
     "BuildError",
     "IRModule",
     "PrimFunc",
+    "Schedule",
+    "ScheduleError",
     "ScriptError",
     "ScriptWarning",
     "TensorIntrin",
+    "Trace",
     "__version__",
     "assert_structural_equal",
     "build",

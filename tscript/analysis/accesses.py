@@ -54,7 +54,7 @@ from tscript.nodes import (
     build,
 )
 from tscript.nodes.folding import own_effect
-from tscript.nodes.traversal import bound_by, children
+from tscript.nodes.traversal import bound_by, children, statements
 from tscript.ops.records import Effect
 
 _GUARDS_KEPT = 12
@@ -144,6 +144,7 @@ class Accesses:
         self.by_variable: dict[Expr, list[Access]] = {}
         self.escaped: set[Expr] = set()  # memory whose address is used
         self.defined: set[Var] = set()
+        self.depths: dict[Expr, int] = {}  # how many loops are around the definition of a memory or a variable
         self.opaque: list[Node] = []  # what may have effects beyond these accesses: unknown calls, returns and threads
         self.failing: list[Node] = []  # checks, asserts and calls
         self._facts, self._calls = facts, calls
@@ -178,10 +179,19 @@ class Accesses:
     def touches(self, memory: Expr) -> bool:
         return memory in self.groups or memory in self.escaped
 
-    def within(self, loop: For) -> list[Access]:
-        return [access for group in self.groups.values() for access in group if loop in access.place.loops]
+    @cached_property
+    def all(self) -> list[Access]:
+        """Those of variables too, in the order of the text."""
+        return sorted((access for group in self.groups.values() for access in group), key=lambda each: each.position)
+
+    def made_by(self, *roots: Node) -> list[Access]:
+        """Those that some of the statements make."""
+        chosen = set(statements(roots))
+        return [access for access in self.all if access.stmt in chosen]
 
     def _statement(self, stmt: Stmt, place: Place) -> Iterator[_Visit]:
+        if isinstance(stmt, AllocBuffer | Allocate | Local):
+            self.depths[stmt.buffer.data if isinstance(stmt, AllocBuffer) else stmt.var] = len(place.loops)
         if isinstance(stmt, Store):
             yield from ((part, place, stmt) for part in (stmt.value, *stmt.indices, stmt.predicate) if part is not None)
             yield _Reached(stmt), place, stmt

@@ -5,7 +5,7 @@ The answer is None for "never", or a Dependence, which has either a witness or t
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.layouts import flat_index
+from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import Canonicalizer, is_index
 from tscript.arith.polynomials import Atom, Monomial, Polynomial
 from tscript.arith.prover import TRUE, System, all_of
@@ -33,6 +34,7 @@ class Order(Enum):
 
 
 Orders = Mapping[Var, Order]
+Ways = Sequence[Orders] | Callable[[Access, Access], Sequence[Orders]]  # for all pairs, or for each
 Equation = tuple[Polynomial, Polynomial]
 
 
@@ -78,7 +80,7 @@ class Dependence:
 class Dependences:
     """Among the accesses `inside` some statements, which run where the conditions `given` hold."""
 
-    def __init__(self, facts: Canonicalizer, inside: Accesses, given: Sequence[tuple[Expr, bool]] = ()) -> None:
+    def __init__(self, facts: Analyzer, inside: Accesses, given: Sequence[tuple[Expr, bool]] = ()) -> None:
         self.facts, self.inside = facts, inside
         self.given = [(condition, holds) for condition, holds in given if facts.form(condition).is_stable]
         self._variations: dict[frozenset[Var], Variation] = {}
@@ -90,7 +92,7 @@ class Dependences:
             if is_shared and (found := self.among(accesses, accesses, [{loop.var: Order.LATER}])):
                 yield found
 
-    def between(self, first: Iterable[Access], second: Iterable[Access], orders: Sequence[Orders]) -> Dependence | None:
+    def between(self, first: Iterable[Access], second: Iterable[Access], orders: Ways) -> Dependence | None:
         """In any memory, and in any of the orders."""
         groups: dict[Expr, tuple[list[Access], list[Access]]] = {}
         for side, accesses in enumerate((first, second)):
@@ -98,24 +100,36 @@ class Dependences:
                 groups.setdefault(access.memory, ([], []))[side].append(access)
         return next(filter(None, (self.among(*pair, orders) for pair in groups.values())), None)
 
-    def among(self, first: Sequence[Access], second: Sequence[Access], orders: Sequence[Orders]) -> Dependence | None:
+    def ordered(self, first: Iterable[Access], second: Iterable[Access]) -> Dependence | None:
+        """One in which an access of `first` runs before one of `second`."""
+        return self.between(first, second, self._later_orders)
+
+    def _later_orders(self, first: Access, second: Access) -> Sequence[Orders]:
+        equal = self.equal_counters(first, second)
+        orders = [] if equal is None else later_orders(first, second)
+        return [order for order in orders if all(order.get(var, Order.SAME) is Order.SAME for var in equal or ())]
+
+    def among(self, first: Sequence[Access], second: Sequence[Access], orders: Ways) -> Dependence | None:
         """For accesses of one memory."""
-        for count, (a, b) in enumerate(pairs(self._distinct(first), self._distinct(second))):
+        for count, (a, b) in enumerate(pairs(*(self._distinct(side, callable(orders)) for side in (first, second)))):
             if count > _MAX_PAIRS:
                 return Dependence(a, b, "there are too many accesses to compare")
-            for order in orders:
+            for order in orders(a, b) if callable(orders) else orders:
                 if found := self.meeting(a, b, order):
                     return found
         return None
 
-    def _distinct(self, accesses: Sequence[Access]) -> Sequence[Access]:
+    def _distinct(self, accesses: Sequence[Access], by_statement: bool) -> Sequence[Access]:
         def identity(access: Access) -> Hashable:
             indices = tuple(self.facts.form(index).key for index in access.indices)
-            return access.buffer, access.writes, access.place, access.elements or indices
+            return access.buffer, access.writes, access.place, access.elements or indices, by_statement and access.stmt
 
         return list({identity(access): access for access in reversed(accesses)}.values())[::-1]
 
     def meeting(self, first: Access, second: Access, order: Orders) -> Dependence | None:
+        owners = first.place.loops[: self.inside.depths.get(first.memory, 0)]  # each iteration has its own memory
+        if any(order.get(loop.var, Order.SAME) is not Order.SAME for loop in owners):
+            return None
         if (equations := self._equations(first, second)) is None:
             return Dependence(first, second, "it is viewed as elements of two sizes")
         question = _Question(self, first, second, order, equations)

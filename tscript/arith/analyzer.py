@@ -95,6 +95,8 @@ class Analyzer(Canonicalizer):
             return True
         if not form.is_stable or form.size > _MAX_QUESTION:
             return False
+        variables = {var for atom in atoms for var in atom.variables}
+        related = [fact for fact in self._facts[-_RECENT_FACTS:] if not variables.isdisjoint(fact.variables)]
         is_piecewise = any(map(_is_piecewise, atoms | {atom for fact in related for atom in fact.atoms()}))
         return (is_piecewise or (thoroughly and bool(related or self._choices))) and self._has_no_negative(form)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import count
 from math import gcd
 from typing import Any, Self
@@ -78,7 +79,6 @@ class Canonicalizer:
         self._forms: dict[Node, Polynomial] = {}  # equal to the value modulo the width of its type
         self._atoms: dict[object, Atom] = {}
         self._order = count()
-        self._volumes: set[object] = set()  # how many elements each parameter has, which int64 holds
         self.loops: dict[Var, For] = {}
         self.values: dict[Var, Expr] = {}  # of bindings and block axes
         self.views: dict[Expr, MatchBuffer] = {}  # by their pointers
@@ -88,8 +88,12 @@ class Canonicalizer:
             for size in param.buffer.shape if param.buffer else ():
                 if isinstance(size, Var) and size not in self._forms:
                     self._variable(size, (0, size.dtype.largest_size))
-            if param.buffer:
-                self._volumes.add(self.form(build.product(param.buffer.shape)).key)
+
+    @cached_property
+    def _volumes(self) -> set[object]:
+        """How many elements each parameter has, which int64 holds."""
+        self._volumes = set()  # while they are worked out
+        return {self.form(build.product(buffer.shape)).key for buffer in self.parameters}
 
     @classmethod
     def of(cls, func: PrimFunc) -> Self:
@@ -143,12 +147,13 @@ class Canonicalizer:
         atom = self._variable(loop.var, (low, max(low, high)))
         atom.least, atom.most = (bound if bound.is_stable else None for bound in (least, most))
 
-    def bind(self, var: Var, value: Expr) -> None:
+    def bind(self, var: Var, value: Expr, *, inlines: bool = True) -> None:
+        """Unless it `inlines`, forms keep the name, and only the exact prover looks behind it."""
         self.values[var] = value
         if not is_index(var.dtype) or var.mutable:
             return
         form = self.form(value)
-        if form.is_stable and form.size <= _MAX_INLINED:
+        if inlines and form.is_stable and form.size <= _MAX_INLINED:
             self._forms[var] = form
         else:
             self._variable(var, self.interval(value))
@@ -230,6 +235,8 @@ class Canonicalizer:
         canonical = with_children(node, lambda child: self.canonical(child) if isinstance(child, Expr) else child)
         buffers = tuple(child for child in children(node) if type(child) is Buffer)
         effect = max(Effect.READS if buffers else Effect.PURE, own_effect(canonical))
+        if effect is Effect.FAILS and isinstance(node, Call) and node.op.divides and self.interval(node.args[1])[0] > 0:
+            effect = Effect.PURE
         key: object = node
         if effect <= Effect.READS and type(node) is not LetExpr:
             bits = node.value.hex() if type(node) is FloatImm else None  # which tell -0.0 from 0.0

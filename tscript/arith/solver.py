@@ -77,3 +77,18 @@ def coordinates(points: Any) -> list[int]:
 
 def _solutions(unknowns: int, formula: str) -> Any:
     return read("Set", f"{{ [{', '.join(f'x{number}' for number in range(unknowns))}] : {formula} }}")
+
+
+def as_c(points: Any, within: Any, names: list[str]) -> str:
+    """C for the test that a point, whose coordinates have these names and lie `within`, is in a set."""
+    import islpy
+
+    def by_name(each: Any) -> Any:
+        for number, name in enumerate(names):
+            each = each.set_dim_name(islpy.dim_type.set, number, name)
+        return each.move_dims(islpy.dim_type.param, 0, islpy.dim_type.set, 0, len(names)).params()
+
+    wanted, known = by_name(points), by_name(within).remove_divs()
+    known = known.align_params(wanted.get_space())
+    wanted = wanted.align_params(known.get_space()).gist(known).coalesce()
+    return str(islpy.AstBuild.from_context(known).expr_from_set(wanted).to_C_str())

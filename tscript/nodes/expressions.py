@@ -90,6 +90,13 @@ class IntImm(Expr):
     value: int = compared()
     dtype: DType = compared(default=dtypes.INT32)
 
+    def __int__(self) -> int:
+        return self.value
+
+    def __bool__(self) -> bool:
+        """Only a comparison of constants, such as `loop.extent == 4`, has a truth value."""
+        return bool(self.value) if self.dtype is dtypes.BOOL else Expr.__bool__(self)
+
 
 @node
 class FloatImm(Expr):

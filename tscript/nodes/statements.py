@@ -110,6 +110,12 @@ class For(Stmt):
     thread: str | None = compared(default=None)
     annotations: Map = NO_ATTRIBUTES
 
+    @property
+    def extent(self) -> Expr:
+        """How many iterations it has, if it has any."""
+        distance = self.stop - self.start
+        return distance if self.step is None else -(-distance // self.step)
+
 
 @node
 class Scope(Stmt):

@@ -13,11 +13,11 @@ from tscript.core.dtypes import HANDLE
 from tscript.driver import build, interpret
 from tscript.nodes import Buffer, DeclBuffer, Expr, IntImm, Param, PrimFunc, Range, Region, Var
 from tscript.nodes.build import new_buffer
+from tscript.schedule.instantiate import on_regions
+from tscript.schedule.intrinsics import TensorIntrin, resolved
 from tscript.testing.arguments import copied, generated_arguments
 from tscript.testing.differential import ROUNDING
 from tscript.testing.outcomes import Outcome, difference
-from tscript.transforms.instantiate import on_regions
-from tscript.transforms.intrinsics import TensorIntrin, resolved
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import substitute
 

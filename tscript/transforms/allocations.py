@@ -9,7 +9,8 @@ from tscript.analysis.accesses import Accesses
 from tscript.analysis.dataflow import exposed_read
 from tscript.analysis.dependences import Dependences, Order
 from tscript.analysis.regions import covering
-from tscript.arith.canonical import Canonicalizer, is_index
+from tscript.arith.analyzer import Analyzer
+from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Polynomial
 from tscript.core.dtypes import INT64
 from tscript.core.trampoline import Task, run
@@ -17,12 +18,13 @@ from tscript.nodes import AllocBuffer, Body, Buffer, Expr, For, If, Load, LoopKi
 from tscript.nodes.traversal import rewrite
 
 _LARGEST_SHRUNK = 2**20  # elements along an axis
+_ALIGNMENTS = 32
 
 
 class Placer:
     """`is_wanted` may keep an allocation outside a loop that could have it."""
 
-    def __init__(self, facts: Canonicalizer, is_wanted: Callable[[For], bool] = lambda _: True) -> None:
+    def __init__(self, facts: Analyzer, is_wanted: Callable[[For], bool] = lambda _: True) -> None:
         self.facts, self.is_wanted = facts, is_wanted
         self.accesses = cache(lambda stmt: Accesses([stmt], facts))
 
@@ -41,7 +43,14 @@ class Placer:
         uses = [self.accesses(stmt) for stmt in body]
         accesses = [access.node for each in uses for access in each.by_memory.get(buffer.data, ())]
         is_plain = all(node.buffer is buffer and all(is_index(i.dtype) for i in node.indices) for node in accesses)
-        return is_plain and not buffer.strides and not any(buffer.data in each.escaped for each in uses)
+        return is_plain and self._has_rows(buffer) and not any(buffer.data in each.escaped for each in uses)
+
+    def _has_rows(self, buffer: Buffer) -> bool:
+        """Whether it is compact, or has constant strides that only leave gaps between its rows."""
+        strides, shape = ([self.facts.exact(each).value for each in part] for part in (buffer.strides, buffer.shape))
+        rows = zip(strides, strides[1:], shape[1:], strict=False)
+        is_padded = all(stride and inner and size and stride >= inner * size for stride, inner, size in rows)
+        return not strides or (is_padded and (strides[-1] or 0) > 0)
 
     def _sunk(self, allocation: AllocBuffer, body: Body) -> Task[Body]:
         memory = allocation.buffer.data
@@ -77,7 +86,7 @@ class Placer:
             shrinks = extent is not None and 0 < extent < min(self.facts.interval(size)[1], _LARGEST_SHRUNK)
             origins.append(box[0] if box and shrinks else Polynomial())
             shape.append(build.const(extent, size.dtype) if shrinks and extent else size)
-        small = buffer.replace(shape=tuple(shape))
+        small = buffer.replace(shape=tuple(shape), strides=self._strides(buffer, shape))
 
         def moved(node: Node) -> Node | None:
             if not isinstance(node, Load | Store) or node.buffer is not buffer:
@@ -91,7 +100,18 @@ class Placer:
 
         return (allocation.replace(buffer=small), *rewrite(body, moved))
 
+    def _strides(self, buffer: Buffer, shape: list[Expr]) -> tuple[Expr, ...]:
+        """A stride that was padded, as by `storage_align`, keeps its remainder by every small power of two."""
+        strides: list[Expr] = []
+        least, whole = 1, 1
+        for old, size, length in reversed(list(zip(buffer.strides, buffer.shape, shape, strict=False))):
+            stride = self.facts.exact(old).constant
+            least += (stride - least) % _ALIGNMENTS * (stride != whole)
+            strides.insert(0, build.const(least, old.dtype))
+            least, whole = least * self.facts.exact(length).constant, stride * self.facts.exact(size).constant
+        return tuple(strides)
 
-def is_written_first(facts: Canonicalizer, body: Body, memory: Expr) -> bool:
+
+def is_written_first(facts: Analyzer, body: Body, memory: Expr) -> bool:
     """Whether a body reads only what it has itself written."""
     return exposed_read(Dependences(facts, Accesses(body, facts)), memory) is None

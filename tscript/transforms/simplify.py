@@ -86,7 +86,7 @@ class Simplifier(AnalyzingMutator):
     def on_entry(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
         if isinstance(stmt, If) and isinstance(stmt.condition, IntImm):
             return _inlined(stmt.then if stmt.condition.value else stmt.orelse)
-        if isinstance(stmt, Scope) and not _has_effect_on_rest(stmt.body):
+        if isinstance(stmt, Scope) and not has_effect_on_rest(stmt.body):
             return stmt.body
         if isinstance(stmt, While) and is_constant(stmt.condition, 0):
             return ()
@@ -104,13 +104,13 @@ class Simplifier(AnalyzingMutator):
         return stmt
 
 
-def _has_effect_on_rest(body: Body) -> bool:
+def has_effect_on_rest(body: Body) -> bool:
     """Whether a body declares something that must end with it. Any other name may as well last longer."""
     return any(isinstance(stmt, Allocate | Attr | LaunchThread | Realize | Init) for stmt in body)
 
 
 def _inlined(body: Body) -> Stmt | Body:
-    return (Scope(body),) if _has_effect_on_rest(body) else body
+    return (Scope(body),) if has_effect_on_rest(body) else body
 
 
 def _chosen(call: Call) -> Expr:

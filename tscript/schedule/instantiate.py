@@ -27,7 +27,7 @@ from tscript.nodes import (
 )
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite_statements, statements
-from tscript.transforms.matching import Match, quoted, tidied
+from tscript.schedule.matching import Match, quoted, tidied
 from tscript.transforms.simplify import Simplifier, simplify
 from tscript.transforms.substitute import refresh, substitute
 

@@ -1,0 +1,1 @@
+"""Schedules: rewrites of loops that are each proved to keep a function's results."""

@@ -1,0 +1,63 @@
+"""`parallel`, `vectorize`, `bind` and `unroll`: the kind of a loop."""
+
+from __future__ import annotations
+
+from tscript.nodes import LoopKind
+from tscript.schedule.errors import refusal
+from tscript.schedule.handles import Loop
+from tscript.schedule.legality import require_independent
+from tscript.schedule.state import State
+from tscript.schedule.steps import primitive
+
+_THREADS = ("blockIdx.", "threadIdx.", "vthread", "cthread")
+
+
+def _concurrent(sch: State, loop: Loop, kind: LoopKind, thread: str | None = None) -> None:
+    site = sch.loop(loop)
+    require_independent(site)
+    sch.commit(site.replaced(site.stmt.replace(kind=kind, thread=thread)))
+
+
+@primitive("Parallel", "loop")
+def parallel(sch: State, loop: Loop) -> None:
+    """Share the iterations of an independent loop between threads.
+
+        for i in range(n):           for i in T.parallel(n):
+            B[i] = A[i]                  B[i] = A[i]
+
+    A temporary that each iteration writes before it reads becomes private.
+    """
+    _concurrent(sch, loop, LoopKind.PARALLEL)
+
+
+@primitive("Vectorize", "loop")
+def vectorize(sch: State, loop: Loop) -> None:
+    """Run the iterations of an independent loop in the lanes of vectors. It may hold other loops.
+
+    for i in range(n):           for i in T.vectorized(n):
+        B[i] = A[i]                  B[i] = A[i]
+    """
+    _concurrent(sch, loop, LoopKind.VECTORIZED)
+
+
+@primitive("Bind", "loop", "thread_axis")
+def bind(sch: State, loop: Loop, thread_axis: str) -> None:
+    """Bind an independent loop to an axis of a GPU's threads. A build for a CPU runs it in order.
+
+    for i in range(n):           for i in T.thread_binding(n, thread="blockIdx.x"):
+        B[i] = A[i]                  B[i] = A[i]
+    """
+    if not thread_axis.startswith(_THREADS):
+        raise refusal(f"`{thread_axis}` is not an axis of threads", hint="name one such as blockIdx.x or threadIdx.y")
+    _concurrent(sch, loop, LoopKind.THREAD_BINDING, thread_axis)
+
+
+@primitive("Unroll", "loop")
+def unroll(sch: State, loop: Loop) -> None:
+    """Have lowering write out the iterations of a loop.
+
+    for i in range(4):           for i in T.unroll(4):
+        B[i] = A[i]                  B[i] = A[i]
+    """
+    site = sch.loop(loop)
+    sch.commit(site.replaced(site.stmt.replace(kind=LoopKind.UNROLL, thread=None)))
