@@ -104,7 +104,7 @@ def test_storages_that_live_at_once_never_overlap_at_any_size(seed):
     arena = plan(lifetimes)
     for size in (0, 1, 7, 1000):
         values = {n: size}
-        for let in arena.definitions:
+        for let in arena.definitions[1:]:
             values[let.var] = simplify(substitute(let.value, values)).value
         total, *starts = (simplify(substitute(each, values)).value for each in (arena.size, *arena.offsets.values()))
         spans = {

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from tscript import ops
-from tscript.core.dtypes import INT64
-from tscript.graph.sizes import fits_memory, if_guarded, is_not_negative
-from tscript.graph.steps import Storage, is_static
-from tscript.nodes import DEFAULT_ALIGNMENT, Expr, IntImm, Let, Stmt, Var, build
+from tscript.core.dtypes import FLOAT64, INT64, DType
+from tscript.graph.sizes import element_count, if_guarded, is_size
+from tscript.graph.steps import Storage
+from tscript.nodes import DEFAULT_ALIGNMENT, Assert, Call, Expr, IntImm, Let, Stmt, StringImm, Var, build
+from tscript.nodes.traversal import walk
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import free_variables, substitute
 
 Lifetime = tuple[int, int]  # the positions of the first and the last step that use a storage
 _TYPICAL_SIZE = 48  # of a symbolic size, which only guides the placement
-_ZERO = IntImm(0, INT64)
+_MOST_BYTES = 2.0**60
 
 
 class Arena(NamedTuple):
@@ -25,10 +28,32 @@ class Arena(NamedTuple):
     size: Expr
 
 
+class _Unit(NamedTuple):
+    """A count of lines that is known only at the call: `scale` bytes times the sizes, rounded up."""
+
+    sizes: tuple[Expr, ...] = ()
+    scale: int = DEFAULT_ALIGNMENT
+    guard: Var | None = None
+
+    def lines(self, dtype: DType) -> Expr:
+        """A negative size counts as zero, since the step that checks it may come after the arena is made."""
+        count = build.product((size if is_size(size) else build.apply(ops.MAX, size, 0) for size in self.sizes), dtype)
+        if self.scale != DEFAULT_ALIGNMENT and dtype.is_integer:
+            count = (count * self.scale + (DEFAULT_ALIGNMENT - 1)) // DEFAULT_ALIGNMENT
+        elif self.scale != DEFAULT_ALIGNMENT:
+            count = count * float(self.scale)
+        return if_guarded(self.guard, count)
+
+
+Lines = Counter[_Unit]  # a sum of multiples of units, so `a | b` is at least the greater of the two
+
+
 def plan(lifetimes: Mapping[Storage, Lifetime]) -> Arena:
-    """Largest first, each in the lowest gap that holds it. Its offset is then the greatest end of those below it that
-    live with it, which is right for every value of the symbolic sizes."""
-    typical = {storage: _typical_bytes(storage) for storage in lifetimes}
+    """Largest first, each in the lowest gap that holds it at typical sizes. Its offset is then past the ends of those
+    below it that live with it, which is right for every value of the symbolic sizes."""
+    lines = _lines_of(list(lifetimes))
+    units = {unit: _typical(unit) for each in lines.values() for unit in each}
+    typical = {storage: max(1, sum(units[unit] * k for unit, k in lines[storage].items())) for storage in lifetimes}
     starts: dict[Storage, int] = {}
     neighbours: dict[Storage, list[Storage]] = {storage: [] for storage in lifetimes}
     living: list[Storage] = []
@@ -45,57 +70,55 @@ def plan(lifetimes: Mapping[Storage, Lifetime]) -> Arena:
                 break
             start = max(start, starts[other] + typical[other])
         starts[storage] = start
-    values, offsets, ends = _Values(), dict[Storage, Expr](), dict[Storage, Expr]()
+    offsets, ends = dict[Storage, Lines](), dict[Storage, Lines]()
     for storage in sorted(starts, key=starts.__getitem__):
-        offsets[storage] = values.greatest([ends[other] for other in neighbours[storage] if other in ends])
-        ends[storage] = values.sum(offsets[storage], values.bytes(storage))
-    return Arena(values.definitions, offsets, values.greatest(list(ends.values())))
+        offsets[storage] = reduce(or_, (ends[other] for other in neighbours[storage] if other in ends), Lines())
+        ends[storage] = offsets[storage] + lines[storage]
+    return _arena(offsets, reduce(or_, ends.values(), Lines()))
 
 
-def _bytes(storage: Storage) -> Expr:
-    exact = build.product(storage.shape) * storage.dtype.bytes
-    return (exact + (DEFAULT_ALIGNMENT - 1)) // DEFAULT_ALIGNMENT * DEFAULT_ALIGNMENT
+def _lines_of(storages: list[Storage]) -> dict[Storage, Lines]:
+    """Storages share a unit where their sizes differ only by a constant factor."""
+    found, order = {}, dict[Expr, int]()
+    for storage in storages:
+        factors = [factor for size in storage.shape for factor in _factors(size)]
+        symbolic = [factor for factor in factors if not isinstance(factor, IntImm)]
+        sizes = tuple(sorted(symbolic, key=lambda size: order.setdefault(size, len(order))))
+        scale = element_count(tuple(factors)) * storage.dtype.bytes
+        if not sizes:
+            found[storage] = Lines({_Unit(): -(-scale // DEFAULT_ALIGNMENT)})
+        elif scale % DEFAULT_ALIGNMENT:
+            found[storage] = Lines({_Unit(sizes, scale, storage.guard): 1})
+        else:
+            found[storage] = Lines({_Unit(sizes, guard=storage.guard): scale // DEFAULT_ALIGNMENT})
+    return found
 
 
-def _typical_bytes(storage: Storage) -> int:
-    size = _bytes(storage)
-    size = simplify(
-        substitute(size, {var: build.cast(IntImm(_TYPICAL_SIZE), var.dtype) for var in free_variables(size)})
+def _factors(size: Expr) -> list[Expr]:
+    """Those of a product of which none is negative; or else the size alone."""
+    nodes = walk(size, lambda node: isinstance(node, Call) and node.op is ops.MUL)
+    found = [node for node in nodes if isinstance(node, Expr) and not (isinstance(node, Call) and node.op is ops.MUL)]
+    return found if all(is_size(each) or (isinstance(each, IntImm) and each.value >= 0) for each in found) else [size]
+
+
+def _typical(unit: _Unit) -> int:
+    lines = unit._replace(guard=None).lines(INT64)
+    lines = simplify(
+        substitute(lines, {var: build.cast(IntImm(_TYPICAL_SIZE), var.dtype) for var in free_variables(lines)})
     )
-    return max(size.value if isinstance(size, IntImm) else 0, 1)
+    return lines.value if isinstance(lines, IntImm) else 1
 
 
-class _Values:
-    """Constants, or variables that are each defined once for all who need their value."""
+def _arena(offsets: Mapping[Storage, Lines], total: Lines) -> Arena:
+    variables = {unit: Var("lines", INT64) for unit in total if unit.sizes}
 
-    def __init__(self) -> None:
-        self.definitions: list[Stmt] = []
-        self._known: dict[object, Expr] = {}
+    def in_bytes(lines: Lines) -> Expr:
+        terms = (variables.get(unit, IntImm(1, INT64)) * (count * DEFAULT_ALIGNMENT) for unit, count in lines.items())
+        return sum(terms, IntImm(0, INT64))
 
-    def _named(self, name: str, key: object, value: Expr) -> Expr:
-        if not isinstance(value, IntImm | Var) and key not in self._known:
-            self._known[key] = var = Var(name, INT64)
-            self.definitions.append(Let(value, var))
-        return self._known.get(key, value)
-
-    def bytes(self, storage: Storage) -> Expr:
-        """None for a shape that is not valid, since the step that checks it may come after the arena is made."""
-        size, shape = _bytes(storage), storage.shape
-        if not is_static(shape):
-            is_valid = build.all_of((is_not_negative(shape), fits_memory(shape)))
-            size = if_guarded(storage.guard, build.apply(ops.IF_THEN_ELSE, is_valid, size, _ZERO))
-        return self._named("size", (*sorted(shape, key=id), storage.dtype, storage.guard), size)
-
-    def sum(self, a: Expr, b: Expr) -> Expr:
-        return self._named("end", ("+", _key(a), _key(b)), a + b)
-
-    def greatest(self, values: list[Expr]) -> Expr:
-        constant = max((value.value for value in values if isinstance(value, IntImm)), default=0)
-        distinct = [*dict.fromkeys(value for value in values if not isinstance(value, IntImm))]
-        distinct += [IntImm(constant, INT64)] if constant or not distinct else []
-        value = reduce(lambda a, b: build.apply(ops.MAX, a, b), distinct)
-        return self._named("offset", frozenset(map(_key, distinct)), value)
-
-
-def _key(value: Expr) -> object:
-    return value.value if isinstance(value, IntImm) else id(value)
+    definitions: list[Stmt] = [Let(unit.lines(INT64), var) for unit, var in variables.items()]
+    if variables:  # floats do not wrap
+        first, *rest = (unit.lines(FLOAT64) * float(total[unit] * DEFAULT_ALIGNMENT) for unit in variables)
+        message = StringImm("the tensors between the kernels do not fit in memory")
+        definitions.insert(0, Assert(sum(rest, first) <= _MOST_BYTES, (message,), "MemoryError"))
+    return Arena(definitions, {storage: in_bytes(lines) for storage, lines in offsets.items()}, in_bytes(total))

@@ -23,7 +23,7 @@ def size_variable(name: str) -> Var:
 
 
 def is_not_negative(shape: Shape) -> Expr:
-    return build.all_of(size >= 0 for size in shape if not isinstance(size, IntImm) and not _is_size(size))
+    return build.all_of(size >= 0 for size in shape if not isinstance(size, IntImm) and not is_size(size))
 
 
 def fits_memory(shape: Shape) -> Expr:
@@ -31,7 +31,7 @@ def fits_memory(shape: Shape) -> Expr:
     return build.product(shape, FLOAT64) <= float(INT64.largest_size)
 
 
-def _is_size(size: Expr) -> bool:
+def is_size(size: Expr) -> bool:
     return isinstance(size, Var) and size.is_size
 
 
