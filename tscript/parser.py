@@ -118,11 +118,17 @@ def _imported_file(path: Path) -> File:
         return file_of(decoded(file, str(path))[0], str(path))
 
 
-def decoded(file: BinaryIO, filename: str) -> tuple[str, str]:
-    """The text of a file as Python decodes source, but with its own line ends, and its encoding."""
+def content_of(file: BinaryIO) -> bytes:
+    """Its bytes, or enough of them to find that it is too long."""
     content = file.read(_MOST_BYTES)
     if len(content) == _MOST_BYTES and OPENING.encode() in content:
         content += file.read(MAX_METADATA)
+    return content
+
+
+def decoded(file: BinaryIO, filename: str) -> tuple[str, str]:
+    """The text of a file as Python decodes source, but with its own line ends, and its encoding."""
+    content = content_of(file)
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
         return content.decode(encoding), encoding

@@ -306,8 +306,8 @@ def call_cpacked_lowered(*args: Any) -> Any:
 def call_extern(dtype: Any, func_name: Any, *args: Any) -> Any:
     """Call a C function. A string is passed as `const char *`, and one that is returned is copied."""
 
-def call_ffi_kernel(*args: Any) -> Any:
-    """An intrinsic that is read and printed, but not built."""
+def call_ffi_kernel(*args: Any, launch_params: Any = (), ret_ty: Any = "int32") -> Any:
+    """Launches a device's kernel by its name. `launch_params` names the operands that follow its arguments."""
 
 def call_intrin(*args: Any, dtype: Any = None) -> Any:
     """An operator by its name in TVM, after the type of its result."""

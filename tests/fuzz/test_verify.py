@@ -158,7 +158,9 @@ def test_the_commands(cli, tmp_path, monkeypatch):
         "[ ", "["
     ).replace("  ", " ")
     assert "every stage agrees" in cli("verify", "k.py", "--exact", "[1, 2, 3, 4, 5, 6]")
-    assert "not run" in cli("verify", "k.py", "--steps", "5", code=1)
+    assert "agrees (compared as unoptimised C" in cli("verify", "k.py", "--exact", "--steps", "5")
+    as_c = cli("verify", "k.py", "--steps", "5", "--pass", "my_passes:truncating", code=1)
+    assert "from the pass `wrong`" in as_c and "unoptimised C" in as_c
     assert "from the pass `wrong`" in cli("verify", "k.py", "--pass", "my_passes:truncating", code=1)
     cli("reduce", "k.py", "--pass", "my_passes:truncating", "-o", "small.py")
     assert "for" not in (tmp_path / "small.py").read_text()

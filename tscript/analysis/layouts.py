@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from tscript import ops
@@ -31,6 +32,16 @@ def flat_index(buffer: Buffer, indices: Sequence[Expr]) -> Expr:
             )
         total = total + (index if isinstance(stride, IntImm) and stride.value == 1 else index * stride)
     return total
+
+
+def allocated_extents(buffer: Buffer) -> tuple[Expr, ...]:
+    """Those of the memory that a buffer gets as a temporary: its shape, unless constant strides leave gaps."""
+    layout = [size.value for size in (*buffer.shape, *buffer.strides) if isinstance(size, IntImm)]
+    if not buffer.strides or len(layout) < 2 * len(buffer.shape):
+        return buffer.shape
+    shape, strides = layout[: len(buffer.shape)], layout[len(buffer.shape) :]
+    count = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return (IntImm(count, INT64),) if count > math.prod(shape) > 0 else buffer.shape
 
 
 def extent_of(buffer: Buffer) -> tuple[Expr, Expr]:

@@ -18,7 +18,7 @@ from tscript.tools.sources import Script
 @click.option("--loose", is_flag=True, help="Overlook declared regions, target defaults and the form of loop bounds.")
 @takes_inputs
 def command(paths: Sequence[str], loose: bool, inputs: Inputs) -> None:
-    """Compare two scripts by structure, or each dump of a folder with the one before.
+    """Compare two scripts by structure, or each dump of a folder or a log with the one before.
 
     The names of variables, buffers and blocks do not count. Two folders are compared file by file.
     The exit code is 1 if there is a difference.
@@ -26,27 +26,28 @@ def command(paths: Sequence[str], loose: bool, inputs: Inputs) -> None:
     \b
     tscript diff mine.py printed_by_tvm.py --loose
     tscript diff dumps/:softmax
+    tscript diff passes.log@FlattenBuffer passes.log@StorageRewrite
     """
     match inputs.several(paths):
-        case [Script(is_folder=True) as folder]:
+        case [Script(has_dumps=True) as folder]:
             differs = _show_passes(folder, loose)
-        case [Script(is_folder=True) as left, Script(is_folder=True) as right]:
+        case [Script(has_dumps=True) as left, Script(has_dumps=True) as right]:
             differs = _show(between_folders(left, right, progress, loose=loose))
         case [one, other]:
             differs = _show(between_inputs(one, other, loose=loose))
         case _:
-            raise click.UsageError("give two inputs, or one folder of dumps")
+            raise click.UsageError("give two inputs, or one folder or log of dumps")
     exit_with(FINDINGS if differs else SUCCESS)
 
 
 def _show_passes(folder: Script, loose: bool) -> bool:
     passes = changed = 0
-    for file, reports in between_passes(folder, progress, loose=loose):
+    for stage, reports in between_passes(folder, progress, loose=loose):
         passes += 1
         if reports:
             changed += 1
             erase_bar()
-            click.secho(f"=== {file.stem}", bold=True)
+            click.secho(f"=== {stage}", bold=True)
             _show(reports)
     click.echo(f"{changed} of the {passes} passes after the first dump changed something")
     return changed > 0

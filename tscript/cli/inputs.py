@@ -1,11 +1,11 @@
-"""The inputs that every command takes: files, folders, `-`, FILE:NAME, and objects that a module makes."""
+"""The inputs that every command takes: files, folders, `-`, FILE:NAME, DUMPS@PASS, and objects that a module makes."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,10 @@ class Inputs:
         if not path.exists() and ":" in argument:
             file, _, name = argument.rpartition(":")
             path = Path(file)
+        if not path.exists() and "@" in str(path):
+            file, _, stage = str(path).rpartition("@")
+            if Path(file) == STANDARD_INPUT or (file and Path(file).exists()):
+                return replace(self.script(file), name=name).at_stage(stage)
         if path != STANDARD_INPUT and not path.exists():
             raise click.UsageError(f"there is no file or folder {str(path)!r}")
         return Script(path, name, self.dialect, self.defined, self.all_faults)

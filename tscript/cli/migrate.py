@@ -36,8 +36,8 @@ def command(paths: Sequence[str], to: str, write: bool, unproved: bool, inputs: 
     tscript migrate gemm.py --to classic --write
     """
     sources = [inputs.script(path) for path in paths]
-    if inputs.imports or any(source.name for source in sources):
-        raise click.UsageError("migrate takes whole files")
+    if inputs.imports or any(source.name or source.dump or source.logged for source in sources):
+        raise click.UsageError("migrate takes whole files, and no logs")
     if write and "-" in paths:
         raise click.UsageError("--write needs a file, not standard input")
     outcomes: Counter[str] = Counter()

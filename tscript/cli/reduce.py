@@ -12,7 +12,7 @@ from tscript.cli.inputs import Inputs, takes_inputs
 from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes
 from tscript.cli.verify import takes_limits
 from tscript.lowering.pipeline import UserPass
-from tscript.testing.differential import Finding
+from tscript.testing.differential import Verdict
 from tscript.testing.reduction import Test, reduce, same_finding, same_roundtrip_failure
 from tscript.tools.shell import ShellCommand
 from tscript.tools.verify import verified
@@ -69,10 +69,12 @@ def command(
     elif roundtrip:
         fails = same_roundtrip_failure(program, dialect=dialect, lowered=lowered, passes=passes, **options)
     else:
-        results = verified(program, source.function, args, passes, limits | options)
-        finding = next((result for _, result in results if isinstance(result, Finding)), None)
+        results = verified(program, source.function, args, passes, options, limits)
+        finding = next((each.finding for _, each in results if isinstance(each, Verdict) and each.finding), None)
         if finding:
             click.echo(str(finding), err=True)
+            if finding.is_compiled:
+                raise click.ClickException("only what the interpreter can run is reduced: give it more --steps")
             fails = same_finding(program, finding, passes=passes, tolerance=limits["tolerance"], steps=limits["steps"])
     if not fails or not fails(program):
         raise click.ClickException(f"{source.title} does not fail in that way, so there is nothing to reduce")

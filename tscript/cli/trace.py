@@ -37,8 +37,8 @@ def command(
 ) -> None:
     """Write a page that shows what each pass changes.
 
-    It has each pass's time and round-trip verdict, and the final C. A folder is taken as TVM's dumps, one for each
-    pass. If a stage fails, the page says so and the exit code is 1.
+    It has each pass's time and round-trip verdict, and the final C. A folder or a log is taken as TVM's dumps, one
+    for each pass. If a stage fails, the page says so and the exit code is 1.
 
     \b
     tscript trace gemm.py -o trace.html
@@ -46,9 +46,9 @@ def command(
     """
     check_output(output, (".html", ".htm"))
     source = inputs.only(file)
-    if isinstance(source, Script) and source.is_folder:
+    if isinstance(source, Script) and source.has_dumps:
         if passes:
-            raise click.UsageError("--pass is for a script, not for a folder of dumps")
+            raise click.UsageError("--pass is for a script, not for dumps")
         trace = trace_dumps(scripts_in(source, progress), options)
     else:
         with Bar() as bar:

@@ -16,7 +16,8 @@ from tscript.core.diagnostics import ScriptError
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps
 from tscript.lowering.pipeline import UserPass
 from tscript.nodes import Program
-from tscript.testing.differential import ROUNDING, Finding
+from tscript.testing.compiled import NOTE
+from tscript.testing.differential import ROUNDING, Finding, Verdict
 from tscript.testing.dumps import DumpReport, verify_dumps
 from tscript.testing.outcomes import DEFAULT_STEPS
 from tscript.tools.sources import Script, scripts_in
@@ -39,7 +40,7 @@ def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
         type=click.IntRange(min=1),
         default=DEFAULT_STEPS,
         show_default=True,
-        help="The most steps that the interpreter may take in the source.",
+        help="The most steps that the interpreter may take in the source. Past them, stages run as unoptimised C.",
     )
     @functools.wraps(command)
     def with_limits(tolerance: float, seed: int, steps: int, **others: Any) -> None:
@@ -49,7 +50,7 @@ def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command("verify", cls=TakesNumbers)
-@click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]... | FOLDER", type=click.UNPROCESSED)
+@click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]... | DUMPS", type=click.UNPROCESSED)
 @takes_limits
 @takes_passes
 @takes_build_options
@@ -60,25 +61,26 @@ def command(
     """Name the first pass that changes what a function does.
 
     Each public function of FILE runs in the interpreter, again after each pass, and as C. ARGS are those of `run`;
-    without them, inputs are generated. FOLDER holds another compiler's dumps, one after each of its passes, and each
+    without them, inputs are generated. DUMPS is a folder or a log of the IR after each of TVM's passes, and each
     kernel is compared with its first form. The exit code is 1 on a finding, or if nothing could run.
 
     \b
     tscript verify matmul.py --pass my_passes:split
     tscript verify kernels.py add '[1, 2]' '[3, 4]'
     tscript verify dumps/
+    tscript verify print_after_all.log
     """
     source, args = inputs.with_function(words)
-    if isinstance(source, Script) and source.is_folder:
+    if isinstance(source, Script) and source.has_dumps:
         if args or passes or options:
-            raise click.UsageError("a folder of dumps takes no arguments, passes or build options")
+            raise click.UsageError("dumps take no arguments, passes or build options")
         agreed = _show_dumps(verify_dumps(_readable_dumps(source), **limits))
     else:
-        agreed = _show_functions(verified(source.program(), source.function, args, passes, limits | options))
+        agreed = _show_functions(verified(source.program(), source.function, args, passes, options, limits))
     exit_with(SUCCESS if agreed and all(agreed) else FINDINGS)
 
 
-def _show_functions(results: Iterable[tuple[str, Finding | CannotInterpret | None]]) -> list[bool]:
+def _show_functions(results: Iterable[tuple[str, Verdict | CannotInterpret]]) -> list[bool]:
     """Gives, for each function that ran, whether it is free of findings."""
     agreed = []
     for name, result in results:
@@ -86,18 +88,18 @@ def _show_functions(results: Iterable[tuple[str, Finding | CannotInterpret | Non
             advice = "; give it smaller arguments, or more --steps" if isinstance(result, OutOfSteps) else ""
             click.secho(f"{name}: not run: {result.message}{advice}", fg="yellow")
         else:
-            agreed.append(result is None)
-            _show_verdict(result, f"{name}: every stage agrees")
+            agreed.append(result.finding is None)
+            _show_verdict(result.finding, f"{name}: every stage agrees", result.remark)
     return agreed
 
 
 def _readable_dumps(folder: Script) -> Iterator[tuple[str, Program]]:
-    for script in scripts_in(folder, progress):
+    for script in scripts_in(folder.unchecked(), progress):
         try:
-            yield script.path.stem, script.program()
+            yield script.stage, script.program()
         except ScriptError as error:
             erase_bar()
-            click.secho(f"{script.filename}: not read: line {error.line}: {error.message}", fg="yellow")
+            click.secho(f"{script.title}: not read: line {error.line}: {error.message}", fg="yellow")
 
 
 def _show_dumps(report: DumpReport) -> list[bool]:
@@ -108,13 +110,14 @@ def _show_dumps(report: DumpReport) -> list[bool]:
     findings = {finding.function: finding for finding in report.findings}
     kernels = list(report.runs | findings)
     for kernel in kernels:
-        _show_verdict(findings.get(kernel), f"{kernel}: {report.runs.get(kernel)} forms agree")
+        remark = f"{report.compiled[kernel]} of them {NOTE}" if kernel in report.compiled else ""
+        _show_verdict(findings.get(kernel), f"{kernel}: {report.runs.get(kernel)} forms agree", remark)
     click.echo(f"{len(findings)} of the {len(kernels)} kernels that ran changed their results, in {report.dumps} dumps")
     return [kernel not in findings for kernel in kernels]
 
 
-def _show_verdict(finding: Finding | None, otherwise: str) -> None:
+def _show_verdict(finding: Finding | None, otherwise: str, remark: str) -> None:
     if finding:
         click.secho(str(finding), fg="red")
     else:
-        click.secho(otherwise, fg="green")
+        click.secho(f"{otherwise} ({remark})" if remark else otherwise, fg="green")

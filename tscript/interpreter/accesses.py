@@ -32,14 +32,14 @@ def _locator(indices: list[int]) -> Callable[[View, Frame], int | None]:
 
     def in_one_axis(view: View, frame: Frame) -> int | None:
         index: int = frame[indices[0]]
-        if index in view.ranges[0] and view.is_plain and not view.races.loops:
+        if index in view.ranges[0] and view.is_plain and not view.watchers:
             return view.first + index * view.strides[0]
         return None
 
     def in_two_axes(view: View, frame: Frame) -> int | None:
         row: int = frame[indices[0]]
         column: int = frame[indices[1]]
-        if row in view.ranges[0] and column in view.ranges[1] and view.is_plain and not view.races.loops:
+        if row in view.ranges[0] and column in view.ranges[1] and view.is_plain and not view.watchers:
             return view.first + row * view.strides[0] + column * view.strides[1]
         return None
 
@@ -49,7 +49,7 @@ def _locator(indices: list[int]) -> Callable[[View, Frame], int | None]:
             if frame[register] not in view.ranges[axis]:
                 return None
             position += frame[register] * view.strides[axis]
-        return position if view.is_plain and not view.races.loops else None
+        return position if view.is_plain and not view.watchers else None
 
     return {1: in_one_axis, 2: in_two_axes}.get(len(indices), in_any)
 
@@ -105,7 +105,7 @@ def add_store(code: Code, value: int, target: int, indices: list[int], mask: int
 
 def _run(view: View, indices: list[Any], mask: Any) -> slice | None:
     """The cells of an access that takes neighbours, all of which need no further check."""
-    is_simple = mask is True and view.is_plain and view.marks is None and not view.races.loops and view.lanes == 1
+    is_simple = mask is True and view.is_plain and view.marks is None and not view.watchers and view.lanes == 1
     if not (is_simple and type(view.cells) is memoryview and view.strides == (1,)):
         return None
     start, stop = indices[0][0], indices[0][-1] + 1

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeGuard
 
+from tscript.analysis.threads import is_shared
 from tscript.analysis.views import extent_along, kept_axes, mismatch, required_extents
 from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import UINT8
 from tscript.core.trampoline import Task
 from tscript.interpreter.builtins import allocate
-from tscript.interpreter.code import FIRST_ARGUMENT, Code
+from tscript.interpreter.code import FIRST_ARGUMENT, RACES, Code
 from tscript.interpreter.expressions import expression, operands, settled, view
 from tscript.interpreter.faults import Failure
 from tscript.interpreter.memory import Memory, Pointer
@@ -42,8 +44,33 @@ def declare(code: Code, buffer: Buffer, *, owns: bool) -> Task[None]:
         code.names[var] = code.apply(lambda shape, axis=axis: compact_strides(shape)[axis], shape)
     if owns and _is_unbound(buffer.data, code):
         sizes = yield operands(code, (buffer.elem_offset, *buffer.shape, *buffer.strides))
-        code.names[buffer.data] = code.apply(partial(_own_memory, buffer, code.is_source), *sizes)
+        code.names[buffer.data] = _new_memory(code, buffer.data, partial(_own_memory, buffer), sizes)
     yield view(code, buffer)
+
+
+def _new_memory(code: Code, pointer: Var, make: Callable[..., Pointer], sizes: list[int]) -> int:
+    """`make` is told whether to track what is written, and then the sizes."""
+    scope = pointer.dtype.scope
+    if code.launch is None:
+        return code.apply(partial(make, code.is_source), *sizes)
+    if is_shared(scope):
+        shared = partial(_shared, make, code.is_source, pointer.dtype.pointee is UINT8)
+        return code.apply(lambda races, *sizes: races.grid.shared(pointer, scope, shared, *sizes), RACES, *sizes)
+    # TVM's reductions shuffle values that some lanes never wrote, and no result depends on.
+    return code.apply(partial(_private, make, code.is_source and not code.launch.has_shuffles), *sizes)
+
+
+def _shared(make: Callable[..., Pointer], tracked: bool, is_pool: bool, *sizes: int) -> Pointer:
+    """TVM merges shared buffers into one pool of bytes. It adds an offset to their indices, but not to their shapes."""
+    pointer = make(tracked, *sizes)
+    pointer.memory.is_raw = is_pool
+    return pointer
+
+
+def _private(make: Callable[..., Pointer], tracked: bool, *sizes: int) -> Pointer:
+    pointer = make(tracked, *sizes)
+    pointer.memory.is_private = True
+    return pointer
 
 
 def _own_memory(buffer: Buffer, tracked: bool, offset: int, *sizes: int) -> Pointer:
@@ -56,7 +83,7 @@ def _own_memory(buffer: Buffer, tracked: bool, offset: int, *sizes: int) -> Poin
 
 def allocation(code: Code, stmt: Allocate) -> Task[None]:
     extents = yield operands(code, stmt.extents)
-    code.names[stmt.var] = code.apply(partial(allocate, stmt.var.name, stmt.dtype.bytes, code.is_source), *extents)
+    code.names[stmt.var] = _new_memory(code, stmt.var, partial(allocate, stmt.var.name, stmt.dtype.bytes), extents)
 
 
 def constants(code: Code, stmt: AllocateConst) -> None:

@@ -77,6 +77,12 @@ def _workspace(_type: int, _device: int, size: int, *_: int) -> Pointer:
     return NULL
 
 
+def _stack_values(kind: str, count: int) -> Pointer:
+    if kind != "tvm_ffi_any":
+        raise CannotInterpret(f"the interpreter cannot run T.tvm_stack_alloca of `{kind}`")
+    return structs.value_array([None] * count)
+
+
 def _throw() -> None:
     raise Failure(MemoryError, "a workspace does not fit in memory")
 
@@ -166,6 +172,8 @@ _FIXED: dict[Op, Function] = {
     ops.ALLOC_WORKSPACE: _workspace,
     ops.FREE_WORKSPACE: lambda *_: 0,
     ops.THROW_LAST_ERROR: _throw,
+    ops.OPS["tvm_stack_alloca"]: _stack_values,
+    ops.OPS["tvm_thread_invariant"]: _same,
 }
 _BY_CALL: dict[Op, Handler] = {
     ops.BROADCAST: lambda code, call: lambda value: (value,) * call.dtype.lanes,

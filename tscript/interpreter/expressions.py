@@ -7,6 +7,7 @@ from functools import partial
 from operator import not_
 
 from tscript import ops
+from tscript.analysis.threads import launched_by
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import SCALARS, VOID_POINTER, DType
 from tscript.core.trampoline import Task
@@ -15,9 +16,24 @@ from tscript.interpreter.accesses import add_load, add_view
 from tscript.interpreter.builtins import function_of, unsupported
 from tscript.interpreter.code import ALWAYS, Block, Code
 from tscript.interpreter.faults import CannotInterpret
+from tscript.interpreter.launches import SET_DEVICE, add_launch
 from tscript.interpreter.memory import Memory, Pointer
 from tscript.interpreter.views import View
-from tscript.nodes import Buffer, Call, Expr, FloatImm, FuncCall, IntImm, LetExpr, Load, Shuffle, StringImm, Var, Weight
+from tscript.nodes import (
+    Buffer,
+    Call,
+    Expr,
+    FloatImm,
+    FuncCall,
+    IntImm,
+    LetExpr,
+    Load,
+    PrimFunc,
+    Shuffle,
+    StringImm,
+    Var,
+    Weight,
+)
 from tscript.nodes.folding import value_of
 from tscript.nodes.traversal import walk
 from tscript.ops.records import Rule
@@ -110,6 +126,12 @@ def _compound(code: Code, expr: Expr | Buffer) -> Task[int]:
 def _call(code: Code, call: Call) -> Task[int] | int:
     if call.op in _SPECIAL:
         return _SPECIAL[call.op](code, call)
+    if code.collective and call.op in ops.COLLECTIVES:
+        return code.collective(call)
+    if (name := launched_by(call)) == SET_DEVICE:
+        return code.register(0)
+    if name and name in code.kernels:
+        return _launch(code, call, code.kernels[name])
     if call.op.lazy and not call.args[0].dtype.is_vector:
         return _choice(code, call) if call.op.signature.rule is Rule.CHOICE else _logic(code, call)
     function = function_of(code, call)
@@ -118,6 +140,10 @@ def _call(code: Code, call: Call) -> Task[int] | int:
 
 def _applied(code: Code, function: lanes.Function, args: Iterable[Expr]) -> Task[int]:
     return code.apply(function, *(yield operands(code, args)))
+
+
+def _launch(code: Code, call: Call, kernel: PrimFunc) -> Task[int]:
+    return add_launch(code, call, kernel, (yield operands(code, call.args[1:])))
 
 
 def _choice(code: Code, call: Call) -> Task[int]:

@@ -15,6 +15,10 @@ class UndefinedBehaviour(ScriptError):
     """The script has no one meaning: it reads memory that was never written, or its threads race."""
 
 
+class MissingBarrier(UndefinedBehaviour):
+    """The threads of a GPU kernel race on shared memory."""
+
+
 class OutOfSteps(CannotInterpret):
     """The run took more steps than it was allowed."""
 

@@ -31,6 +31,7 @@ class Memory:
         self.is_raw = is_raw  # the shapes of its views are not to be trusted
         self.is_reversed = False  # an array with a negative stride, so a flat index may be negative
         self.is_movable = False  # lowering may give each iteration of a parallel loop its own
+        self.is_private = False  # a GPU thread's own, so it cannot race
         self.written: memoryview | None = None  # a byte for each of `raw`, where that is tracked
         self.objects: dict[int, tuple[int, Any]] = {}  # the address that was stored at an offset, and what it meant
         # Tells bytes apart for finding races. An allocation's own address may be used again after it.
@@ -77,6 +78,11 @@ class Memory:
         """Code that the interpreter cannot see may now write any of it."""
         if self.written is not None:
             self.written[:] = b"\xff" * len(self.written)
+
+
+def garbage(dtype: DType) -> Any:
+    """What a scalar reads as where it was never written."""
+    return from_bytes(bytes([_GARBAGE]) * dtype.bytes, dtype)
 
 
 def _whole(raw: memoryview, skew: int, size: int) -> Any:

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tscript.interpreter.memory import Memory
+from tscript.interpreter.threads import Grid
+
+
+class Race(NamedTuple):
+    message: str
+    is_shared: bool = False  # in a GPU's shared memory, where a barrier would end it
 
 
 class ParallelLoop:
@@ -21,8 +31,9 @@ class ParallelLoop:
             self._readers.setdefault(cell, self.iteration)
         return None if writer is None or writer == self.iteration else self._race("reads", writer, "writes")
 
-    def write(self, cell: Hashable, is_scratch: bool = False) -> str | None:
-        """Each iteration may write scratch memory afresh."""
+    def write(self, cell: Hashable, memory: Memory | None = None, value: Any = None) -> str | None:
+        """Each iteration may write movable memory afresh."""
+        is_scratch = memory is not None and memory.is_movable
         reader = self._readers.get(cell, self.iteration)
         if reader != self.iteration:
             return self._race("writes", reader, "reads")
@@ -34,17 +45,27 @@ class ParallelLoop:
 
 
 class Races:
-    """The parallel loops that are running, outermost first, and the races that the machine has yet to report."""
+    """The parallel loops and the kernel that are running, outermost first, and the races yet to be reported."""
 
     def __init__(self) -> None:
-        self.loops: list[ParallelLoop] = []
-        self.found: list[str] = []
+        self.loops: list[ParallelLoop | Grid] = []
+        self.grid: Grid | None = None
+        self.found: list[Race] = []
 
     def enter_loop(self, counter: str) -> None:
         self.loops.append(ParallelLoop(counter))
 
     def start_iteration(self, iteration: int) -> None:
+        assert isinstance(self.loops[-1], ParallelLoop)
         self.loops[-1].iteration = iteration
 
     def leave_loop(self) -> None:
         self.loops.pop()
+
+    @contextmanager
+    def watching(self, grid: Grid) -> Iterator[Grid]:
+        outer, self.grid = self.grid, grid
+        self.loops.append(grid)
+        yield grid
+        self.loops.pop()
+        self.grid = outer

@@ -11,6 +11,7 @@ from tscript.interpreter.values import Opaque, Tensor, untyped_pointer
 from tscript.ops.scalars import convert
 
 TENSOR_BYTES, VALUE_BYTES = 48, 16
+DEVICE_TYPE = 10
 _ADDRESS = 0  # the field that stands for a tensor's own address
 _NONE, _INT, _BOOL, _FLOAT, _BIG_INT = 0, 1, 2, 3, 78
 _TAGS = {type(None): _NONE, int: _INT, bool: _BOOL, float: _FLOAT, Pointer: 4, Tensor: 7, str: 8, Opaque: 74}
@@ -25,7 +26,7 @@ _FIELDS: dict[int, tuple[int, int, DType | None]] = {
     7: (TENSOR_BYTES, 22, UINT16),  # lanes
     8: (TENSOR_BYTES, 40, UINT64),  # byte offset
     9: (TENSOR_BYTES, 12, INT32),  # device id
-    10: (TENSOR_BYTES, 8, INT32),  # device type
+    DEVICE_TYPE: (TENSOR_BYTES, 8, INT32),
     12: (8, 0, None),  # an item of an array
     13: (VALUE_BYTES, 0, INT32),  # tag
     14: (VALUE_BYTES, 4, UINT32),  # size of a short string

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from operator import mul
 from typing import Any
 
+from tscript.analysis.threads import is_shared
 from tscript.interpreter.faults import StrayAccess, UndefinedBehaviour
 from tscript.interpreter.memory import Pointer
-from tscript.interpreter.races import Races
+from tscript.interpreter.races import Race, Races
 from tscript.interpreter.values import Tensor, compact_strides, reach, untyped_pointer
 from tscript.nodes import Buffer
 from tscript.nodes.folding import is_constant
@@ -21,6 +22,7 @@ class View:
         self, buffer: Buffer, races: Races, data: Pointer, offset: int, shape: Sequence[int], strides: Sequence[int]
     ) -> None:
         self.buffer, self.races, self.data, self.offset, self.shape = buffer, races, data, offset, tuple(shape)
+        self.watchers = () if data.memory.is_private else races.loops
         self.strides = tuple(strides) or compact_strides(shape)
         self.memory, self.lanes, self.size = data.memory, buffer.dtype.lanes, buffer.dtype.element.bytes
         start, self.skew = divmod(data.offset, self.size)
@@ -74,20 +76,24 @@ class View:
     def _named(self, indices: Sequence[int]) -> str:
         return f"{self.buffer.name}[{', '.join(map(str, indices)) or '()'}]"
 
+    def _report(self, indices: Sequence[int], race: str) -> None:
+        is_on_gpu = self.races.grid is not None and is_shared(self.buffer.scope)
+        self.races.found.append(Race(f"a race on {self._named(indices)}: {race}", is_on_gpu))
+
     def read(self, indices: Sequence[int], lane: int = 0) -> Any:
         position = self.position(indices) + lane
-        for loop in self.races.loops:
-            if race := loop.read(self.memory.origin + position * self.size):
-                self.races.found.append(f"a race on {self._named(indices)}: {race}")
+        for watcher in self.watchers:
+            if race := watcher.read(self.memory.origin + position * self.size):
+                self._report(indices, race)
         if self.marks is not None and self.marks[position] != -1:
             raise UndefinedBehaviour(f"{self._named(indices)} is read, but was never written")
         return self.cells[position]
 
     def write(self, indices: Sequence[int], value: Any, lane: int = 0) -> None:
         position = self.position(indices) + lane
-        for loop in self.races.loops:
-            if race := loop.write(self.memory.origin + position * self.size, self.memory.is_movable):
-                self.races.found.append(f"a race on {self._named(indices)}: {race}")
+        for watcher in self.watchers:
+            if race := watcher.write(self.memory.origin + position * self.size, self.memory, value):
+                self._report(indices, race)
         if self.marks is not None:
             self.marks[position] = -1
         self.cells[position] = value if self.buffer.dtype.is_number else untyped_pointer(value)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tscript.core.dtypes import BOOL, HANDLE, INT32, UINT32, VOID, DType
+from tscript.ops.builtins import CALL_PACKED
 from tscript.ops.records import OPS, Effect, Op, Rule, Written
 from tscript.ops.signatures import free
 
@@ -92,3 +93,12 @@ UNBUILT = frozenset(
     [VSCALE, NAMED_INTRINSIC, INSTRUCTION]
     + [_intrinsic(spellings, result) for result, names in _BY_RESULT.items() for spellings in names.split()]
 )
+
+# The interpreter runs these.
+SHUFFLES = tuple(OPS[f"tvm_warp_shuffle{way}"] for way in ("", "_up", "_down", "_xor"))
+SHUFFLE, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR = SHUFFLES
+STORAGE_SYNC, ALLREDUCE = OPS["tvm_storage_sync"], OPS["tvm_thread_allreduce"]
+ACTIVE_MASK, THREAD_RETURN = OPS["tvm_warp_activemask"], OPS["thread_return"]
+COLLECTIVES = (*SHUFFLES, STORAGE_SYNC, ALLREDUCE, ACTIVE_MASK, THREAD_RETURN)  # they need threads that run together
+CALL_PACKED_LOWERED, CALL_FFI_KERNEL = OPS["call_packed_lowered"], OPS["call_ffi_kernel"]
+LAUNCHES = (CALL_PACKED, CALL_PACKED_LOWERED, CALL_FFI_KERNEL)  # each can start a device's kernel by its name

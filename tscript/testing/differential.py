@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from tscript import ops
+from tscript.analysis.threads import needs_gpu
 from tscript.analysis.wellformed import IllFormed, check_well_formed
 from tscript.core.diagnostics import ScriptError, listed
 from tscript.driver import Passes, callable_form, lower_in_stages, prepared, resolve_options, with_callees
@@ -21,11 +23,13 @@ from tscript.nodes import NO_ATTRIBUTES, Assert, Call, IRModule, PrimFunc, Progr
 from tscript.nodes.equality import first_difference
 from tscript.nodes.traversal import walk
 from tscript.testing.arguments import Arguments, describe, generated_arguments, share_memory
-from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, built, difference, interpreted
+from tscript.testing.compiled import NOTE, compiled, compiled_trials, refuse_long
+from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, Trial, built, difference, interpreted
 
 SOURCE, GRAPH, BACK_END = "source", "graph optimiser", "C back end"
 ROUNDING = 1e-4  # of the largest value in an array
 _BEFORE_BOUNDS = PASS_NAMES[PASS_NAMES.index("check_bounds") - 1]
+_BEFORE_THREADS = PASS_NAMES[PASS_NAMES.index("lower_threads") - 1]
 _SLOWDOWN = 50  # a stage that takes so many times the steps of the source does not end
 _PADDING, _MOST_PADDING = 10**4, 10**8  # a register tile of 6 x 256 bytes is computed whole, even for one element
 _TRIALS, _ATTEMPTS = 3, 32
@@ -41,6 +45,7 @@ class Finding:
     detail: str
     args: Arguments | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    is_compiled: bool = False  # the stages ran as unoptimised C, being too large to interpret
 
     def __str__(self) -> str:
         where = f"in the {self.stage}" if self.stage in (SOURCE, GRAPH, BACK_END) else f"from the pass `{self.stage}`"
@@ -49,14 +54,14 @@ class Finding:
             lines.append(f"  arguments: {describe(self.args)}")
         if self.options:
             lines.append(f"  options: {', '.join(f'{name}={value}' for name, value in self.options.items())}")
+        if self.is_compiled:
+            lines.append(f"  {NOTE}")
         return "\n".join(lines)
 
 
-@dataclass
-class Trial:
-    args: Arguments
-    expected: Outcome
-    race: tuple[str, str] | None = None  # the stage since which its threads race, and how
+class Verdict(NamedTuple):
+    finding: Finding | None
+    remark: str = ""  # how the stages were compared, if not all in the usual way
 
 
 def first_trials(
@@ -105,7 +110,8 @@ class Comparison:
         self._done: str | None = None
 
     def found(self, stage: str, kind: str, detail: str, trial: Trial | None = None) -> Finding:
-        return Finding(self.name, stage, kind, detail, (trial or self.trials[0]).args, self.options)
+        trial = trial or self.trials[0]
+        return Finding(self.name, stage, kind, detail, trial.args, self.options, trial.expected.is_compiled)
 
     def crashed(self, detail: str) -> Finding:
         return self.found(BACK_END, "crash", detail)
@@ -163,10 +169,13 @@ class Comparison:
         for trial in self.trials:
             steps = self._allowance(trial.expected.steps)
             try:
-                got = interpreted(code, code.entries[self.symbol], trial.args, steps)
-            except OutOfSteps:
+                if trial.expected.is_compiled:
+                    (got,) = compiled(self.lowered, self.name, [trial.args], self.options)
+                else:
+                    got = interpreted(code, code.entries[self.symbol], trial.args, steps)
+            except OutOfSteps as error:
                 detail = f"it does not end in {steps:,} steps, where the source takes {trial.expected.steps:,}"
-                return self.found(stage, "wrong result", detail, trial)
+                return self.found(stage, "wrong result", error.message if trial.expected.is_compiled else detail, trial)
             except ScriptError as error:
                 kind = "undefined" if isinstance(error, UndefinedBehaviour) else "ill-formed"
                 return self.found(stage, kind, str(error), trial)
@@ -259,30 +268,64 @@ def verify(
 
     Without `args` it generates some. Unless `exact` is given, it tries an exact build, which must match bit for bit,
     and then the default one, within `tolerance`. `passes` and the other options are those of `tscript.lower`.
+    A function that takes more than `steps` is compared as unoptimised C instead.
     """
     name = function or only_function(program)
-    params = options.pop("params", None)
-    module = callable_form(program, name, params)
+    return verdict_on(program, name, args, passes, options, tolerance=tolerance, seed=seed, steps=steps).finding
+
+
+def verdict_on(
+    program: Program,
+    name: str,
+    args: Arguments | None,
+    passes: Passes,
+    given: dict[str, Any],
+    *,
+    tolerance: float,
+    seed: int,
+    steps: int,
+) -> Verdict:
+    """What `verify` finds with the `given` options, and how it looked."""
+    options = {key: value for key, value in given.items() if key != "params"}
+    module = callable_form(program, name, given.get("params"))
     try:
-        trials = first_trials(
-            Translations(module.prim_funcs), module[name], None if args is None else [args], seed, steps
-        )
+        trials = _source_trials(module, name, args, options, seed, steps)
     except UndefinedBehaviour as error:
-        return Finding(name, SOURCE, "undefined", str(error), args)
-    exact = (recorded_options(module) | options).get("exact")
-    is_graph = name in as_module(program).graph_funcs
-    if is_graph:
-        module, _ = prepared(with_callees(program, name), options | {"params": params})
+        return Verdict(Finding(name, SOURCE, "undefined", str(error), args))
+    if needs_gpu(module):
+        finding = Comparison(module, name, trials, options, tolerance).through_passes(passes, until=_BEFORE_THREADS)
+        return Verdict(finding, "up to `lower_threads`, since only the interpreter runs a GPU's threads")
+    exact, is_compiled = (recorded_options(module) | options).get("exact"), trials[0].expected.is_compiled
+    if is_graph := name in as_module(program).graph_funcs:
+        module, _ = prepared(with_callees(program, name), options | {"params": given.get("params")})
     for mode in (True, False) if exact is None else (exact,):
-        comparison = Comparison(module, name, trials, options | {"exact": mode}, None if mode else tolerance)
-        if not comparison.trials:
+        start = partial(Comparison, module, name, trials, options | {"exact": mode}, None if mode else tolerance)
+        if not (comparison := start()).trials:
             raise CannotInterpret(f"`{name}` goes out of bounds on every input, which an unchecked build leaves open")
-        finding = (comparison.interpret(GRAPH) if is_graph else None) or comparison.through_passes(passes)
+        if is_graph and (finding := comparison.interpret(GRAPH)):
+            return Verdict(finding)
+        finding = comparison.through_passes(passes, each=not is_compiled)
         if comparison.refusal:
             raise comparison.refusal
-        if finding := finding or comparison.in_c():
-            return finding
-    return None
+        finding = finding or comparison.in_c()
+        if finding and is_compiled:  # a build for each stage is slow, so that waits until the two ends differ
+            finding = start().through_passes(passes) or replace(finding, stage=BACK_END)
+        if finding:
+            return Verdict(finding)
+    return Verdict(None, NOTE if is_compiled else "")
+
+
+def _source_trials(
+    module: IRModule, name: str, args: Arguments | None, options: dict[str, Any], seed: int, steps: int
+) -> list[Trial]:
+    functions = module.prim_funcs
+    try:
+        refuse_long(functions[name], steps)
+        return first_trials(Translations(functions), functions[name], None if args is None else [args], seed, steps)
+    except OutOfSteps:
+        if needs_gpu(module):
+            raise
+    return compiled_trials(module, name, args, seed, options | {"exact": True})
 
 
 def assert_same_results(

@@ -25,8 +25,8 @@ from tscript.interpreter.machine import Translations
 from tscript.lowering.pipeline import PASS_NAMES
 from tscript.nodes import IRModule, as_module
 from tscript.testing.arguments import Arguments, have_overlap, overlaps_itself, share_memory
-from tscript.testing.differential import SOURCE, Comparison, Finding, Trial
-from tscript.testing.outcomes import BuildFailed, Outcome, built, difference, interpreted
+from tscript.testing.differential import SOURCE, Comparison, Finding
+from tscript.testing.outcomes import BuildFailed, Outcome, Trial, built, difference, interpreted
 from tscript.testing.reduction import reduce, same_finding
 from tscript.testing.reference import numpy_answer
 from tscript.testing.runnable import DEFAULT_WORK, sample

@@ -9,7 +9,7 @@ import os
 import signal
 import tempfile
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,13 +19,15 @@ import numpy as np
 
 from tscript.core.diagnostics import ScriptError
 from tscript.driver import build
+from tscript.interpreter.faults import MissingBarrier
 from tscript.interpreter.machine import Machine, Translations
 from tscript.nodes import IRModule, PrimFunc
 from tscript.testing.arguments import Arguments, copied
 from tscript.testing.guards import Guarded
 
 DEFAULT_STEPS = 5_000_000
-_SECONDS_TO_RUN = 20  # far more than C needs for what the interpreter could finish
+SECONDS_TO_RUN = 20
+_LATE = f"the signal {signal.SIGALRM.name}"
 
 Item = TypeVar("Item")
 
@@ -40,11 +42,25 @@ class Outcome:
     message: str = ""
     strayed: bool = False  # the error is an access out of range which the IR does not check
     race: str | None = None
+    lacks_barrier: bool = False  # the race is on a GPU's shared memory
     steps: int = 0
+    is_compiled: bool = False  # unoptimised C stood in for the interpreter
     crash: str | None = None  # how a build ended its process, or strayed from its arrays
+
+    @property
+    def is_late(self) -> bool:
+        """Whether a build's call was stopped after `SECONDS_TO_RUN`."""
+        return self.crash is not None and self.crash.endswith(_LATE)
 
     def __str__(self) -> str:
         return f"raises {self.error} ({self.message})" if self.error else "succeeds"
+
+
+@dataclass
+class Trial:
+    args: Arguments
+    expected: Outcome
+    race: tuple[str, str] | None = None  # the stage since which its threads race, and how
 
 
 def _outcome(function: Callable[..., Any], args: Arguments) -> Outcome:
@@ -78,14 +94,17 @@ def interpreted(code: Translations, func: PrimFunc, args: Arguments, steps: int)
     with redirect_stdout(io.StringIO()):
         outcome = _outcome(lambda *copies: machine.call(func, copies), copied(args))
     race = None if machine.race is None else str(machine.race)
-    return replace(outcome, strayed=machine.strayed, race=race, steps=steps - machine.budget)
+    outcome = replace(outcome, race=race, lacks_barrier=isinstance(machine.race, MissingBarrier))
+    return replace(outcome, strayed=machine.strayed, steps=steps - machine.budget)
 
 
 class BuildFailed(Exception):
     """The C could not be made or compiled."""
 
 
-def built(module: IRModule, calls: Sequence[tuple[str, Arguments]]) -> list[list[Outcome]]:
+def built(
+    module: IRModule, calls: Sequence[tuple[str, Arguments]], options: Mapping[str, Any] = {}
+) -> list[list[Outcome]]:
     """Builds lowered IR, and makes each call twice: with a guard page before each array, and with one after it.
 
     That happens in other processes, so that a crash is only an outcome.
@@ -95,7 +114,7 @@ def built(module: IRModule, calls: Sequence[tuple[str, Arguments]]) -> list[list
         os.environ["TSCRIPT_CACHE"] = cache
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         try:
-            functions = build(module)
+            functions = build(module, **options)
             yield _survived([partial(_guarded, functions[name], args) for name, args in calls])
         except Exception as error:
             yield "".join(traceback.format_exception(error, limit=-2)).strip()
@@ -109,7 +128,7 @@ def built(module: IRModule, calls: Sequence[tuple[str, Arguments]]) -> list[list
 
 def _guarded(function: Callable[..., Any], args: Arguments) -> list[Outcome]:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_SECONDS_TO_RUN)
+    signal.alarm(SECONDS_TO_RUN)
     outcomes = []
     for at_end in (False, True):
         guarded = Guarded(args, at_end)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from pathlib import Path
 
 from tscript.nodes import Node, PrimFunc, Program, as_module
 from tscript.nodes.equality import Difference, first_difference
@@ -24,9 +23,9 @@ def between_inputs(left: Input, right: Input, *, loose: bool) -> list[str]:
 
 def between_folders(left: Script, right: Script, watch: Watch, *, loose: bool) -> Iterator[str]:
     """File by file."""
-    unpaired = {script.path.relative_to(right.path): script for script in scripts_in(right)}
+    unpaired = {_place(script, right): script for script in scripts_in(right)}
     for script in scripts_in(left, watch):
-        name = script.path.relative_to(left.path)
+        name = _place(script, left)
         if name in unpaired:
             yield from between_inputs(script, unpaired.pop(name), loose=loose)
         else:
@@ -34,11 +33,16 @@ def between_folders(left: Script, right: Script, watch: Watch, *, loose: bool) -
     yield from (f"{name} is only in {right.title}" for name in unpaired)
 
 
-def between_passes(folder: Script, watch: Watch, *, loose: bool) -> Iterator[tuple[Path, list[str]]]:
+def _place(script: Script, whole: Script) -> str:
+    """A log's dump goes by the name that its file would have."""
+    return f"{script.stage}.py" if script.dump else str(script.path.relative_to(whole.path))
+
+
+def between_passes(folder: Script, watch: Watch, *, loose: bool) -> Iterator[tuple[str, list[str]]]:
     """Each dump but the first, with how it differs from the one before."""
-    dumps = ((script, script.program()) for script in scripts_in(folder, watch))
+    dumps = ((script, script.program()) for script in scripts_in(folder.unchecked(), watch))
     for (earlier, before), (later, after) in pairwise(dumps):
-        yield later.path, list(_differences(before, after, (earlier.title, later.title), {}, loose))
+        yield later.stage, list(_differences(before, after, (earlier.title, later.title), {}, loose))
 
 
 def _differences(

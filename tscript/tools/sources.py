@@ -1,7 +1,8 @@
-"""Where a program comes from: a file, a folder, standard input, or an object that Python made."""
+"""Where a program comes from: a file, a folder, a log, standard input, or an object that Python made."""
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,10 +19,11 @@ from tscript.syntax.documents import MARKDOWN_SUFFIXES
 from tscript.syntax.notebooks import NOTEBOOK_SUFFIX
 from tscript.tools.errors import Misuse
 from tscript.tools.kernels import Pick, dialect_of, find, matching
+from tscript.tools.logs import Dump, dumps_in, stage_named
 
 STANDARD_INPUT = Path("-")
-# Hands on the files of a folder, and may show how far that has come.
-Watch = Callable[[Sequence[Path]], Iterable[Path]]
+# Hands on the files of a folder or the dumps of a log, and may show how far that has come.
+Watch = Callable[[Sequence["Script"]], Iterable["Script"]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Script:
     dialect: str | None = None
     defined: Mapping[str, Any] = field(default_factory=dict)
     all_faults: bool = False  # whether reading goes on after a faulty statement
+    check: bool = True  # whether ill-formed IR is refused
+    dump: Dump | None = None  # the one part of a log that it stands for
 
     @property
     def filename(self) -> str:
@@ -49,21 +53,62 @@ class Script:
 
     @property
     def title(self) -> str:
-        return self.filename if self.name is None else f"{self.filename}:{self.name}"
+        whole = f"{self.filename}@{self.stage}" if self.dump else self.filename
+        return whole if self.name is None else f"{whole}:{self.name}"
+
+    @property
+    def stage(self) -> str:
+        """As a dump, its number and its pass."""
+        return self.dump.stage if self.dump else self.path.stem
 
     @property
     def is_folder(self) -> bool:
         return self.path != STANDARD_INPUT and self.path.is_dir()
 
+    @cached_property
+    def logged(self) -> list[Dump]:
+        """Its dumps, if it is a log of TVM's passes."""
+        if self.dump or self.is_folder:
+            return []
+        try:
+            return dumps_in(self._content, self.filename)
+        except OSError:  # reading it as a script raises that again
+            return []
+
+    @property
+    def has_dumps(self) -> bool:
+        return self.is_folder or bool(self.logged)
+
     def each_file(self, watch: Watch = iter) -> Iterator[Script]:
-        """The files of a folder, apart, or else itself. With FOLDER:NAME, those that may have the name."""
-        if not self.is_folder:
+        """The files of a folder or the dumps of a log, or else itself. With a name, those that may have it."""
+        if not self.has_dumps:
             yield self
             return
-        for file in watch(_files_under(self.path)):
-            script = replace(self, path=file)
+        if self.is_folder:
+            parts = [replace(self, path=file) for file in _files_under(self.path)]
+        else:
+            parts = [replace(self, dump=dump) for dump in self.logged]
+        for part in watch(parts):
+            script = replace(part)  # a copy, so that what it has read is freed with it
             if self.name is None or not script.is_blank:
                 yield script
+
+    def at_stage(self, wanted: str) -> Script:
+        """The dump with this number or this pass, whose namespace may be left out."""
+        if not self.has_dumps:
+            raise Misuse(f"{self.filename} is neither a folder of dumps nor a log, so it has no stage `{wanted}`")
+        dumps = list(self._with(name=None).each_file())
+        return replace(dumps[stage_named(wanted, [each.stage for each in dumps], self.filename)], name=self.name)
+
+    def unchecked(self) -> Script:
+        """For TVM's dumps, where some passes leave IR that is ill-formed."""
+        return self._with(check=False)
+
+    def _with(self, **changes: Any) -> Script:
+        changed = replace(self, **changes)
+        if not (self.is_folder or self.dump):
+            vars(changed)["_content"] = self._content  # standard input can be read only once
+        return changed
 
     @property
     def is_blank(self) -> bool:
@@ -75,26 +120,42 @@ class Script:
 
     def decoded(self) -> tuple[str, str]:
         """The text of a file, with its own line ends, and its encoding."""
+        if self.dump:
+            return "\n" * self.dump.line + self.dump.text, "utf-8"
+        return parser.decoded(io.BytesIO(self._content), self.filename)
+
+    @cached_property
+    def _content(self) -> bytes:
         if self.path == STANDARD_INPUT:
-            return parser.decoded(sys.stdin.buffer, self.filename)
+            return parser.content_of(sys.stdin.buffer)
         with self.path.open("rb") as file:
-            return parser.decoded(file, self.filename)
+            return parser.content_of(file)
 
     @cached_property
     def definitions(self) -> list[Definition]:
         if self.is_folder:
             return [definition for script in replace(self, name=None).each_file() for definition in script.definitions]
-        text, _ = self.decoded()
+        if self.logged:
+            example = f"{self.filename}@{self.logged[-1].stage}"
+            raise Misuse(f"{self.filename} is a log of {len(self.logged)} dumps: pick one, as in {example}")
         return parser.definitions(
-            text, filename=self.filename, dialect=self.dialect, extra_vars=self.defined, all_faults=self.all_faults
+            self.decoded()[0],
+            filename=self.filename,
+            dialect=self.dialect,
+            extra_vars=self.defined,
+            check=self.check,
+            all_faults=self.all_faults,
         )
 
     def has(self, name: str) -> bool:
+        if self.logged:
+            return any(True for _ in self._with(name=name).each_file())
         return bool(matching(self.definitions, name))
 
     def picking(self, name: str) -> Script:
-        picked = replace(self, name=name)
-        vars(picked)["definitions"] = self.definitions  # standard input can be read only once
+        picked = self._with(name=name)
+        if not self.logged:
+            vars(picked)["definitions"] = self.definitions
         return picked
 
     def kernels(self) -> list[Kernel]:
@@ -113,7 +174,7 @@ class Script:
     @property
     def function(self) -> str | None:
         """The function that its name picks."""
-        return None if self.name is None else self._pick.function
+        return self.name if self.name is None or self.logged else self._pick.function
 
     def _required(self) -> list[Definition]:
         if not self.definitions:

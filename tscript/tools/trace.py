@@ -72,7 +72,7 @@ def trace_dumps(dumps: Iterable[Script], options: dict[str, Any]) -> Trace:
     trace = Trace()
     forms: dict[str | None, tuple[str, Program]] = {}  # each distinct text, with the first dump that has it
     for dump in dumps:
-        name = dump.path.stem
+        name = dump.stage
         try:
             program = dump.program()
         except ScriptError as error:

@@ -13,15 +13,20 @@ from tscript.driver import callable_form
 from tscript.interpreter.faults import CannotInterpret
 from tscript.lowering.pipeline import UserPass
 from tscript.nodes import PrimFunc, Program
-from tscript.testing.differential import Finding, public_functions, verify
+from tscript.testing.differential import Verdict, public_functions, verdict_on
 from tscript.tools.arguments import read_arguments
 from tscript.tools.errors import Misuse
 
 
 def verified(
-    program: Program, only: str | None, words: Sequence[str], passes: Sequence[UserPass], options: dict[str, Any]
-) -> Iterator[tuple[str, Finding | CannotInterpret | None]]:
-    """The name of each public function, or of the `only` one, with its finding or with why it could not run."""
+    program: Program,
+    only: str | None,
+    words: Sequence[str],
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    limits: dict[str, Any],
+) -> Iterator[tuple[str, Verdict | CannotInterpret]]:
+    """The name of each public function, or of the `only` one, with its verdict or with why it could not run."""
     names = [only] if only else public_functions(program)
     if not names:
         raise ScriptError("the module has no tensor function to run", program.span)
@@ -29,12 +34,10 @@ def verified(
         raise Misuse(f"say which function the arguments are for: {', '.join(names)}")
     for name in names:
         try:
-            args = (
-                _arguments(callable_form(program, name, options.get("params")).prim_funcs, name, words)
-                if words
-                else None
-            )
-            yield name, verify(program, name, args, passes=passes, **options)
+            args = None
+            if words:
+                args = _arguments(callable_form(program, name, options.get("params")).prim_funcs, name, words)
+            yield name, verdict_on(program, name, args, passes, options, **limits)
         except CannotInterpret as error:
             yield name, error
 

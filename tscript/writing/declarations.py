@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tscript import nodes as n
+from tscript.analysis.layouts import allocated_extents
 from tscript.core.dtypes import INT32
 from tscript.writing.expressions import Piece, buffer_arguments, buffer_name, explicit, listing, text
 from tscript.writing.literals import annotation, plain, quoted, type_argument, variable_type
@@ -79,7 +80,7 @@ def _allocation_with_view(page: Page, stmt: n.Allocate, following: n.Body) -> De
     buffer = following[0].buffer
     if buffer.data is not stmt.var or buffer.dtype is not stmt.dtype or (stmt.annotations and not in_place):
         return None
-    if text(page, *listing(stmt.extents)) != text(page, *listing(buffer.shape)):
+    if text(page, *listing(stmt.extents)) != text(page, *listing(allocated_extents(buffer))):
         return None
     arguments, members = buffer_arguments(page, buffer, owns_data=True)
     if stmt.annotations:

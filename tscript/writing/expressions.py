@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from keyword import iskeyword
 from typing import Any
 
@@ -126,6 +127,10 @@ def _named_call(page: Page, node: n.Call, callee: str) -> list[Piece]:
     signature, arguments = node.op.signature, _operands(node)
     if node.op is ops.INSTRUCTION and _is_dotted_name(page, node.args[0]):
         callee, arguments = f"T.{node.args[0].value}", arguments[1:]
+    if node.op is ops.CALL_FFI_KERNEL:  # the strings at its end are a keyword's
+        names = list(takewhile(lambda arg: type(arg) is n.StringImm, node.args[:0:-1]))[::-1]
+        given = listing(arguments[: len(arguments) - len(names)])
+        return [f"{callee}(", *given, ", " * bool(given), "launch_params=[", *listing(names), "])"]
     if isinstance(signature.result, Written):
         dtype = type_argument(node.dtype, page.dialect)
         if signature.result is Written.FIRST:

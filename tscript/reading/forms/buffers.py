@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from tscript import ops
+from tscript.analysis.layouts import allocated_extents
 from tscript.arith.analyzer import Analyzer
 from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.core.dtypes import FLOAT32, INT32, pointer
@@ -14,10 +16,12 @@ from tscript.nodes import (
     AllocateConst,
     AllocBuffer,
     Buffer,
+    Call,
     DeclBuffer,
     Expr,
     FloatImm,
     IntImm,
+    Let,
     MatchBuffer,
     Range,
     Realize,
@@ -27,6 +31,7 @@ from tscript.nodes import (
 )
 from tscript.nodes.build import describe
 from tscript.nodes.folding import is_constant
+from tscript.nodes.traversal import walk
 from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import evaluate
 from tscript.reading.forms.blocks import as_region
@@ -197,8 +202,14 @@ def decl_buffer(context: Context, *args: Any, **keywords: Any) -> Buffer:
     annotations = as_annotations(keywords.pop("annotations", None))
     declared = _described(context, "decl_buffer", args, keywords)
     data = args[2] if len(args) > 2 else keywords.get("data")
+    if any(isinstance(node, Call) and node.op is ops.ALLOC_WORKSPACE for node in walk(declared.data)):
+        # tirx allocates here and frees `A.data` later, which must not allocate again.
+        address = Var("workspace", declared.data.dtype, span=context.span)
+        context.emit(Let(declared.data, address, span=context.span))
+        declared = declared.replace(data=address)
     if data is None and isinstance(declared.data, Var):
-        context.emit(Allocate(declared.shape, declared.data, declared.dtype, None, annotations, span=context.span))
+        extents = allocated_extents(declared)
+        context.emit(Allocate(extents, declared.data, declared.dtype, None, annotations, span=context.span))
     context.emit(DeclBuffer(declared, span=context.span))
     return declared
 

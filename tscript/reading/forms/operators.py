@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import DType, pointer
+from tscript.core.dtypes import INT32, DType, pointer
 from tscript.nodes import Buffer, Call, Expr, IntImm, LetExpr, Load, Shuffle, StringImm, Var, build
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.ops.signatures import assignable, title
@@ -170,6 +170,15 @@ def access_ptr(
     """The address `offset` elements of type `ptype` into `data`."""
     element = ptype if isinstance(ptype, Expr) else build.type_annotation(as_dtype(ptype))
     return build.apply(ops.ACCESS_PTR, element, data, offset, extent, rw_mask, span=context.span)
+
+
+@form("call_ffi_kernel")
+def call_ffi_kernel(context: Context, *args: Any, launch_params: Any = (), ret_ty: Any = "int32") -> Expr:
+    """Launches a device's kernel by its name. `launch_params` names the operands that follow its arguments."""
+    if as_dtype(ret_ty) is not INT32:
+        raise ScriptError("T.call_ffi_kernel gives an int32")
+    names = [as_text(name, "the name of a launch parameter") for name in as_list(launch_params)]
+    return build.apply(ops.CALL_FFI_KERNEL, *args, *names, span=context.span)
 
 
 @form("ptr_byte_offset")

@@ -15,6 +15,8 @@ from tscript.reading.forms.operators import bound_value
 from tscript.reading.specials import form
 from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
+_AXIS_NAME = re.compile(r"(blockIdx|threadIdx|vthread)_([xyz])(?:_\d+)?")
+
 
 @form("evaluate")
 def evaluate(context: Context, value: Any) -> None:
@@ -97,6 +99,9 @@ def launch_thread(context: Context, thread: Any, extent: Any) -> Var:
     """Runs the rest of the body once for each of `extent` threads."""
     count = as_index(extent, "the number of threads")
     var = env_thread(context, thread, count.dtype) if isinstance(thread, str) else thread
+    # Classic TVM prints no axis for a variable that an attribute has mentioned before, but names it after the axis.
+    if isinstance(var, Var) and (named := _AXIS_NAME.fullmatch(var.name)):
+        context.threads.setdefault(var, f"{named[1]}.{named[2]}")
     if not isinstance(var, Var) or var not in context.threads:
         raise ScriptError("T.launch_thread takes the name of a thread, or a variable from T.env_thread")
     context.emit(LaunchThread(count, var, context.threads[var], span=context.span))
