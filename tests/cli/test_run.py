@@ -170,3 +170,10 @@ def f(A: T.Buffer(3, "float16")):
     command = [sys.executable, "-m", "tscript", "run", script, "[2, 1e9, 1]", *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("i=0:True i=1:False i=2:True \n", "")
+
+
+def test_float8_arrays(cli, write):
+    write("k.py", '@T.prim_func\ndef f(A: T.Buffer((3,), "float8_e4m3fn")):\n    A[0:3] = A[0:3] + A[0:3]')
+    np.save("bits.npy", np.array([0x38, 0x2A, 0xC0], "uint8").view("V1"))
+    for given in ("[1, 0.3, -2]", "bits.npy"):
+        assert "[2.,0.625,-4.]" in cli("run", "k.py", given).replace(" ", "")

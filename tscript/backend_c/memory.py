@@ -12,7 +12,7 @@ from tscript.backend_c.function_writer import LANE, Writer, lane_of
 from tscript.backend_c.lines import Indented
 from tscript.backend_c.operators import broadcast, from_stored, to_stored
 from tscript.backend_c.shuffles import REGISTER_BYTES, from_runs, run_starts, vector_of
-from tscript.backend_c.types import HALVES, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
+from tscript.backend_c.types import NARROW_FLOATS, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
 from tscript.core.dtypes import BOOL, HANDLE, INT32, INT64, UINT64, DType
 from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
@@ -219,7 +219,7 @@ def allocate_constant(writer: Writer, stmt: AllocateConst) -> None:
     dtype = stmt.dtype.element
 
     def text(value: float) -> str:
-        if dtype in HALVES:
+        if dtype in NARROW_FLOATS:
             return hex(int.from_bytes(to_bytes(fit(value, dtype), dtype), "little"))
         return literal(fit(value, dtype), dtype).text
 

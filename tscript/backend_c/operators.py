@@ -12,7 +12,7 @@ from tscript.backend_c.function_writer import Writer, lane_of
 from tscript.backend_c.names import LIBM_CALL
 from tscript.backend_c.shuffles import in_register, is_short, low_lanes, shuffle, vector_of
 from tscript.backend_c.types import (
-    HALVES,
+    NARROW_FLOATS,
     computed_as,
     declaration,
     is_stored_as_computed,
@@ -27,13 +27,14 @@ from tscript.backend_c.unit import Unit
 from tscript.backend_c.vector_functions import vector_function
 from tscript.core import dtypes
 from tscript.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, DType
+from tscript.ops.float8 import FLOAT8
 from tscript.ops.records import Op
 
 _INFIX = re.compile(r"a ([^\w\s]+) b")
 _PREFIX = re.compile(r"([!~])a")
 _CALL = re.compile(r"([\w$]+)\(a(, b(, c)?)?\)")
 _NOT_ON_SHORT_VECTORS = (ops.MUL, ops.SHIFT_LEFT, ops.SHIFT_RIGHT)  # gcc would go lane by lane
-_EXACT_IN_HALVES = frozenset((ops.MIN, ops.MAX, ops.FABS, ops.COPYSIGN, ops.NEXTAFTER, *ops.ROUNDINGS))
+_EXACT_IN_16_BITS = frozenset((ops.MIN, ops.MAX, ops.FABS, ops.COPYSIGN, ops.NEXTAFTER, *ops.ROUNDINGS))
 
 
 def _template(templates: Mapping[str, str], dtype: DType) -> str | None:
@@ -45,6 +46,8 @@ def apply(writer: Writer, op: Op, args: Sequence[Code], result: DType, in_range:
     """An operator that the table has templates for. `in_range` is as in `ops.C`."""
     assert op.c is not None
     source = args[0].dtype
+    if op is ops.NEXTAFTER:
+        ops.check_nextafter(source.element)
     template = _template(op.c.vector if source.is_vector else op.c.scalar, source)
     if in_range and op.c.in_range and not source.is_vector:
         template = op.c.in_range
@@ -72,7 +75,7 @@ def apply(writer: Writer, op: Op, args: Sequence[Code], result: DType, in_range:
     value = _instance(writer.unit, op, template, args, result)
     if result.is_vector and result.kind == "bool":
         return prefixed(f"({writer.unit.c_type(result, mask_bits)})", value, result)._replace(mask_bits=mask_bits)
-    return value if op in _EXACT_IN_HALVES else _rounded(writer, value)
+    return value if op in _EXACT_IN_16_BITS and source.element not in FLOAT8 else _rounded(writer, value)
 
 
 def _instance(unit: Unit, op: Op, template: str, args: Sequence[Code], result: DType) -> Code:
@@ -115,9 +118,11 @@ def _filled(unit: Unit, template: str, dtype: DType) -> str:
 
 def _rounded(writer: Writer, value: Code) -> Code:
     """What a float that was computed for a narrower type becomes in it."""
-    if value.dtype.element not in HALVES:
+    if value.dtype.element not in NARROW_FLOATS:
         return value
-    return _half_conversion(writer, "round", value)._replace(stored=_half_conversion(writer, "to", value))
+    if value.dtype.element in FLOAT8:
+        return from_stored(writer, _float8_conversion(writer, "to", value))
+    return _narrow_conversion(writer, "round", value)._replace(stored=_narrow_conversion(writer, "to", value))
 
 
 def _selector(unit: Unit, dtype: DType) -> str:
@@ -175,7 +180,7 @@ def cast(writer: Writer, value: Code, target: DType) -> Code:
         return _cast_vector(writer, value, target)
     if target is BOOL:
         return infix(value, "!=", literal(0, INT32), BOOL)
-    if target in HALVES:
+    if target in NARROW_FLOATS:
         if _rounds_through_float32(source, target):
             return _rounded(writer, value._replace(dtype=target))
         return _rounded(writer, called("ts_narrow", target, cast(writer, value, FLOAT64)))
@@ -184,10 +189,10 @@ def cast(writer: Writer, value: Code, target: DType) -> Code:
     return prefixed(f"({scalar_type(target)})", value, target)
 
 
-def _rounds_through_float32(source: DType, half: DType) -> bool:
+def _rounds_through_float32(source: DType, narrow: DType) -> bool:
     """Whether rounding twice is right. An integer that a float32 cannot hold is too large for a float16."""
     is_exact = computed_as(source).element is FLOAT32 or source.bits <= 16
-    return is_exact or (source.is_integer and half.element is FLOAT16)
+    return is_exact or (source.is_integer and narrow.element is FLOAT16)
 
 
 def _saturated(writer: Writer, value: Code, target: DType) -> Code:
@@ -207,11 +212,11 @@ def _cast_vector(writer: Writer, value: Code, target: DType) -> Code:
         return value._replace(dtype=target)
     if target.kind == "bool":
         return apply(writer, ops.NE, [value, broadcast(writer, literal(0, source.element), source)], target)
-    if target.element in HALVES and (_rounds_through_float32(source, target) or source.bits == 32):
+    if target.element in NARROW_FLOATS and (_rounds_through_float32(source, target) or source.bits == 32):
         if not _rounds_through_float32(source, target):
             value = called(vector_function(writer.unit, "sticky", source), source, value)
         return _rounded(writer, cast(writer, value, computed_as(target))._replace(dtype=target))
-    if target.element in HALVES:
+    if target.element in NARROW_FLOATS:
         vector = writer.named(value)
         return writer.by_lane(target, lambda: cast(writer, lane_of(vector), target.element))
     if source.kind == "float" and target.is_integer:
@@ -257,9 +262,23 @@ def _saturated_lanes(writer: Writer, value: Code, target: DType) -> Code:
     return where(ops.GE, high, broadcast(writer, literal(greatest, target.element), target), inside)
 
 
-def _half_conversion(writer: Writer, direction: str, value: Code) -> Code:
+def _narrow_conversion(writer: Writer, direction: str, value: Code) -> Code:
+    if value.dtype.element in FLOAT8:
+        return _float8_conversion(writer, direction, value)
     dtype, name = value.dtype, f"{direction}_{short_name(value.dtype.element)}"
     return called(vector_function(writer.unit, name, dtype) if dtype.is_vector else f"ts_{name}", dtype, value)
+
+
+def _float8_conversion(writer: Writer, direction: str, value: Code) -> Code:
+    dtype, form = value.dtype, FLOAT8[value.dtype.element]
+    source, target = (dtype, stored_as(dtype)) if direction == "to" else (stored_as(dtype), dtype)
+    if dtype.is_vector:
+        vector = writer.named(value._replace(dtype=source))._replace(dtype=dtype)
+        converted = writer.by_lane(target, lambda: _float8_conversion(writer, direction, lane_of(vector)))
+        return converted._replace(dtype=dtype)
+    body = f"ts_{direction}_f8(a, {form.mantissa_bits}, {form.bias}, TS_F8_{form.specials.name})"
+    name = f"ts_{direction}_{short_name(dtype)}"
+    return called(writer.unit.helper(name, scalar_type(target), [scalar_type(source)], lambda: body), dtype, value)
 
 
 def to_stored(writer: Writer, value: Code) -> Code:
@@ -268,14 +287,18 @@ def to_stored(writer: Writer, value: Code) -> Code:
         return cast(writer, value, stored_as(value.dtype))
     if value.stored and value.stored.dtype is value.dtype:
         return value.stored
-    return _half_conversion(writer, "to", value) if value.dtype.element in HALVES else value
+    return _narrow_conversion(writer, "to", value) if value.dtype.element in NARROW_FLOATS else value
 
 
 def from_stored(writer: Writer, value: Code) -> Code:
     """The reverse. `value` is in the stored form of its dtype."""
     if value.dtype.kind == "bool":
         return cast(writer, value._replace(dtype=stored_as(value.dtype)), value.dtype)
-    return _half_conversion(writer, "from", value)._replace(stored=value) if value.dtype.element in HALVES else value
+    return (
+        _narrow_conversion(writer, "from", value)._replace(stored=value)
+        if value.dtype.element in NARROW_FLOATS
+        else value
+    )
 
 
 def reinterpret(writer: Writer, value: Code, target: DType) -> Code:

@@ -5,19 +5,20 @@ from __future__ import annotations
 from functools import cache
 
 from tscript.core.diagnostics import ScriptError, listed
-from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
+from tscript.core.dtypes import BFLOAT16, COMPUTED, FLOAT16, FLOAT32, FLOAT64, SCALARS, UINT8, UINT16, DType
+from tscript.ops.float8 import FLOAT8
 
-HALVES = (FLOAT16, BFLOAT16)
-_DLPACK_CODES = {"int": 0, "uint": 1, "float": 2, "bool": 6}
-_DLPACK_HANDLE, _DLPACK_BFLOAT = 3, 4
+NARROW_FLOATS = frozenset((FLOAT16, BFLOAT16, *FLOAT8))  # stored as their bits, and computed as float
 
 
 @cache
 def check_buildable(dtype: DType) -> None:
     if dtype.scalable:
         raise ScriptError(f"the scalable vector type {dtype} cannot be built")
-    if dtype.is_number and dtype.element not in SCALARS:
-        raise ScriptError(f"the type {dtype} cannot be built", hint=f"these can: {listed(map(str, SCALARS))}")
+    if dtype.is_number and dtype.element not in COMPUTED:
+        raise ScriptError(
+            f"the type {dtype} cannot be built", hint=f"these can: {listed([*map(str, SCALARS), 'the float8 types'])}"
+        )
 
 
 @cache
@@ -29,16 +30,18 @@ def short_name(dtype: DType) -> str:
         return f"{short_name(dtype.element)}x{dtype.lanes}"
     if dtype.kind == "bool":
         return "bool"
+    if dtype in FLOAT8:
+        return dtype.standard_name.removeprefix("float8_")
     return "bf16" if dtype is BFLOAT16 else f"{dtype.kind[0]}{dtype.bits}"
 
 
 def computed_as(dtype: DType) -> DType:
-    return FLOAT32.like(dtype) if dtype.element in HALVES else dtype
+    return FLOAT32.like(dtype) if dtype.element in NARROW_FLOATS else dtype
 
 
 def stored_as(dtype: DType) -> DType:
-    if dtype.element in HALVES:
-        return UINT16.like(dtype)
+    if dtype.element in NARROW_FLOATS:
+        return (UINT8 if dtype.bits == 8 else UINT16).like(dtype)
     return UINT8.like(dtype) if dtype.kind == "bool" else dtype
 
 
@@ -63,7 +66,7 @@ def scalar_type(dtype: DType) -> str:
         return "tscript_value"
     if dtype.kind == "handle":
         pointee = dtype.pointee
-        if pointee and (pointee.element in SCALARS or pointee.kind == "handle"):
+        if pointee and (pointee.element in COMPUTED or pointee.kind == "handle"):
             return pointer_to(stored_type(pointee))
         return "void *"
     if dtype.kind == "float":
@@ -91,5 +94,4 @@ def declaration(c_type: str, name: str) -> str:
 def dlpack_fields(dtype: DType) -> str:
     """DLPack's code, bits and lanes."""
     check_buildable(dtype)
-    code = _DLPACK_BFLOAT if dtype.element is BFLOAT16 else _DLPACK_CODES.get(dtype.kind, _DLPACK_HANDLE)
-    return f"{code}, {dtype.bits}, {dtype.lanes}"
+    return f"{dtype.dlpack_code}, {dtype.bits}, {dtype.lanes}"

@@ -71,6 +71,18 @@ class DType:
         return (self.bits + 7) // 8 * self.lanes
 
     @property
+    def standard_name(self) -> str:
+        """As DLPack and NumPy's extensions name it. Older TVM has other names for two float8 types."""
+        return OLD_FLOAT8S[self.element].like(self).name if self.element in OLD_FLOAT8S else self.name
+
+    @property
+    def dlpack_code(self) -> int:
+        element = OLD_FLOAT8S.get(self.element, self.element)
+        if element in FLOAT8S:
+            return 7 + FLOAT8S.index(element)
+        return 4 if element is BFLOAT16 else {"int": 0, "uint": 1, "float": 2, "bool": 6}.get(self.kind, 3)
+
+    @property
     def limits(self) -> tuple[int, int]:
         """The least and the greatest value of an integer or bool type."""
         if self.kind == "int":
@@ -156,5 +168,12 @@ BOOL, HANDLE, STRING, ANY, VOID = map(dtype, ("bool", "handle", "string", "any",
 INT8, INT16, INT32, INT64 = SIGNED = tuple(dtype(f"int{bits}") for bits in (8, 16, 32, 64))
 UINT8, UINT16, UINT32, UINT64 = UNSIGNED = tuple(dtype(f"uint{bits}") for bits in (8, 16, 32, 64))
 FLOAT16, BFLOAT16, FLOAT32, FLOAT64 = FLOATS = tuple(map(dtype, ("float16", "bfloat16", "float32", "float64")))
-SCALARS = (BOOL, *SIGNED, *UNSIGNED, *FLOATS)  # those that compute; the rest are only read and printed
+SCALARS = (BOOL, *SIGNED, *UNSIGNED, *FLOATS)  # those that fold, vectorise and may be returned
+FLOAT8S = tuple(
+    dtype(f"float8_{name}")
+    for name in ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+)  # in the order of DLPack's codes
+OLD_FLOAT8S = {dtype("e4m3_float8"): dtype("float8_e4m3fn"), dtype("e5m2_float8"): dtype("float8_e5m2")}
+COMPUTED = frozenset((*SCALARS, *FLOAT8S, *OLD_FLOAT8S))  # the rest are only read and printed
+NOT_IN_NUMPY = frozenset((BFLOAT16, *FLOAT8S, *OLD_FLOAT8S))  # the package ml_dtypes adds them
 VOID_POINTER = pointer(VOID)

@@ -160,7 +160,7 @@ def _checked_data(buffer: Buffer, place: str, given: Any, offset: int, *sizes: i
     if not isinstance(given, Tensor):
         return typed_pointer(given)
     shape, strides = sizes[: len(buffer.shape)], sizes[len(buffer.shape) :]
-    if given.dtype != buffer.dtype.name:
+    if given.dtype != buffer.dtype.standard_name:
         raise ScriptError(f"{place} is a buffer of {buffer.dtype}, but is given one of {given.dtype}")
     if given.shape != shape:
         raise ValueError(f"{place} must have the shape {shape}, not {given.shape}")

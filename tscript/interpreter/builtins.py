@@ -53,7 +53,7 @@ def _new_tensor(code: Code, call: Call) -> Function:
 
     def make(_: object, *shape: int) -> Tensor:
         data = allocate("the result", dtype.bytes, False, *shape)
-        return Tensor(data, dtype.name, shape, values.compact_strides(shape))
+        return Tensor(data, dtype.standard_name, shape, values.compact_strides(shape))
 
     return make
 

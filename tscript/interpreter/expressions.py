@@ -9,7 +9,7 @@ from operator import not_
 from tscript import ops
 from tscript.analysis.threads import launched_by
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import SCALARS, VOID_POINTER, DType
+from tscript.core.dtypes import COMPUTED, VOID_POINTER, DType
 from tscript.core.trampoline import Task
 from tscript.interpreter import lanes
 from tscript.interpreter.accesses import add_load, add_view
@@ -93,7 +93,7 @@ def access(
 def _compound(code: Code, expr: Expr | Buffer) -> Task[int]:
     outer, code.span = code.span, expr.span or code.span
     value: int
-    if isinstance(expr, Expr) and expr.dtype.is_number and (expr.dtype.scalable or expr.dtype.element not in SCALARS):
+    if isinstance(expr, Expr) and expr.dtype.is_number and (expr.dtype.scalable or expr.dtype.element not in COMPUTED):
         raise CannotInterpret(f"the interpreter cannot compute in {expr.dtype}", code.span)
     match expr:
         case Call():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
-from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, VOID, DType
+from tscript.core.dtypes import FLOAT32, FLOAT64, VOID, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.memory import Pointer, foreign
 from tscript.interpreter.values import Opaque, from_host, to_host, untyped_pointer, wrong_kind
@@ -22,7 +22,7 @@ def _process() -> ctypes.CDLL:
 
 
 def _c_type(dtype: DType, name: str) -> Any:
-    if dtype.is_vector or dtype in (FLOAT16, BFLOAT16):
+    if dtype.is_vector or (dtype.kind == "float" and dtype.bits < 32):
         raise CannotInterpret(f"the interpreter cannot pass a {dtype} to or from the C function `{name}`")
     if dtype.is_number:
         return np.ctypeslib.as_ctypes_type(dtype.name)

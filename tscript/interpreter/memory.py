@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tscript.core.dtypes import SCALARS, DType
+from tscript.core.dtypes import COMPUTED, DType
 from tscript.interpreter.faults import CannotInterpret, Failure
 from tscript.ops.scalars import from_bytes, to_bytes
 
@@ -66,7 +66,7 @@ class Memory:
         """The bytes from `skew` on, as a sequence of scalars."""
         if dtype.name in _FORMATS:
             return _whole(self.raw, skew, dtype.bytes).cast(_FORMATS[dtype.name])
-        if dtype not in SCALARS and dtype.kind != "handle":
+        if dtype not in COMPUTED and dtype.kind != "handle":
             raise CannotInterpret(f"memory cannot hold {dtype} on a CPU")
         return (_Floats if dtype.is_number else _Handles)(self, dtype, skew)
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
-from tscript.core.dtypes import ANY, BFLOAT16, BOOL, HANDLE, VOID, DType
+from tscript.core.dtypes import ANY, BOOL, HANDLE, VOID, DType
 from tscript.interpreter.faults import CannotInterpret
 from tscript.interpreter.memory import NULL, Memory, Pointer, foreign
 from tscript.ops.scalars import convert
@@ -102,7 +102,7 @@ def to_host(value: Any) -> Any:
         value.memory.escape()
         return ctypes.c_void_p(value.address) if value.address else None
     if isinstance(value, Tensor) and value.given is None:
-        if value.dtype == BFLOAT16.name or "x" in value.dtype:
+        if value.dtype.startswith(("bfloat", "float8_")) or "x" in value.dtype:
             raise CannotInterpret(f"the interpreter cannot hand out an array of {value.dtype}")
         memory, offset = value.data
         memory.escape()
@@ -209,7 +209,7 @@ def checked_unbox(value: Any, target: DType, place: str) -> Any:
 def checked_tensor(value: Any, dtype: DType, rank: int | None, place: str) -> Tensor:
     if not isinstance(value, Tensor):
         raise wrong_kind(value, "an array", place)
-    if value.dtype != dtype.name:
+    if value.dtype != dtype.standard_name:
         raise TypeError(f"{place} must have dtype {dtype}, not {value.dtype}")
     if rank is not None and len(value.shape) != rank:
         raise ValueError(f"{place} must have rank {rank}, not {len(value.shape)}")

@@ -62,7 +62,7 @@ class View:
         return self
 
     def tensor(self) -> Tensor:
-        return Tensor(self.address(), self.buffer.dtype.name, self.shape, self.strides)
+        return Tensor(self.address(), self.buffer.dtype.standard_name, self.shape, self.strides)
 
     def position(self, indices: Sequence[int]) -> int:
         is_trusted = not (self.memory.is_raw or (self.memory.is_reversed and not self.buffer.strides))

@@ -6,7 +6,9 @@ Reading converts an integer operand to a float. A node that has one all the same
 import math
 from collections.abc import Callable
 
+from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, DType
+from tscript.ops.float8 import FLOAT8
 from tscript.ops.records import C, Op
 from tscript.ops.scalars import fit, from_bytes, libm, round_to, to_bytes, working_type
 from tscript.ops.signatures import uniform
@@ -138,7 +140,13 @@ LDEXP = Op(
 )
 
 
+def check_nextafter(dtype: DType) -> None:
+    if dtype in FLOAT8:
+        raise ScriptError(f"T.nextafter takes a float of 16 bits or more, not {dtype}")
+
+
 def _nextafter(dtype: DType, value: float, towards: float) -> float:
+    check_nextafter(dtype)
     if value == towards or math.isnan(value) or math.isnan(towards):
         return value if math.isnan(value) else towards
     if value == 0:

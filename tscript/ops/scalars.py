@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from tscript.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
+from tscript.ops.float8 import FLOAT8
 
 Number = int | float
 
@@ -15,7 +16,7 @@ LARGEST = {
     BFLOAT16: math.ldexp(255, 120),
     FLOAT32: math.ldexp(2**24 - 1, 104),
     FLOAT64: math.ldexp(2**53 - 1, 971),
-}
+} | {dtype: form.largest for dtype, form in FLOAT8.items()}
 
 
 def wrap(value: int, dtype: DType) -> int:
@@ -29,6 +30,8 @@ def round_to(value: float, dtype: DType) -> float:
     """The nearest value of a float type, ties to even."""
     if dtype is BFLOAT16:
         return _round_to_bfloat16(value)
+    if form := FLOAT8.get(dtype):
+        return form.decode(form.encode(value))
     packing = _PACKING.get(dtype, _PACKING[FLOAT64])
     try:
         rounded: float = packing.unpack(packing.pack(value))[0]
@@ -72,12 +75,16 @@ def _sticky(value: int) -> float:
 def to_bytes(value: Number, dtype: DType) -> bytes:
     if dtype is BFLOAT16:
         return _PACKING[FLOAT32].pack(value)[2:]
+    if form := FLOAT8.get(dtype):
+        return bytes([form.encode(value)])
     if dtype.kind == "float":
         return _PACKING[dtype].pack(value)
     return int(value).to_bytes(dtype.bytes, "little", signed=dtype.kind == "int")
 
 
 def from_bytes(raw: bytes, dtype: DType) -> Number:
+    if form := FLOAT8.get(dtype):
+        return form.decode(raw[0])
     if dtype is BFLOAT16:
         raw, dtype = b"\0\0" + raw, FLOAT32
     if dtype.kind == "float":

@@ -1,4 +1,4 @@
-"""Passing, with no copy, the arrays that `tvm_ffi` refuses: read-only ones, and NumPy's of bfloat16."""
+"""Passing, with no copy, the arrays that `tvm_ffi` refuses: read-only ones, and NumPy's of ml_dtypes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from typing import Any
 
 import tvm_ffi
 
-_READ_ONLY_FLAG, _BFLOAT_CODE = 1, 4
+from tscript.core.dtypes import NOT_IN_NUMPY, DType
+
+_READ_ONLY_FLAG = 1
+_BY_NAME = {dtype.name: dtype for dtype in NOT_IN_NUMPY}
 
 
 class _ManagedTensor(ctypes.Structure):
@@ -41,17 +44,17 @@ def needs_conversion(value: Any) -> bool:
     return False
 
 
-def as_tensor(array: Any, written: bool, place: str, *, is_bfloat16: bool = False) -> Any:
-    """With `is_bfloat16`, an array of any 16-bit type holds the bits."""
-    is_bfloat16 |= str(getattr(array, "dtype", "")) == "bfloat16"
+def as_tensor(array: Any, written: bool, place: str, *, holds: DType | None = None) -> Any:
+    """`holds` is a type that NumPy lacks, whose bits are in an array of any type as wide."""
+    holds = holds or _BY_NAME.get(str(getattr(array, "dtype", "")))
     try:
-        capsule = (array.view("uint16") if is_bfloat16 else array).__dlpack__(max_version=(1, 0))
+        capsule = (array.view(f"uint{holds.bits}") if holds else array).__dlpack__(max_version=(1, 0))
     except BufferError as error:
         kind = ValueError if "stride" in str(error) else TypeError
         raise kind(f"{place} cannot be passed: {error}") from None
     tensor = _capsule_contents(capsule, b"dltensor_versioned").contents
     if written and tensor.flags & _READ_ONLY_FLAG:
         raise ValueError(f"{place} is read-only, but the function writes it") from None
-    if is_bfloat16:
-        tensor.code = _BFLOAT_CODE
+    if holds:
+        tensor.code = holds.dlpack_code
     return tvm_ffi.from_dlpack(capsule)

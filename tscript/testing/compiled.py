@@ -75,7 +75,8 @@ def compiled(module: IRModule, name: str, calls: Sequence[Arguments], options: M
     try:
         lowered = as_module(lower(plain, **chosen))
     except ScriptError as error:
-        lower(plain, **chosen | {"checked": False})  # any fault but an access that is sure to fail is raised again
+        chosen["checked"] = False
+        lower(plain, **chosen)  # any fault but an access that is sure to fail is raised again
         return [Outcome(error="IndexError", message=error.message, is_compiled=True) for _ in calls]
     try:
         turns = built(lowered, [(symbol, args) for args in calls], chosen)

@@ -1,6 +1,7 @@
 """Arrays on their way from a command line to a kernel, and back.
 
-NumPy has no bfloat16, so such an array holds pairs of bytes, as `np.save` writes one of `ml_dtypes.bfloat16`.
+NumPy has no bfloat16 or float8, so such an array holds plain bytes, as `np.save` writes one of `ml_dtypes`. The
+metadata of its dtype says which type they are.
 """
 
 from __future__ import annotations
@@ -10,18 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from tscript.core.dtypes import BFLOAT16, SCALARS, DType
+from tscript.core.dtypes import BFLOAT16, COMPUTED, NOT_IN_NUMPY, DType
+from tscript.ops.float8 import FLOAT8
 from tscript.tools.errors import Misuse
 
 Array = np.ndarray[Any, Any]
-_BFLOAT16_BYTES = np.dtype("V2")
 _BFLOAT16_DIGITS, _LEAST_NORMAL_EXPONENT = 8, -125  # as `frexp` counts them
 
 
 def _numpy_type(wanted: DType) -> np.dtype[Any]:
-    if wanted not in SCALARS:
+    if wanted not in COMPUTED:
         raise Misuse(f"NumPy has no {wanted}, so call this function from Python")
-    return _BFLOAT16_BYTES if wanted is BFLOAT16 else np.dtype(wanted.name)
+    return np.dtype(f"V{wanted.bytes}", metadata={"holds": wanted}) if wanted in NOT_IN_NUMPY else np.dtype(wanted.name)
+
+
+def _held(array: Array) -> DType | None:
+    return array.dtype.metadata.get("holds") if array.dtype.metadata else None
 
 
 def zeros(shape: tuple[int, ...], wanted: DType) -> Array:
@@ -42,13 +47,13 @@ def loaded(path: str) -> Array:
 
 
 def loaded_as(path: str, wanted: DType) -> Array:
-    """Only for bfloat16 may the file hold another type, float32, which is rounded."""
+    """Only for a type that NumPy lacks may the file hold another type, float32, which is rounded."""
     numpy_type, array = _numpy_type(wanted), loaded(path)
-    if wanted is BFLOAT16 and array.dtype == np.float32:
-        return _as_bfloat16(array)
+    if wanted in NOT_IN_NUMPY and array.dtype == np.float32:
+        return _rounded(array, wanted)
     if array.dtype != numpy_type:
         raise Misuse(f"{path} holds {array.dtype}")
-    return array
+    return array.view(numpy_type)
 
 
 def from_lists(nested: object, wanted: DType, checked: Callable[[float], float]) -> Array:
@@ -56,38 +61,48 @@ def from_lists(nested: object, wanted: DType, checked: Callable[[float], float])
     if not all(isinstance(item, int | float) for item in items.ravel()):
         raise Misuse("the list must hold only numbers, in rows of one length")
     numbers = [checked(item) for item in items.ravel()]
-    if wanted is BFLOAT16:
-        return _as_bfloat16(np.array(numbers)).reshape(items.shape)
+    if wanted in NOT_IN_NUMPY:
+        return _rounded(np.array(numbers), wanted).reshape(items.shape)
     with np.errstate(over="ignore"):  # a float rounds to infinity, as a scalar does
         return np.array(numbers, numpy_type).reshape(items.shape)
 
 
-def _as_bfloat16(values: Array) -> Array:
-    """Rounded once, to the nearest, with ties to even."""
+def _rounded(values: Array, wanted: DType) -> Array:
+    """Once, to the nearest, with ties to even."""
+    if wanted is BFLOAT16:
+        bits = _bfloat16_bits(values)
+    else:
+        bits = np.fromiter(map(FLOAT8[wanted].encode, values.ravel().tolist()), np.uint8)
+    return bits.view(_numpy_type(wanted)).reshape(values.shape)
+
+
+def _bfloat16_bits(values: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         exact = values.astype(np.float64).ravel()
         last_place = np.maximum(np.frexp(exact)[1], _LEAST_NORMAL_EXPONENT) - _BFLOAT16_DIGITS
         rounded = np.ldexp(np.rint(np.ldexp(exact, -last_place)), last_place).astype(np.float32)
     bits: Array = (rounded.view(np.uint32) >> 16).astype(np.uint16)
-    return bits.view(_BFLOAT16_BYTES).reshape(values.shape)
+    return bits
 
 
 def for_a_call(array: Array) -> object:
     """What a kernel takes in its place. It has the same memory."""
-    if array.dtype != _BFLOAT16_BYTES:
+    if not (holds := _held(array)):
         return array
     from tscript.runtime.arrays import as_tensor
 
-    return as_tensor(array, False, "an array", is_bfloat16=True)
+    return as_tensor(array, False, "an array", holds=holds)
 
 
 def as_numbers(tensor: Any) -> Array:
-    """An output, to be shown or saved. One of bfloat16 becomes float32, which holds each value exactly."""
+    """An output, to be shown or saved. A type that NumPy lacks becomes float32, which holds each value exactly."""
     if not isinstance(tensor, np.ndarray):
-        if str(tensor.dtype) == BFLOAT16.name:
-            raise Misuse("NumPy cannot take a returned tensor of bfloat16, so call this function from Python")
+        if str(tensor.dtype) in map(str, NOT_IN_NUMPY):
+            raise Misuse(f"NumPy cannot take a returned tensor of {tensor.dtype}, so call this function from Python")
         return np.from_dlpack(tensor)
-    if tensor.dtype != _BFLOAT16_BYTES:
+    if not (holds := _held(tensor)):
         return tensor
+    if holds in FLOAT8:
+        return np.asarray(np.array(list(map(FLOAT8[holds].decode, range(256))), np.float32)[tensor.view(np.uint8)])
     bits: Array = tensor.view(np.uint16).ravel().astype(np.uint32) << 16
     return bits.view(np.float32).reshape(tensor.shape)

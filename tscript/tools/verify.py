@@ -8,7 +8,7 @@ from typing import Any
 from tscript.analysis.effects import Effects
 from tscript.analysis.signatures import signature_of
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import BFLOAT16
+from tscript.core.dtypes import NOT_IN_NUMPY
 from tscript.driver import callable_form
 from tscript.interpreter.faults import CannotInterpret
 from tscript.lowering.pipeline import UserPass
@@ -45,6 +45,6 @@ def verified(
 def _arguments(functions: dict[str, PrimFunc], name: str, words: Sequence[str]) -> list[Any]:
     func = functions[name]
     for param in func.params:
-        if param.buffer and param.buffer.dtype is BFLOAT16:  # the stages are compared as NumPy's arrays
-            raise CannotInterpret(f"NumPy has no bfloat16 for `{param.name}`")
+        if param.buffer and param.buffer.dtype in NOT_IN_NUMPY:  # the stages are compared as NumPy's arrays
+            raise CannotInterpret(f"NumPy has no {param.buffer.dtype} for `{param.name}`")
     return read_arguments(func, None if func.is_packed else signature_of(func, Effects(functions)), words)

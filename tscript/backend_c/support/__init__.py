@@ -15,6 +15,7 @@ _FILES = (
     "errors",
     "cpu",
     "numbers",
+    "float8",
     "control",
     "recursion",
     "objects",

@@ -135,8 +135,12 @@ int ts_coerce(tscript_value *value, int kinds, int64_t least, uint64_t greatest,
 
 static __attribute__((cold, noinline, unused)) const char *ts_dtype_name(char *text, int code, int bits, int lanes) {
     static const char names[][8] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
-    int size = code > 6 ? snprintf(text, 24, "code%d_%d", code, bits)
-                        : snprintf(text, 24, "%s%.0d", names[code], code == 6 ? 0 : bits);
+    static const char float8[][12] = {
+        "e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu",
+    };
+    int size = code > 14  ? snprintf(text, 24, "code%d_%d", code, bits)
+               : code > 6 ? snprintf(text, 24, "float8_%s", float8[code - 7])
+                          : snprintf(text, 24, "%s%.0d", names[code], code == 6 ? 0 : bits);
     if (lanes > 1) snprintf(text + size, 16, "x%d", lanes);
     return text;
 }

@@ -25,7 +25,7 @@ from tscript.core.dtypes import (
 )
 from tscript.dialects.records import RAW_POINTER
 from tscript.nodes import Expr, StringImm, Var, build
-from tscript.ops.scalars import LARGEST
+from tscript.ops.scalars import LARGEST, from_bytes, round_to
 from tscript.reading.context import Context
 from tscript.reading.forms.operators import let_expression
 from tscript.reading.forms.statements import let_statement
@@ -129,6 +129,8 @@ def string(context: Context, value: Any) -> Expr:
 
 def _limits(dtype: DType) -> tuple[float, float]:
     if dtype.element in LARGEST:
+        if math.isnan(round_to(-1.0, dtype.element)):  # a type with no sign
+            return from_bytes(b"\0", dtype.element), LARGEST[dtype.element]
         return -LARGEST[dtype.element], LARGEST[dtype.element]
     if not (dtype.is_integer or dtype.kind == "bool"):
         raise ScriptError(f"the range of {dtype} is not known")
