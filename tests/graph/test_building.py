@@ -48,6 +48,11 @@ class Module:
         return y
 
     @R.function
+    def fold(x: R.Tensor(("n",), "float32")):
+        n = T.int64()
+        return R.reshape(x, R.shape([n // 2, 2]))
+
+    @R.function
     def overwrite(x: R.Tensor((4,), "float32"), y: R.Tensor((4,), "float32")):
         return R.call_tir_inplace(Module.add_to, (x, y), [0], R.Tensor((4,), "float32"))
 """
@@ -87,6 +92,14 @@ def test_a_cast_checks_its_sizes(engine):
     assert listed(cast(floats(2, 2))) == [[0, 1], [2, 3]]
     with pytest.raises(ValueError, match="axis 1 of `y` must be 2, but it is 3"):
         cast(floats(2, 3))
+
+
+@in_every_engine
+def test_a_reshape_checks_its_count(engine):
+    fold = loaded(engine, MODULE)["fold"]
+    assert listed(fold(floats(4))) == [[0, 1], [2, 3]]
+    with pytest.raises(ValueError, match="must be 5, but it is 4"):
+        fold(floats(5))
 
 
 @in_every_engine
@@ -175,7 +188,9 @@ COPY = """
     @T.prim_func{}
     def copy(A: T.Buffer((4,), "float32"), B: T.Buffer((4,), "float32")):
         for i in range(4):
-            B[i] = A[i]
+            with T.block("copy"):
+                T.block_attr({{"layout_free_placeholders": [A]}})
+                B[i] = A[i] * 1
 """
 
 
@@ -183,6 +198,7 @@ COPY = """
     ("body", "message"),
     [
         ("R.nn.relu(x)", "`R.nn.relu` is an operator.*LegalizeOps"),
+        ('R.call_packed("f", x)', "`R.call_packed` needs TVM's runtime"),
         ("Module.main(x)", "`main` calls itself"),
         ('metadata["relax.expr.Constant"][0]', "TVM left this constant out"),
         ('R.call_tir(Module.copy, (x,), R.Tensor((5,), "float32"))', "axis 0 of `B` of `copy` must be 4, but it is 5"),

@@ -13,7 +13,7 @@ from tscript.core.dtypes import BOOL, HANDLE, INT64
 from tscript.core.trampoline import Task, run
 from tscript.graph.kernels import Kernels
 from tscript.graph.sizes import Scope, Sizes, if_guarded, size_variable
-from tscript.graph.steps import Copy, Launch, Read, Role, Shape, Step, Storage, Tensor
+from tscript.graph.steps import Copy, Launch, NotBuilt, Read, Role, Shape, Step, Storage, Tensor
 from tscript.graph.weights import Weights
 from tscript.nodes import Const, Expr, IntImm, IRModule, Node, Param, PrimFunc, Var, build
 from tscript.nodes import graphs as g
@@ -22,11 +22,8 @@ from tscript.nodes.traversal import walk
 
 _MAX_STEPS = 200_000
 _BUILTINS = {"vm.builtin.tensor_to_shape": "R.tensor_to_shape", "relax.run.shape_to_tensor": "R.shape_to_tensor"}
+_RUNTIME_PREFIXES = ("R.call_", "R.vm.", "R.memory.", "R.builtin.")
 _STAGES = "tscript builds a module from any stage between TVM's passes LegalizeOps and FuseTIR"
-
-
-class NotBuilt(ScriptError):
-    """A Relax function may be right, but has something that tscript does not build."""
 
 
 @dataclass(frozen=True)
@@ -242,7 +239,9 @@ class _Flattener(Sizes):
                 return result
             case g.OpCall():
                 op, operands = _operator(node)
-                return self.builtin(op, (yield self.value(operands[0], scope, name)), name)
+                return self.builtin(
+                    op, (yield trampoline.each(self.value(each, scope, name) for each in operands)), name
+                )
         raise NotBuilt(f"a {type(node).__name__} in a Relax function is not built", hint=_STAGES)
 
     def global_function(self, name: str) -> Closure | PrimFunc:
@@ -290,7 +289,8 @@ class _Flattener(Sizes):
         self.steps.append(Copy((tensor, copy), guard=self.guard))
         return copy
 
-    def builtin(self, op: str, operand: Value, name: str) -> Value:
+    def builtin(self, op: str, operands: list[Value], name: str) -> Value:
+        operand = operands[0]
         if op == "R.shape_to_tensor":
             sizes = _expected(operand, ShapeOf, f"the operand of {op}").sizes
             tensor = self.new_tensor(name, INT64, self.shape([len(sizes)]))
@@ -300,6 +300,12 @@ class _Flattener(Sizes):
             self.steps.append(Launch((tensor,), kernel, written=frozenset({0}), guard=self.guard))
             return tensor
         tensor = _expected(operand, Tensor, f"the operand of {op}")
+        if op == "R.reshape":
+            shape = _expected(operands[1], ShapeOf, f"the shape of {op}").sizes
+            reshaped = self.new_tensor(name, tensor.dtype, shape)
+            self.require_equal(build.product(tensor.shape), build.product(shape), f"the count of elements of `{name}`")
+            self.steps.append(Copy((tensor, reshaped), guard=self.guard))
+            return reshaped
         if op == "R.shape_of":
             return ShapeOf(tensor.shape)
         if len(tensor.shape) != 1 or not isinstance(rank := tensor.shape[0], IntImm) or not tensor.dtype.is_integer:
@@ -367,7 +373,7 @@ def _declared_type(param: g.GraphParam, func: g.GraphFunc) -> g.Type:
 
 
 def _operator(call: g.OpCall) -> tuple[str, tuple[Node, ...]]:
-    """The name and the operands of one of the few operators that LegalizeOps leaves, since they only handle shapes."""
+    """The name and the operands of one of the few operators that are built, since they only handle shapes."""
     op, operands = call.op, call.args
     if (
         op == "R.call_pure_packed"
@@ -376,7 +382,10 @@ def _operator(call: g.OpCall) -> tuple[str, tuple[Node, ...]]:
     ):
         name = symbol.symbol if isinstance(symbol, g.ExternRef) else str(symbol.value)
         op, operands = _BUILTINS.get(name, f"{op}({name!r})"), operands[1:]
-    if op not in ("R.shape_of", *_BUILTINS.values()) or len(operands) != 1:
+    if op.startswith(_RUNTIME_PREFIXES):
+        raise NotBuilt(f"`{op}` needs TVM's runtime, and only calls of tensor functions are built", call.span, _STAGES)
+    is_view = op == "R.reshape" and len(operands) == 2 and isinstance(operands[1], g.ShapeValue | g.GraphVar)
+    if not is_view and (op not in ("R.shape_of", *_BUILTINS.values()) or len(operands) != 1):
         message = f"`{op}` is an operator, and only calls of tensor functions are built: run TVM's LegalizeOps first"
         raise NotBuilt(message, call.span, _STAGES)
     return op, operands

@@ -14,9 +14,10 @@ from tscript import nodes as n
 from tscript.analysis.effects import Effects
 from tscript.analysis.results import result_of
 from tscript.core.diagnostics import ScriptError, counted
-from tscript.core.dtypes import BFLOAT16, HANDLE, SCALARS, VOID
+from tscript.core.dtypes import HANDLE, SCALARS, VOID
 from tscript.graph.sizes import Scope, Sizes
-from tscript.graph.steps import Launch, NestLaunch, Role, Tensor
+from tscript.graph.steps import Launch, NestLaunch, NotBuilt, Role, Tensor
+from tscript.graph.weights import CONSTANT_PREFIX
 from tscript.nodes import build
 from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements, walk
@@ -68,7 +69,7 @@ class Kernels:
                 f"`{kernel.name}` takes {takes}, but this call has {len(args)} with its outputs and sizes"
             )
         if kernel.is_packed or result_of(kernel) is not VOID:
-            raise ScriptError(f"a Relax function cannot call `{kernel.name}`, which returns a value")
+            raise NotBuilt(f"a Relax function cannot call `{kernel.name}`, which returns a value")
         pairs: list[tuple[n.Expr, n.Expr, str]] = []
         for param, arg in zip(kernel.params, args, strict=True):
             what, buffer = f"`{param.name}` of `{kernel.name}`", param.buffer
@@ -117,15 +118,10 @@ class Kernels:
 def _literal(tensor: Tensor) -> n.Expr | None:
     """The one element of a constant of the script, such as a bound of a clip."""
     data = tensor.storage.data
-    if (
-        not data
-        or data.shape
-        or tensor.storage.name.isidentifier()
-        or data.dtype not in SCALARS
-        or data.dtype is BFLOAT16
-    ):
+    if not data or data.shape or not tensor.storage.name.startswith(CONSTANT_PREFIX) or data.dtype not in SCALARS:
         return None
-    return build.const(data.numpy().item(), data.dtype)
+    array = data.numpy()  # which has only the bits of a type that NumPy lacks
+    return build.const(array.item(), data.dtype) if array.dtype.name == data.dtype.name else None
 
 
 def _piece(
@@ -145,7 +141,9 @@ def _piece(
             old = node.buffer
             return node.replace(buffer=own.setdefault(old, build.new_buffer(old.name, tensors[old].shape, old.dtype)))
         if isinstance(node, n.Block):
-            return node.replace(reads=None, writes=None)
+            hints = zip(node.attrs.keys, node.attrs.values, strict=True)
+            stale = [key for key, value in hints if any(isinstance(each, n.Buffer) for each in walk(value))]
+            return node.replace(reads=None, writes=None, attrs=node.attrs.without(*stale))
         return values.get(node) if isinstance(node, n.Var) else None
 
     body = rewrite((nest,), rule, lambda node: not isinstance(node, n.Buffer | n.Region))

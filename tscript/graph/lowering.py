@@ -11,11 +11,11 @@ from tscript.graph.constants import split_off_constants
 from tscript.graph.copies import as_views, in_place
 from tscript.graph.emission import Functions
 from tscript.graph.entries import add_entries
-from tscript.graph.flatten import NotBuilt, flatten
+from tscript.graph.flatten import flatten
 from tscript.graph.fusion import fuse
 from tscript.graph.layouts import choose_layouts
 from tscript.graph.nests import Nests
-from tscript.graph.steps import Step, without_dead_steps
+from tscript.graph.steps import NotBuilt, Step, without_dead_steps
 from tscript.graph.weights import Weights
 from tscript.nodes import ForeignFunc, IRModule
 from tscript.nodes.graphs import GraphFunc

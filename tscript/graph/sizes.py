@@ -78,11 +78,14 @@ class Sizes:
             if isinstance(declared, Var):
                 scope.setdefault(declared, actual)
         for declared, actual, what in pairs:
-            wanted, found = self.size(self.evaluated(declared, scope)), self.size(actual)
-            if self.facts.form(wanted - found).value:
-                raise ScriptError(f"{what} must be {shown(wanted)}, but it is {shown(found)}")
-            if wanted is not found and self._is_new((wanted, found)):
-                self.check(build.equal(wanted, found), "ValueError", f"{what} must be ", wanted, ", but it is ", found)
+            self.require_equal(self.evaluated(declared, scope), actual, what)
+
+    def require_equal(self, wanted: Expr, found: Expr, what: str) -> None:
+        wanted, found = self.size(wanted), self.size(found)
+        if self.facts.form(wanted - found).value:
+            raise ScriptError(f"{what} must be {shown(wanted)}, but it is {shown(found)}")
+        if wanted is not found and self._is_new((wanted, found)):
+            self.check(build.equal(wanted, found), "ValueError", f"{what} must be ", wanted, ", but it is ", found)
 
     def new_tensor(self, name: str, dtype: DType, shape: Shape) -> Tensor:
         for size in shape:

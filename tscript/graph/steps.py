@@ -10,12 +10,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from tscript.core.diagnostics import Span
+from tscript.core.diagnostics import ScriptError, Span
 from tscript.core.dtypes import DType
 from tscript.nodes import Expr, IntImm, PrimFunc, Stmt, Var
 from tscript.nodes.tensors import TensorData
 
 Shape = tuple[Expr, ...]  # from `Sizes`, so equal sizes are the same object
+
+
+class NotBuilt(ScriptError):
+    """A Relax function may be right, but has something that tscript does not build."""
 
 
 class Role(Enum):

@@ -37,6 +37,7 @@ from tscript.nodes.traversal import rewrite, walk
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import refresh, substitute
 
+CONSTANT_PREFIX = "constant."  # of the names that a script's own constants get, which no parameter can have
 _MOST_NAMES_SHOWN = 8
 
 
@@ -64,7 +65,7 @@ class Weights:
         return self._given.get(name)
 
     def constant(self, data: TensorData) -> Storage:
-        return self._constants.setdefault(data, _storage(f"constant.{len(self._constants)}", data))
+        return self._constants.setdefault(data, _storage(f"{CONSTANT_PREFIX}{len(self._constants)}", data))
 
     def filled(self, func: PrimFunc) -> PrimFunc:
         """With the arrays of its `T.weight`s, which its text does not hold."""

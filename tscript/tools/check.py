@@ -8,7 +8,7 @@ from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
 from tscript.core.diagnostics import ScriptError
 from tscript.driver import generate, lower, with_callees
-from tscript.graph.flatten import NotBuilt
+from tscript.graph.steps import NotBuilt
 from tscript.nodes import IRModule, Program, as_module
 
 
