@@ -173,6 +173,8 @@ def _call(writer: Writer, call: Call, in_address: bool) -> Code | Task[Code]:
         return literal(1, BOOL)
     if op is ops.ADDRESS_OF:
         return _address_of(writer, call.args[0])
+    if op is ops.CAST and isinstance(load := call.args[0], Load) and _widens(load.dtype, call.dtype):
+        return _widened_load(writer, load, call.dtype)
     if op not in _TAKE_BUFFERS and (op.c or op in HANDLERS) and Buffer in map(type, call.args):
         raise ScriptError(f"{op!r} cannot be built on a buffer")
     if op.c:
@@ -181,6 +183,16 @@ def _call(writer: Writer, call: Call, in_address: bool) -> Code | Task[Code]:
         return _from_handler(writer, call)
     is_named = op in (ops.NAMED_INTRINSIC, ops.INSTRUCTION) and isinstance(call.args[0], StringImm)
     raise ScriptError(f"{call.args[0].value if is_named else repr(op)} cannot be built for a CPU")
+
+
+def _widens(source: DType, target: DType) -> bool:
+    are_integers = all(dtype.is_integer and dtype.element in SCALARS for dtype in (source, target))
+    return are_integers and target.is_vector and source.bits < target.bits
+
+
+def _widened_load(writer: Writer, load: Load, target: DType) -> Task[Code]:
+    place, _ = yield access(writer, load.buffer, load.indices, load.predicate)
+    return memory.load_widened(writer, place, target)
 
 
 def _from_template(writer: Writer, call: Call, in_address: bool) -> Task[Code]:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tscript.backend_c import gathers, masked_access
 from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.function_writer import LANE, Writer, lane_of
 from tscript.backend_c.lines import Indented
-from tscript.backend_c.operators import broadcast, from_stored, to_stored
-from tscript.backend_c.shuffles import REGISTER_BYTES, from_runs, run_starts, vector_of
+from tscript.backend_c.operators import broadcast, cast, from_stored, to_stored
+from tscript.backend_c.shuffles import REGISTER_BYTES, from_pieces, from_runs, run_starts, vector_of
 from tscript.backend_c.types import NARROW_FLOATS, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
+from tscript.core import dtypes
 from tscript.core.dtypes import BOOL, HANDLE, INT32, INT64, UINT64, DType
 from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
@@ -143,18 +145,48 @@ def _load_element(writer: Writer, access: Access) -> Code:
     return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
 
 
+def _short_offsets(access: Access) -> list[int]:
+    """Of each lane from the first, if the stride is so short that whole vectors between those two are shuffled."""
+    step, lanes = int((access.stride and access.stride.number) or 0), access.dtype.lanes
+    is_plain = not (access.predicate or access.buffer.dtype.is_vector) and padded(lanes) == lanes
+    is_short = step != 1 and 0 < abs(step) <= min(_LONGEST_SHUFFLED_STRIDE, lanes - 1)
+    return [lane * step for lane in range(lanes)] if is_plain and is_short else []
+
+
+def _run(writer: Writer, access: Access, start: int, lanes: int) -> Code:
+    first = infix(access.index, "+", literal(start, INT64), INT64)
+    return _vector(writer, Access(access.buffer, stored_as(access.dtype).with_lanes(lanes), first), writing=False)
+
+
 def _load_nearby(writer: Writer, access: Access) -> Code | None:
-    """A short stride: whole vectors that stay between the first lane and the last, shuffled."""
-    step, dtype = int((access.stride and access.stride.number) or 0), stored_as(access.dtype)
-    is_plain = not (access.predicate or access.buffer.dtype.is_vector) and padded(dtype.lanes) == dtype.lanes
-    if not (is_plain and 0 < abs(step) <= min(_LONGEST_SHUFFLED_STRIDE, dtype.lanes - 1)):
+    if not (offsets := _short_offsets(access)):
         return None
-    offsets = [lane * step for lane in range(dtype.lanes)]
+    dtype = stored_as(access.dtype)
+    if dtype.bits < 32 and dtype.bytes >= REGISTER_BYTES:
+        return _load_in_pieces(writer, access, dtype)
     longest = 1 << (abs(offsets[-1]) + 1).bit_length() - 1
-    run = dtype.with_lanes(min(longest, max(dtype.lanes, REGISTER_BYTES // dtype.element.bytes)))
-    firsts = {start: infix(access.index, "+", literal(start, INT64), INT64) for start in run_starts(offsets, run.lanes)}
-    runs = {start: _vector(writer, Access(access.buffer, run, first), writing=False) for start, first in firsts.items()}
+    lanes = min(longest, max(dtype.lanes, REGISTER_BYTES // dtype.element.bytes))
+    runs = {start: _run(writer, access, start, lanes) for start in run_starts(offsets, lanes)}
     return from_runs(writer, runs, offsets, dtype)
+
+
+def _load_in_pieces(writer: Writer, access: Access, target: DType) -> Code:
+    element = stored_as(access.dtype.element)
+    run_at = partial(_run, writer, access, lanes=REGISTER_BYTES // element.bytes)
+    return from_pieces(writer, run_at, _short_offsets(access), element, target)
+
+
+def load_widened(writer: Writer, access: Access, target: DType) -> Code:
+    """A load of integers and its cast to wider ones. For a short stride, the shuffle does the widening too."""
+    source, offsets = access.dtype, _short_offsets(access)
+    spans_a_run = offsets and (abs(offsets[-1]) + 1) * source.element.bytes >= REGISTER_BYTES
+    fills_a_register = REGISTER_BYTES <= target.bytes <= writer.unit.machine.vector_bits // 8
+    if not (spans_a_run and fills_a_register and source.bits < 32):
+        return cast(writer, load(writer, access), target)
+    wide = dtypes.dtype(f"{source.kind}{target.bits}").like(target)
+    high = _load_in_pieces(writer, _repeatable(writer, access), wide)
+    shifted = compound(f"({high} >> {target.bits - source.bits})", wide, Level.POSTFIX, high)
+    return prefixed(f"({writer.unit.c_type(target)})", shifted, target)
 
 
 def _gather(writer: Writer, access: Access) -> Code | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tscript.backend_c.code import Code, Level, called, compound, literal, prefixed
 from tscript.backend_c.function_writer import Writer, lane_of
@@ -84,6 +84,41 @@ def run_starts(offsets: Sequence[int], length: int) -> list[int]:
     least, last = min(offsets), max(offsets) + 1 - length
     overlapping, adjacent = ([*range(least, last, step), last] for step in (length - 1, length))
     return min(overlapping, adjacent, key=len)
+
+
+def from_pieces(
+    writer: Writer, run_at: Callable[[int], Code], offsets: Sequence[int], source: DType, target: DType
+) -> Code:
+    """Narrow integers at these offsets, each in the high bits of a lane of `target`, whose low bits are undefined.
+
+    Each 16 bytes of the result come from runs of 16 bytes of their own, since x86 shuffles bytes only that far.
+    """
+    length, slots = REGISTER_BYTES // source.bytes, target.bits // source.bits
+    count, last = length // slots, max(offsets) + 1 - length
+    pieces = [offsets[start : start + count] for start in range(0, len(offsets), count)]
+    starts = [[min(start, last) for start in range(min(piece), max(piece) + 1, length)] for piece in pieces]
+    whole = source.with_lanes(length * len(pieces))
+    runs = [_joined(writer, list(map(run_at, firsts))) for firsts in zip(*starts, strict=True)]
+    places = {}  # for each place in the result, its run and its place in that
+    for number, (piece, firsts) in enumerate(zip(pieces, starts, strict=True)):
+        for lane, offset in enumerate(piece):
+            run = next(run for run, first in enumerate(firsts) if first <= offset < first + length)
+            places[number * length + (lane + 1) * slots - 1] = run, number * length + offset - firsts[run]
+    merged = runs[0]
+    for run in range(min(1, len(runs) - 1), len(runs)):
+        picks = list(range(whole.lanes))
+        for place, (home, lane) in places.items():
+            if home == run or (home, run) == (0, 1):
+                picks[place] = lane + whole.lanes * (home > 0)
+        merged = writer.named(_builtin(merged, runs[run], picks, whole))
+    return prefixed(f"({writer.unit.c_type(target)})", merged, target)
+
+
+def _joined(writer: Writer, vectors: list[Code]) -> Code:
+    while len(vectors) > 1:
+        dtype = vectors[0].dtype.with_lanes(2 * vectors[0].dtype.lanes)
+        vectors = [_builtin(a, b, range(dtype.lanes), dtype) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+    return writer.named(vectors[0])
 
 
 def from_runs(writer: Writer, runs: dict[int, Code], offsets: Sequence[int], dtype: DType) -> Code:

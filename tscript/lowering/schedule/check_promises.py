@@ -9,7 +9,7 @@ from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
 from tscript.nodes import Break, For, LoopKind, Node, PrimFunc, Var
 from tscript.nodes.traversal import rewrite_statements
-from tscript.transforms.widen.accumulations import accumulation
+from tscript.transforms.widen.accumulations import is_regroupable
 
 
 def check_promises(func: PrimFunc, context: Context) -> PrimFunc:
@@ -32,7 +32,7 @@ def _why_false(loop: For, facts: Analyzer) -> str | None:
         return "it has a break"
     for found in Dependences(facts, inside).carried(loop):
         if isinstance(var := found.first.memory, Var) and var in inside.by_variable:
-            if loop.kind is LoopKind.VECTORIZED and accumulation(var, loop.body):  # each lane gets a copy
+            if loop.kind is LoopKind.VECTORIZED and is_regroupable(var, loop):  # each lane gets a copy
                 continue
             return f"its iterations all assign `{found.first.buffer.name}`"
         # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.

@@ -39,7 +39,9 @@ from tscript.transforms.substitute import refresh, substitute
 from tscript.transforms.widen import VECTORS, lanes_for, why_not_widened
 from tscript.transforms.widen.accumulations import accumulation, carried_variables, folded, neutral
 from tscript.transforms.widen.inner_loops import with_counted_inner_loops
+from tscript.transforms.widen.narrowing import in_16_bits
 from tscript.transforms.widen.packing import has_dot_products, in_terms, packed
+from tscript.transforms.widen.selections import chosen, selections, with_turns
 from tscript.transforms.widen.statements import Step, widened
 from tscript.transforms.widen.variance import Variance
 
@@ -103,31 +105,37 @@ class _Loop:
     def __init__(self, loop: For, facts: Analyzer, machine: Machine, memory: set[Expr]) -> None:
         self.facts, self.machine, self.memory = facts, machine, memory
         self.serial = _serial(loop)
-        self.operators = {var: op for var in carried_variables(loop) if (op := accumulation(var, loop.body))}
-        self.loop = with_counted_inner_loops(loop, Variance(loop, self.operators))
+        carried = carried_variables(loop)
+        self.operators = {var: op for var in carried if (op := accumulation(var, loop.body))}
+        loop = with_counted_inner_loops(in_16_bits(loop, facts), Variance(loop, carried))
+        self.loop, self.selections = with_turns(loop, selections(loop.body, carried), facts)
         facts.bind_all(self.loop.body)
-        self.lanes, self.vectors = lanes_for(loop, facts, machine.vector_bits), _vectors_asked(loop)
+        self.lanes, self.vectors = lanes_for(self.loop, facts, machine.vector_bits), _vectors_asked(loop)
         self.bits = machine.vector_bits // self.lanes
         if (count := constant_count(loop)) is not None:
-            while self.operators and self.lanes > max(count, 2):
+            while carried and self.lanes > max(count, 2):
                 self.lanes //= 2
             self.vectors = max(1, min(self.vectors, count // self.lanes))
         self.packed = self._packed(self.loop, self.lanes)
         self.accumulators = {
             var: [var.replace(dtype=var.dtype.with_lanes(self.lanes)) for _ in range(self.vectors)]
-            for var in self.operators
+            for var in carried_variables(self.loop)
         }
 
     def _packed(self, loop: For, lanes: int) -> For:
         return packed(loop, self.facts, self.machine, lanes, self.memory)
 
     def statements(self) -> Iterator[Stmt]:
+        firsts = {var: neutral(op, var) for var, op in self.operators.items()}
+        firsts |= {each.variables[-1]: IntImm(-1, each.variables[-1].dtype) for each in self.selections}
         for var, copies in self.accumulators.items():
-            yield from (Local(build.broadcast(neutral(self.operators[var], var), each.dtype), each) for each in copies)
+            yield from (Local(build.broadcast(firsts.get(var, var), each.dtype), each) for each in copies)
         count = constant_count(self.loop)
         yield from self._symbolic() if count is None else self._constant(count)
-        for var, copies in self.accumulators.items():
-            yield from folded(var, self.operators[var], copies)
+        for var, op in self.operators.items():
+            yield from folded(var, op, self.accumulators[var])
+        for selection in self.selections:
+            yield from chosen(selection, self.accumulators)
 
     def _number(self, value: int) -> IntImm:
         return IntImm(value, self.loop.var.dtype)
@@ -189,6 +197,8 @@ class _Loop:
 
     def _masks_pay(self) -> bool:
         """Whether a vector with some lanes off is faster than a scalar loop over the others."""
+        if self.selections:  # a scalar loop would choose out of turn
+            return True
         nodes = list(walk(self.loop.body))
         if _has_loops(self.loop) or any(isinstance(node, Call) and node.op.ulps for node in nodes):
             return True

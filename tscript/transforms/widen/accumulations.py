@@ -9,6 +9,7 @@ from tscript.core.dtypes import SCALARS
 from tscript.nodes import Assign, Body, Call, Expr, For, Let, Local, Shuffle, Stmt, Var, build
 from tscript.nodes.traversal import statements, walk
 from tscript.ops.records import Op
+from tscript.transforms.widen.selections import selections
 
 _REGROUPED = (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.BIT_AND, ops.BIT_OR, ops.BIT_XOR)
 
@@ -18,6 +19,12 @@ def carried_variables(loop: For) -> list[Var]:
     inside = list(statements(loop.body))
     declared = {stmt.var for stmt in inside if isinstance(stmt, Local)}
     return list({stmt.var: None for stmt in inside if isinstance(stmt, Assign) and stmt.var not in declared})
+
+
+def is_regroupable(var: Var, loop: For) -> bool:
+    """Whether lanes may each have a copy of a variable that the loop carries."""
+    chosen = (each for selection in selections(loop.body, carried_variables(loop)) for each in selection.variables)
+    return accumulation(var, loop.body) is not None or var in chosen
 
 
 def accumulation(var: Var, body: Body) -> Op | None:

@@ -20,9 +20,9 @@ from tscript.nodes import Assign, Body, Call, Expr, IntImm, Let, Load, Node, Stm
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import can_drop
 from tscript.nodes.traversal import rewrite, walk
+from tscript.transforms.widen.narrowing import TRUNCATING
 from tscript.transforms.widen.strides import Position, Strides
 
-_TRUNCATING = (ops.ADD, ops.SUB, ops.MUL, ops.BIT_AND, ops.BIT_OR, ops.BIT_XOR)  # low bits depend only on low bits
 _MAX_FACTOR_NODES = 60
 _LARGEST_SMALL = 128  # two products of an unsigned byte up to this and a signed one fit 16 bits
 
@@ -227,7 +227,7 @@ class _Finder:
             fits = (t for t in (dtype, UINT8, INT8) if all(contains(t.limits, self._range(each)) for each in operands))
             if (dtype := next(fits, INT32)) is INT32:
                 return None
-        elif op not in _TRUNCATING:
+        elif op not in TRUNCATING:
             return None
         a, b = (self._packed(each, dtype) for each in operands)
         return None if a is None or b is None else build.cast(build.call(op, a, b), short)

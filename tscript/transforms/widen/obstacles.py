@@ -36,7 +36,7 @@ from tscript.nodes.folding import own_effect, value_of
 from tscript.nodes.traversal import children, statements, walk
 from tscript.ops.records import Effect
 from tscript.transforms.loops import is_counted
-from tscript.transforms.widen.accumulations import accumulation, carried_variables
+from tscript.transforms.widen.accumulations import accumulation, carried_variables, is_regroupable
 from tscript.transforms.widen.variance import Variance
 
 CHECKS = (ops.CHECKED_DIVISOR, ops.CHECKED_INDEX)
@@ -60,9 +60,9 @@ def why_not_widened(loop: For, *, exact: bool = False) -> str | None:
         return "a break"
     carried = carried_variables(loop)
     for var in carried:
-        if accumulation(var, loop.body) is None:
+        if not is_regroupable(var, loop):
             return f"`{var.name}`, which each iteration hands to the next"
-        if exact and var.dtype.kind == "float":
+        if exact and var.dtype.kind == "float" and accumulation(var, loop.body):
             return f"`{var.name}`, whose terms an exact build takes in order"
     variance = Variance(loop, carried)
     for stmt in statements(loop.body):
