@@ -22,13 +22,14 @@ from tscript.core.options import Options
 from tscript.graph.lowering import built_graphs, lower_graphs, refusals
 from tscript.graph.weights import without_weights
 from tscript.lowering.context import Note
-from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages
+from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages, through_user_passes
 from tscript.machine.toolchain import find_compiler
 from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
 from tscript.runtime.library import Module, open_library
 
 if TYPE_CHECKING:
     from tscript.runtime.interpreted import InterpretedModule
+    from tscript.schedule.trace import Trace
 
 Passes = Sequence[UserPass | Callable[[PrimFunc], PrimFunc]]
 _DEFAULT_PREFIX = "kernel"
@@ -37,13 +38,34 @@ OUTPUT_SUFFIXES = (*_LINKED, ".c")
 
 
 def lower(
-    node: PrimFunc | IRModule, after: str | None = None, *, passes: Passes = (), **options: Any
+    node: PrimFunc | IRModule,
+    after: str | None = None,
+    *,
+    passes: Passes = (),
+    schedule: Trace | None = None,
+    **options: Any,
 ) -> PrimFunc | IRModule:
     """The IR after the pass named `after`, or after the last. The options are those of `build`.
 
     `passes` are your own, each from PrimFunc to PrimFunc. They run first, unless given as `UserPass(function, after)`.
+    `schedule` is a trace. It is applied to the script, and from `begin_plan` on it takes the optimiser's place.
     """
-    return _shaped_like(node, run_pipeline(*prepared(node, options, keeps_kernels=True), after, _placed(passes)))
+    node, own = scheduled(node, schedule, passes)
+    return _shaped_like(node, run_pipeline(*prepared(node, options, keeps_kernels=True), after, own))
+
+
+def scheduled(node: Program, schedule: Trace | None, passes: Passes = ()) -> tuple[Program, list[UserPass]]:
+    """The program after a trace's steps for the script; and the passes, with one for its plan if it has one."""
+    if schedule is None:
+        return node, _placed(passes)
+    from tscript.lowering.given_schedule import plan_pass, with_steps
+    from tscript.schedule.trace import Trace
+
+    if not isinstance(schedule, Trace):
+        raise TypeError(f"`schedule` must be a Trace, such as `sch.trace`, not {type(schedule).__name__}")
+    steps, plan = schedule.parted()
+    node = _shaped_like(node, with_steps(steps, as_module(node))) if steps.insts else node
+    return node, [*_placed(passes), plan_pass(plan)] if plan.insts else _placed(passes)
 
 
 def lower_in_stages(
@@ -80,9 +102,11 @@ def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **opti
     `sources`, `libraries` and `library_dirs` are linked.
     `params` maps the names of parameters to arrays, which the library then holds. `all_functions=True` makes the
     private tensor functions callable too. `progress(done, total)` is called as the parts of a module are compiled.
+    `passes` and `schedule` are those of `lower`.
     """
     library = _library(node, options)
-    return Module(library.linked(Linker.library, progress, lambda: import_module("tvm_ffi")), library.manifest)
+    module = Module(library.linked(Linker.library, progress, lambda: import_module("tvm_ffi")), library.manifest)
+    return module.with_names_of(as_module(node).prim_funcs)
 
 
 def interpret(
@@ -95,7 +119,8 @@ def interpret(
     from tscript.runtime.interpreted import InterpretedModule
 
     module = _with_an_entry(as_module(node), all_functions)
-    return InterpretedModule(_tensor_functions(module, params, all_functions, optimize=False).prim_funcs)
+    functions = _tensor_functions(module, params, all_functions, optimize=False).prim_funcs
+    return InterpretedModule(functions).with_names_of(functions)
 
 
 def export(
@@ -188,8 +213,11 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
 
 
 def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
+    given = dict(given)
+    node, passes = scheduled(node, given.pop("schedule", None), given.pop("passes", ()))
     module, options = prepared(_with_an_entry(as_module(node), given.get("all_functions", False)), given)
-    module = IRModule(tuple(module.prim_funcs.values()), module.attrs)
+    # The cache goes by the IR, so it needs no key for a pass that has already run.
+    module = through_user_passes(IRModule(tuple(module.prim_funcs.values()), module.attrs), options, passes)
     return Library(module, without_weights(node).script(), options, prefix)
 
 

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tscript.cli.inputs import Inputs, name_and_value, takes_inputs
-from tscript.cli.options import takes_build_options
+from tscript.cli.options import takes_build_options, takes_passes, takes_schedule
 from tscript.cli.progress import Bar, erase_bar
 from tscript.cli.reporting import FINDINGS, exit_with, say
 from tscript.core.diagnostics import did_you_mean, listed
-from tscript.driver import build
+from tscript.driver import build, scheduled
 from tscript.nodes import PrimFunc, Var
 from tscript.runtime.calling import Function
 from tscript.testing.arguments import Arguments, describe
+from tscript.testing.differential import have_same_parameters
 from tscript.tools.arguments import typed_argument
 from tscript.tools.bench import builds_to_compare, candidate_arguments, first_accepted, measure, symbolic_sizes
 from tscript.tools.durations import duration
 from tscript.tools.errors import KernelRaised, Misuse
 from tscript.tools.profile import KernelTime, Profiler
 from tscript.tools.run import chosen_function
+
+if TYPE_CHECKING:
+    from tscript.lowering.pipeline import UserPass
+    from tscript.schedule.trace import Trace
 
 
 @click.command("bench")
@@ -33,6 +38,8 @@ from tscript.tools.run import chosen_function
     "--seconds", type=click.FloatRange(0, 3600), default=1.0, show_default=True, help="How long to time each build."
 )
 @click.option("--profile", is_flag=True, help="Show the time of each kernel that it calls, instead of the gain.")
+@takes_schedule
+@takes_passes
 @takes_build_options
 @takes_inputs
 def command(
@@ -41,11 +48,14 @@ def command(
     values: Sequence[str],
     seconds: float,
     profile: bool,
+    schedule: Trace | None,
+    passes: Sequence[UserPass],
     options: dict[str, Any],
     inputs: Inputs,
 ) -> None:
     """Time a function on generated inputs, against its unoptimised build.
 
+    With --schedule it is timed against its build without the schedule.
     The spread is the width of the middle half of the samples. A time includes the call from Python.
 
     \b
@@ -54,18 +64,24 @@ def command(
     tscript bench model.py --params weights.npz --profile
     """
     source, extra = inputs.with_function(words)
-    program, func = chosen_function(source, extra, options)
+    program, with_plan = scheduled(script := source.program(), schedule, passes)
+    program, func = chosen_function(program, source.function, extra, options)
     if extra:
         raise click.UsageError(f"`{extra[0]}` is not a function; give values as --size NAME=N or --arg NAME=VALUE")
     candidates = candidate_arguments(func, _sizes(func, sizes), _values(func, values))
-    builds = {"optimised": options} if profile else builds_to_compare(program, options)
-    functions = {title: build(program, **chosen)[func.entry_name] for title, chosen in builds.items()}
+    builds = builds_to_compare(program, options) if not (profile or schedule) else {"optimised": options}
+    functions = {title: build(program, passes=with_plan, **chosen)[func.entry_name] for title, chosen in builds.items()}
+    if schedule:
+        functions = {"scheduled": functions["optimised"]}
+        script, plain = chosen_function(script, source.function, extra, options)
+        if not profile and have_same_parameters(plain, func):
+            functions["unscheduled"] = build(script, passes=passes, **options)[func.entry_name]
     try:
         args = first_accepted(next(iter(functions.values())), candidates)
         click.echo(f"{func.name}({describe(args)})")
         _show_timings(functions, args, seconds)
         if profile:
-            _show_profile(Profiler(program, func.name, options).times(args, seconds))
+            _show_profile(Profiler(program, func.name, options, with_plan).times(args, seconds))
     except KernelRaised as error:
         say(f"{error}\nhint: --arg NAME=VALUE replaces a generated input")
         exit_with(FINDINGS)

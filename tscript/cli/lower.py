@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
-from tscript.cli.options import known_pass, takes_build_options, takes_passes
-from tscript.driver import explain, lower, lower_in_stages
+from tscript.cli.options import known_pass, takes_build_options, takes_passes, takes_schedule
+from tscript.driver import explain, lower, lower_in_stages, scheduled
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, is_past, unrecorded
 from tscript.nodes import Program, as_module
 from tscript.transforms.comparison import structural_equal
+
+if TYPE_CHECKING:
+    from tscript.schedule.trace import Trace
 
 
 @click.command("lower")
@@ -22,6 +25,7 @@ from tscript.transforms.comparison import structural_equal
 @click.option("--each", is_flag=True, help="Show the IR after each pass that changes it.")
 @click.option("--explain", "explains", is_flag=True, help="Say what is done with each loop nest, or what prevents it.")
 @click.option("--dialect", type=DIALECTS, default="classic", show_default=True, help="The spelling to print.")
+@takes_schedule
 @takes_passes
 @takes_build_options
 @takes_inputs
@@ -32,6 +36,7 @@ def command(
     each: bool,
     explains: bool,
     dialect: str,
+    schedule: Trace | None,
     passes: Sequence[UserPass],
     options: dict[str, Any],
     inputs: Inputs,
@@ -45,9 +50,9 @@ def command(
     if list_passes:
         click.echo("\n".join(_pass_names(passes)))
         return
+    program, passes = scheduled(inputs.only(file).program(), schedule, passes)
     if after is not None:
         known_pass(after, [own.name for own in passes])
-    program = inputs.only(file).program()
     if after in PASS_NAMES and is_past(as_module(program), after):
         raise click.UsageError(f"this IR is already lowered past `{after}`")
     if explains:

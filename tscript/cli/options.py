@@ -18,6 +18,7 @@ from tscript.tools.weight_files import read_weights
 
 if TYPE_CHECKING:
     from tscript.lowering.pipeline import UserPass
+    from tscript.schedule.trace import Trace
 
 
 # Each is passed on under the name of its field in Options.
@@ -110,6 +111,19 @@ def _user_pass(text: str) -> UserPass:
 
     return UserPass(guarded, place)
 
+
+def _trace(path: Path) -> Trace:
+    from tscript.schedule.trace import Trace
+
+    return Trace.from_file(path)
+
+
+takes_schedule = click.option(
+    "--schedule",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    callback=lambda context, parameter, path: path and _trace(path),
+    help="Apply the trace in this file: calls on `sch`, or JSON. It is read, and never run.",
+)
 
 takes_passes = click.option(
     "--pass",

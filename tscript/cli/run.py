@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
-from tscript.cli.options import TakesNumbers, takes_build_options
+from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes, takes_schedule
 from tscript.core.diagnostics import listed
-from tscript.driver import build, interpret
+from tscript.driver import build, interpret, prepared, scheduled
+from tscript.lowering.pipeline import UserPass, through_user_passes
+from tscript.runtime.functions import Functions
 from tscript.tools.run import call, chosen_function
+
+if TYPE_CHECKING:
+    from tscript.schedule.trace import Trace
 
 _WIDTH, _MOST_SHOWN = 120, 1000
 
@@ -26,10 +31,18 @@ _WIDTH, _MOST_SHOWN = 120, 1000
     help="Save the output arrays instead of printing them: the only one as a .npy file, or each in a folder.",
 )
 @click.option("--interpret", "interpreted", is_flag=True, help="Run it in the interpreter, with no C compiler.")
+@takes_schedule
+@takes_passes
 @takes_build_options
 @takes_inputs
 def command(
-    words: Sequence[str], save: Path | None, interpreted: bool, options: dict[str, Any], inputs: Inputs
+    words: Sequence[str],
+    save: Path | None,
+    interpreted: bool,
+    schedule: Trace | None,
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    inputs: Inputs,
 ) -> None:
     """Build a function and call it.
 
@@ -42,8 +55,15 @@ def command(
     tscript run kernels.py add a.npy '[1, 2, 3]' -o sum.npy
     """
     source, args = inputs.with_function(words)
-    program, func = chosen_function(source, args, options)
-    module = interpret(program, params=options.get("params")) if interpreted else build(program, **options)
+    program, passes = scheduled(source.program(), schedule, passes)
+    program, func = chosen_function(program, source.function, args, options)
+    module: Functions
+    if not interpreted:
+        module = build(program, passes=passes, **options)
+    elif passes:
+        module = interpret(through_user_passes(*prepared(program, options), passes))
+    else:
+        module = interpret(program, params=options.get("params"))
     value, arrays = call(module[func.entry_name], func, args)
     if value is not None:
         click.echo(str(value), color=True)  # a string keeps its escape sequences

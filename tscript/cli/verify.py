@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tscript.cli.inputs import Inputs, takes_inputs
-from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes
+from tscript.cli.options import TakesNumbers, takes_build_options, takes_passes, takes_schedule
 from tscript.cli.progress import erase_bar, progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
 from tscript.core.diagnostics import ScriptError
@@ -22,6 +22,9 @@ from tscript.testing.dumps import DumpReport, verify_dumps
 from tscript.testing.outcomes import DEFAULT_STEPS
 from tscript.tools.sources import Script, scripts_in
 from tscript.tools.verify import verified
+
+if TYPE_CHECKING:
+    from tscript.schedule.trace import Trace
 
 
 def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,11 +55,17 @@ def takes_limits(command: Callable[..., None]) -> Callable[..., None]:
 @click.command("verify", cls=TakesNumbers)
 @click.argument("words", nargs=-1, metavar="FILE [FUNCTION] [ARGS]... | DUMPS", type=click.UNPROCESSED)
 @takes_limits
+@takes_schedule
 @takes_passes
 @takes_build_options
 @takes_inputs
 def command(
-    words: Sequence[str], limits: dict[str, Any], passes: Sequence[UserPass], options: dict[str, Any], inputs: Inputs
+    words: Sequence[str],
+    limits: dict[str, Any],
+    schedule: Trace | None,
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    inputs: Inputs,
 ) -> None:
     """Name the first pass that changes what a function does.
 
@@ -72,10 +81,11 @@ def command(
     """
     source, args = inputs.with_function(words)
     if isinstance(source, Script) and source.has_dumps:
-        if args or passes or options:
-            raise click.UsageError("dumps take no arguments, passes or build options")
+        if args or schedule or passes or options:
+            raise click.UsageError("dumps take no arguments, passes, schedule or build options")
         agreed = _show_dumps(verify_dumps(_readable_dumps(source), **limits))
     else:
+        options |= {"schedule": schedule}
         agreed = _show_functions(verified(source.program(), source.function, args, passes, options, limits))
     exit_with(SUCCESS if agreed and all(agreed) else FINDINGS)
 

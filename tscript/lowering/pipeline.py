@@ -144,6 +144,13 @@ class UserPass:
         return f"user.{name}" if name in PIPELINE else name
 
 
+@dataclass(frozen=True)
+class ModulePass(UserPass):
+    """One whose function takes and gives the whole module."""
+
+    function: Callable[[Any], Any]
+
+
 class PassError(ScriptError):
     """A user's pass gave ill-formed IR."""
 
@@ -232,11 +239,22 @@ def _run_user_pass(user_pass: UserPass, module: IRModule) -> IRModule:
             raise ScriptError(f"the pass `{user_pass.name}` must return a PrimFunc, not {type(result).__name__}")
         return result
 
-    module = module.replace(functions=tuple(applied(f) if isinstance(f, PrimFunc) else f for f in module.functions))
+    if isinstance(user_pass, ModulePass):
+        module = user_pass.function(module)
+    else:
+        module = module.replace(functions=tuple(applied(f) if isinstance(f, PrimFunc) else f for f in module.functions))
     try:
         check_well_formed(module)
     except ScriptError as error:
         raise PassError(user_pass.name, error, module) from None
+    return module
+
+
+def through_user_passes(module: IRModule, options: Options, passes: Sequence[UserPass]) -> IRModule:
+    """The module after the last of these passes. What is left to do then depends on the IR alone."""
+    own = (lowered for name, lowered in stages(module, options, passes) if name not in PIPELINE)
+    for _ in passes:
+        module = next(own)
     return module
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from tscript.analysis.signatures import Signature
 from tscript.core.diagnostics import did_you_mean, listed
+from tscript.nodes import PrimFunc
 
 if TYPE_CHECKING:
     from tscript.runtime.calling import Function
@@ -19,12 +20,20 @@ class Functions(Mapping[str, "Function"]):
     def __init__(self, signatures: Mapping[str, Signature | None]) -> None:
         self._signatures = signatures
         self._wrapped: dict[str, Function] = {}
+        self._symbols: dict[str, str] = {}
+
+    def with_names_of(self, functions: Mapping[str, PrimFunc]) -> Self:
+        """Lets a function be picked by its name in the script too, such as the "main" of a schedule."""
+        public = {name: func.entry_name for name, func in functions.items() if func.symbol and not func.is_packed}
+        self._symbols = {name: symbol for name, symbol in public.items() if name not in self._signatures}
+        return self
 
     @abstractmethod
     def _packed(self, name: str) -> Callable[..., Any]:
         """The function with no wrapper."""
 
     def __getitem__(self, name: str) -> Function:
+        name = self._symbols.get(name, name)
         if name not in self._wrapped:
             from tscript.runtime.calling import wrap
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tscript.analysis.effects import Effects
 from tscript.analysis.wellformed import check_well_formed
@@ -236,6 +236,4 @@ def tensorize(node: Program, block_name: str, intrin_name: str | TensorIntrin) -
     sch = Schedule(module)
     sch.tensorize(sch.get_block(block_name, owners[0]), intrin_name)
     check_well_formed(result := sch.mod)
-    if isinstance(node, PrimFunc):
-        return result.prim_funcs[owners[0]]
-    return result
+    return cast("Program", result[owners[0]] if isinstance(node, PrimFunc) else result)

@@ -40,7 +40,7 @@ class State:
         self, functions: dict[str, PrimFunc], effects: Effects, *, seed: int | None, is_detailed: bool
     ) -> None:
         self.functions, self.effects, self.is_detailed = functions, effects, is_detailed
-        self.working_on = "main" if "main" in functions else next(iter(functions)) if len(functions) == 1 else None
+        self.working_on = self._main = _main_of(functions)
         self.steps: list[Step] = []
         self.random = Random(seed)
         self.running: dict[str, Any] | None = None  # the arguments of the step that is being taken
@@ -48,7 +48,7 @@ class State:
         self._indexes: dict[Stmt, _Index] = {}  # for each statement at the top of a function
 
     def function(self, name: str | None = None) -> PrimFunc:
-        name = name or self.working_on
+        name = (self._main or name) if name == "main" else name or self.working_on
         if name not in self.functions:
             known = listed(f"`{each}`" for each in self.functions) if self.functions else "none"
             problem = f"there is no function `{name}`" if name else "no function is chosen"
@@ -118,3 +118,10 @@ class State:
             self.functions, self.working_on = functions, working_on
             del self.steps[count:]
             raise
+
+
+def _main_of(functions: dict[str, PrimFunc]) -> str | None:
+    """The function that a trace means by "main": the one of that name, or the only one, or the only public one."""
+    public = [name for name, func in functions.items() if func.symbol and not func.is_packed]
+    names = ["main"] if "main" in functions else public or list(functions)
+    return names[0] if len(names) == 1 else None

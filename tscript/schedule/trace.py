@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError, counted
+from tscript.parser import decoded
 from tscript.schedule.errors import ScheduleError
 from tscript.schedule.instructions import NOT_OFFERED, Instruction, Name, instructions, results
 from tscript.schedule.json_form import read_json, write_json
@@ -15,6 +19,7 @@ from tscript.schedule.python_form import line_of, read_python
 from tscript.schedule.state import State, Step
 
 __all__ = ["NOT_OFFERED", "Trace"]
+_ASSIGNS_TO_LIST = re.compile(r"\s*\[[\w\s,*]*\]\s*=")
 
 
 class Trace:
@@ -41,6 +46,18 @@ class Trace:
             return cls(read_json(json.loads(data) if isinstance(data, str | bytes) else data))
         except (json.JSONDecodeError, RecursionError) as error:
             raise ScheduleError(f"this is not JSON: {error}") from None
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Trace:
+        """From a file in either form."""
+        with Path(path).open("rb") as file:
+            text, _ = decoded(file, os.fspath(path))
+        if not text.lstrip().startswith(("[", "{")) or _ASSIGNS_TO_LIST.match(text):
+            return cls.from_python(text, os.fspath(path))
+        try:
+            return cls.from_json(text)
+        except ScheduleError as error:
+            raise ScheduleError(f"{path}: {error.message}", hint=error.hint) from None
 
     @staticmethod
     def apply_json_to_schedule(json_obj: Any, sch: State) -> None:
@@ -87,6 +104,11 @@ class Trace:
                     error.hint,
                 ) from None
             yield each
+
+    @property
+    def regroups(self) -> bool:
+        """Whether it has a step that may round a sum of floats in another way."""
+        return any(each.primitive.name.startswith("rfactor") for each in self.insts)
 
     def parted(self) -> tuple[Trace, Trace]:
         """The steps for the script, and those from `begin_plan` on."""

@@ -13,7 +13,7 @@ from tscript import ops
 from tscript.analysis.threads import needs_gpu
 from tscript.analysis.wellformed import IllFormed, check_well_formed
 from tscript.core.diagnostics import ScriptError, listed
-from tscript.driver import Passes, callable_form, lower_in_stages, prepared, resolve_options, with_callees
+from tscript.driver import Passes, callable_form, lower_in_stages, prepared, resolve_options, scheduled, with_callees
 from tscript.graph.lowering import built_graphs
 from tscript.interpreter.faults import CannotInterpret, OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
@@ -26,7 +26,7 @@ from tscript.testing.arguments import Arguments, describe, generated_arguments, 
 from tscript.testing.compiled import NOTE, compiled, compiled_trials, refuse_long
 from tscript.testing.outcomes import DEFAULT_STEPS, BuildFailed, Outcome, Trial, built, difference, interpreted
 
-SOURCE, GRAPH, BACK_END = "source", "graph optimiser", "C back end"
+SOURCE, STEPS, GRAPH, BACK_END = "source", "steps of the schedule", "graph optimiser", "C back end"
 ROUNDING = 1e-4  # of the largest value in an array
 _BEFORE_BOUNDS = PASS_NAMES[PASS_NAMES.index("check_bounds") - 1]
 _BEFORE_THREADS = PASS_NAMES[PASS_NAMES.index("lower_threads") - 1]
@@ -48,7 +48,8 @@ class Finding:
     is_compiled: bool = False  # the stages ran as unoptimised C, being too large to interpret
 
     def __str__(self) -> str:
-        where = f"in the {self.stage}" if self.stage in (SOURCE, GRAPH, BACK_END) else f"from the pass `{self.stage}`"
+        is_pass = self.stage not in (SOURCE, STEPS, GRAPH, BACK_END)
+        where = f"from the pass `{self.stage}`" if is_pass else f"in the {self.stage}"
         lines = [f"{self.function}: {self.kind} {where}: {self.detail}"]
         if self.args is not None:
             lines.append(f"  arguments: {describe(self.args)}")
@@ -286,9 +287,17 @@ def verdict_on(
     steps: int,
 ) -> Verdict:
     """What `verify` finds with the `given` options, and how it looked."""
-    options = {key: value for key, value in given.items() if key != "params"}
-    module = callable_form(program, name, given.get("params"))
+    options = {key: value for key, value in given.items() if key not in ("params", "schedule")}
+    module = source = callable_form(program, name, given.get("params"))
+    program, passes = scheduled(program, schedule := given.get("schedule"), passes)
+    if schedule:
+        module = callable_form(program, name, given.get("params"))
+        options = {"exact": False} | options if schedule.parted()[1].regroups else options
     try:
+        if schedule and have_same_parameters(source[name], module[name]):
+            trials = _source_trials(source, name, args, options, seed, steps)
+            if finding := Comparison(module, name, trials, options, tolerance).interpret(STEPS):
+                return Verdict(finding)
         trials = _source_trials(module, name, args, options, seed, steps)
     except UndefinedBehaviour as error:
         return Verdict(Finding(name, SOURCE, "undefined", str(error), args))
@@ -313,6 +322,11 @@ def verdict_on(
         if finding:
             return Verdict(finding)
     return Verdict(None, NOTE if is_compiled else "")
+
+
+def have_same_parameters(func: PrimFunc, other: PrimFunc) -> bool:
+    """A schedule may give a parameter another layout."""
+    return first_difference(*(PrimFunc("f", each.params, ()) for each in (func, other))) is None
 
 
 def _source_trials(

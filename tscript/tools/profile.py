@@ -14,7 +14,7 @@ import numpy as np
 from tscript import nodes as n
 from tscript import ops
 from tscript.core.dtypes import HANDLE, INT32, INT64
-from tscript.driver import build, prepared
+from tscript.driver import Passes, build, prepared
 from tscript.nodes import build as make
 from tscript.nodes.traversal import rewrite_statements, statements
 from tscript.testing.arguments import Arguments, copied
@@ -30,7 +30,7 @@ class KernelTime(NamedTuple):
 
 
 class Profiler:
-    def __init__(self, program: n.Program, name: str, options: dict[str, Any]) -> None:
+    def __init__(self, program: n.Program, name: str, options: dict[str, Any], passes: Passes = ()) -> None:
         module, _ = prepared(program, options)
         entry = module[name]
         caller = module[entry.attrs.get(n.C_ENTRY, name)]
@@ -40,9 +40,7 @@ class Profiler:
         timed = {caller.name: self._timed(caller, list(self.calls))}
         timed.setdefault(name, self._timed(entry, []))
         module = n.IRModule(tuple((module.prim_funcs | timed).values()))
-        self.function = build(module, **{key: value for key, value in options.items() if key != "params"})[
-            entry.entry_name
-        ]
+        self.function = build(module, passes=passes, **options | {"params": None})[entry.entry_name]
 
     def _timed(self, func: n.PrimFunc, kernels: list[str]) -> n.PrimFunc:
         """With a last parameter for the nanoseconds of each kernel, which it passes on in any other call."""

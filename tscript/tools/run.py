@@ -12,7 +12,6 @@ from tscript.nodes import PACKED_PREFIX, PrimFunc, Program, as_module
 from tscript.runtime.calling import Function
 from tscript.tools.arguments import output_positions, read_arguments
 from tscript.tools.errors import KernelRaised, Misuse
-from tscript.tools.sources import Input
 
 
 class Results(NamedTuple):
@@ -20,11 +19,12 @@ class Results(NamedTuple):
     arrays: dict[str, Any]  # those that were returned or written, by name
 
 
-def chosen_function(source: Input, words: Sequence[str], options: dict[str, Any]) -> tuple[Program, PrimFunc]:
-    """The function that the input names, or its only one, in a program with what it calls; and the tensor function
-    that has its parameters."""
-    program = source.program()
-    name = source.function or _only_function(program, words)
+def chosen_function(
+    program: Program, name: str | None, words: Sequence[str], options: dict[str, Any]
+) -> tuple[Program, PrimFunc]:
+    """The function of that name, or the only one, in a program with what it calls; and the tensor function that has
+    its parameters."""
+    name = name or _only_function(program, words)
     program = with_callees(program, name)
     return program, callable_form(program, name, options.get("params"))[name]
 

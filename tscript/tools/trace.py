@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tscript.core.diagnostics import BuildError, ScriptError
-from tscript.driver import generate, prepared
+from tscript.driver import generate, prepared, scheduled
 from tscript.lowering.context import Note
+from tscript.lowering.given_schedule import PLAN, after_each_step
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, stages, unrecorded
-from tscript.nodes import Program, as_module
+from tscript.nodes import IRModule, Program, as_module
+from tscript.schedule import trace as schedules
 from tscript.testing.roundtrip import assert_reads_back
 from tscript.tools.sources import Script
 
@@ -47,24 +49,41 @@ def _step(name: str, program: Program, dialect: str = "classic") -> Step:
 
 
 def trace_lowering(
-    program: Program, passes: Sequence[UserPass], options: dict[str, Any], tell: Callable[[int, int], None]
+    program: Program,
+    schedule: schedules.Trace | None,
+    passes: Sequence[UserPass],
+    options: dict[str, Any],
+    tell: Callable[[int, int], None],
 ) -> Trace:
     """A pass that refuses the program ends the trace. `tell` gets how many passes are done, and of how many at most."""
     module, notes = as_module(program), list[Note]()
-    remaining = stages(*prepared(module, options, keeps_kernels=True), passes, notes)
+    remaining = _stages(module, schedule or schedules.Trace(), passes, options, notes)
     trace = Trace([_step("source", module)])
     try:
         told, start = 0, time.perf_counter()
         for name, module in remaining:
             seconds = time.perf_counter() - start
             trace.steps.append(replace(_step(name, module), seconds=seconds, notes=notes[told:]))
-            tell(len(trace.steps) - 1, len(PASS_NAMES) + len(passes))
+            tell(len(trace.steps) - 1, len(PASS_NAMES) + len(passes) + len(schedule.insts if schedule else ()))
             told, start = len(notes), time.perf_counter()
-        trace.c = generate(module, options | {"params": None}) if passes else generate(program, options)
+        trace.c = generate(program, options | {"schedule": schedule, "passes": passes})
     except (ScriptError, BuildError) as error:
         trace.steps.append(Step(f"after {trace.steps[-1].name}", None, str(error)))
         trace.c_remark = "There is no C, since the program was refused."
     return trace
+
+
+def _stages(
+    module: IRModule, schedule: schedules.Trace, passes: Sequence[UserPass], options: dict[str, Any], notes: list[Note]
+) -> Iterator[tuple[str, IRModule]]:
+    """Those of lowering, and one for each step of the schedule."""
+    steps, plan = schedule.parted()
+    for name, module in after_each_step(steps, module):  # noqa: B020
+        yield name, module
+    own = scheduled(module, plan, passes)[1]
+    for name, lowered in stages(*prepared(module, options, keeps_kernels=True), own, notes):
+        yield from after_each_step(plan, module) if name == PLAN and plan.insts else [(name, lowered)]
+        module = lowered
 
 
 def trace_dumps(dumps: Iterable[Script], options: dict[str, Any]) -> Trace:

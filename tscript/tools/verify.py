@@ -9,7 +9,7 @@ from tscript.analysis.effects import Effects
 from tscript.analysis.signatures import signature_of
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import NOT_IN_NUMPY
-from tscript.driver import callable_form
+from tscript.driver import callable_form, scheduled
 from tscript.interpreter.faults import CannotInterpret
 from tscript.lowering.pipeline import UserPass
 from tscript.nodes import PrimFunc, Program
@@ -36,7 +36,8 @@ def verified(
         try:
             args = None
             if words:
-                args = _arguments(callable_form(program, name, options.get("params")).prim_funcs, name, words)
+                called, _ = scheduled(program, options.get("schedule"))
+                args = _arguments(callable_form(called, name, options.get("params")).prim_funcs, name, words)
             yield name, verdict_on(program, name, args, passes, options, **limits)
         except CannotInterpret as error:
             yield name, error
