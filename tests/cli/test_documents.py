@@ -86,6 +86,13 @@ def test_a_damaged_notebook_is_named(cli, write, text):
     assert "notebook" in cli("print", write("a.ipynb", text), code=1)
 
 
+@pytest.mark.parametrize("margin", ["", "> "])
+def test_a_comparison_on_its_own_line_is_no_quotation(margin):
+    code = SETUP + KERNEL.replace("i * 2", "(i\n                 > -1)")
+    text = textwrap.indent(f"```\n{code}```\n", margin, lambda line: True)
+    assert tscript.parse(text).script() == tscript.parse(code).script()
+
+
 def test_a_fence_in_a_docstring_is_python():
     text = f'"""Use it so:\n\n```python\nN = 9\n```\n"""\n{SETUP}{KERNEL}'
     assert tscript.parse(text).script() == tscript.parse(SETUP + KERNEL).script()

@@ -15,7 +15,8 @@ from tscript.syntax.parsing import logical_lines
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 _FENCE = re.compile(r"^(?:[ \t>]|[-*+] |\d+[.)] )*+(```++(?!.*`)|~~~++)[ \t{.]*+(.*)$", re.MULTILINE)
 _PYTHON = re.compile(r"|i?python\d?|py\d?|pycon|tvm\w*|tirx?|te?xt|plain\w*|code-cell")  # the labels of its fences
-_QUOTATION = re.compile(r"(?m)^(?:[ \t]*+>(?!>> ))++")
+_QUOTATION = re.compile(r"(?m)(?:^[ \t]*+>(?!>> ).*\n?)++")
+_QUOTE_MARKS = re.compile(r"(?m)^[ \t]*+>(?: ?>(?!>> ))*+")
 _SESSION = re.compile(r"(?m)^[ \t]*+>>> .*(?:\n[ \t]*+\.\.\..*)*+")
 _PROMPT = re.compile(r"(?m)^[ \t]*+(?:>>>|\.\.\.)")
 _DECORATOR = re.compile(r"(?m)^[ \t]*+@[\w.]*\b(prim_func|ir_module|macro|inline)\b *+(\(.*|#.*)?$")
@@ -50,7 +51,12 @@ def without_margins(text: str) -> str:
     def blank(margin: re.Match[str]) -> str:
         return " " * len(margin[0])
 
-    return _SESSION.sub(lambda session: _PROMPT.sub(blank, session[0]), _QUOTATION.sub(blank, text))
+    def unquoted(quotation: re.Match[str]) -> str:
+        """Lines that hold no code of their own may continue a comparison."""
+        bare = _QUOTE_MARKS.sub(blank, quotation[0])
+        return bare if _FENCE.search(bare) or _DECORATOR.search(bare) else quotation[0]
+
+    return _SESSION.sub(lambda session: _PROMPT.sub(blank, session[0]), _QUOTATION.sub(unquoted, text))
 
 
 def code_blocks(source: Source) -> tuple[str, list[list[Line]]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tscript.testing.runnable.kernels.aliases import stages, table_updates
 from tscript.testing.runnable.kernels.inputs import arguments, is_small
 from tscript.testing.runnable.kernels.kernel import Kernel, Scope
 from tscript.testing.runnable.kernels.statements import Statements
@@ -10,10 +11,13 @@ from tscript.testing.runnable.samples import IMPORT, Dice, Sample
 _INPUTS = 5
 
 
-def kernel_sample(dice: Dice, name: str, work: int) -> Sample:
+def kernel_sample(dice: Dice, name: str, work: int, of_aliases: bool = False) -> Sample:
     while True:
         kernel = Kernel.chosen(dice, name, work)
-        Statements(kernel).program(Scope())
+        if of_aliases:
+            dice.choice((stages, stages, table_updates))(kernel)
+        else:
+            Statements(kernel).program(Scope())
         if is_small(kernel, work):
             break
     args, *more = (arguments(kernel, work, is_plain=number == 0) for number in range(_INPUTS))
