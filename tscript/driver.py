@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
+from tscript.backend_c.dispatch import ranked_cpus
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
 from tscript.backend_c.weights import SUFFIX as WEIGHTS_SUFFIX
-from tscript.building.library import Library, Progress
+from tscript.building.compilation import Progress
+from tscript.building.library import Library
 from tscript.core.cache import write_whole
 from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning, listed
 from tscript.core.options import Options
@@ -98,6 +100,7 @@ def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **opti
     `exact=True` rounds as the interpreter does, with no fused multiply-add, regrouping or vector math.
     `checked=False` drops the checks of indices. `threads=False` runs parallel loops in order.
     `compiler` and `cpu` choose the target, and `vector_bits` is its vector width unless it is given.
+    With a list as `cpu`, the library has code for each, and picks the best when it is loaded.
     Calls of C functions are checked against `headers`, which are read with `include_dirs` and `defines`.
     `sources`, `libraries` and `library_dirs` are linked.
     `params` maps the names of parameters to arrays, which the library then holds. `all_functions=True` makes the
@@ -195,6 +198,8 @@ def _tensor_functions(
 def resolve_options(module: IRModule, given: dict[str, Any]) -> Options:
     """What was asked for, then what the module was lowered with, then what suits the target."""
     asked = Options.of(given)
+    if len(asked.cpus) > 1:
+        raise BuildError(f"lowered IR is for one CPU, so name one of {listed(asked.cpus, 'or')}; a build takes several")
     recorded = recorded_options(module)
     for name in sorted(given.keys() & recorded.keys()):
         if given[name] != recorded[name]:
@@ -215,10 +220,14 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
 def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
     given = dict(given)
     node, passes = scheduled(node, given.pop("schedule", None), given.pop("passes", ()))
-    module, options = prepared(_with_an_entry(as_module(node), given.get("all_functions", False)), given)
-    # The cache goes by the IR, so it needs no key for a pass that has already run.
-    module = through_user_passes(IRModule(tuple(module.prim_funcs.values()), module.attrs), options, passes)
-    return Library(module, without_weights(node).script(), options, prefix)
+    params, all_functions = given.pop("params", None), given.pop("all_functions", False)
+    entered, targets = _with_an_entry(as_module(node), all_functions), []
+    for cpu in ranked_cpus(Options.of(given)):
+        module, options = prepared(entered, given | {"cpu": cpu, "params": params, "all_functions": all_functions})
+        # The cache goes by the IR, so it needs no key for a pass that has already run.
+        module = through_user_passes(IRModule(tuple(module.prim_funcs.values()), module.attrs), options, passes)
+        targets.append((module, options))
+    return Library(targets, without_weights(node).script(), prefix)
 
 
 def with_callees(program: Program, name: str) -> Program:

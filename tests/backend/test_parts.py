@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tscript
-from tscript.building import jobs, library
+from tscript.building import compilation, jobs
 
 SCALE = """
 @T.prim_func
@@ -35,14 +35,14 @@ def factor_of(function):
 @pytest.fixture
 def lowered(monkeypatch, tmp_path):
     """The names of the functions with loops that lowering has been given."""
-    names, run_pipeline = [], library.run_pipeline
+    names, run_pipeline = [], compilation.run_pipeline
 
     def recording(module, options):
         names.extend(name for name, func in module.prim_funcs.items() if "range(" in func.script())
         return run_pipeline(module, options)
 
     monkeypatch.setenv("TSCRIPT_CACHE", str(tmp_path))
-    monkeypatch.setattr(library, "run_pipeline", recording)
+    monkeypatch.setattr(compilation, "run_pipeline", recording)
     monkeypatch.setattr(jobs, "core_count", lambda: 1)
     return names
 

@@ -1,12 +1,10 @@
 """What a C host gets: each kind of file, for each compiler and machine."""
 
 import contextlib
-import platform
-import shutil
-import subprocess
 
 import pytest
 from clang import cindex
+from headers.hosts import WARNINGS, needs, on_x86, run
 
 import tscript
 from tscript.machine.toolchain import find_compiler
@@ -54,14 +52,6 @@ int main(void) {
 }
 """
 GREETING = "C got 4095.00\n"
-WARNINGS = "-Wall -Wextra -Werror"
-
-
-def needs(*programs):
-    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
-
-
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
 @pytest.fixture(autouse=True)
@@ -69,12 +59,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "host.c").write_text(HOST)
     return tmp_path
-
-
-def run(command):
-    job = subprocess.run(command.split(), capture_output=True, text=True)
-    assert job.returncode == 0, job.stderr
-    return job.stdout
 
 
 @pytest.mark.parametrize(

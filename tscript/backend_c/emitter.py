@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tscript.analysis.signatures import Signature
 from tscript.backend_c import statements
-from tscript.backend_c.exports import MANIFEST_ENTRY, packed_entries, plain_entry
+from tscript.backend_c.exports import MANIFEST_ENTRY, Entry, packed_entries, plain_entry
 from tscript.backend_c.externs.prototypes import Prototypes, inclusions, macro_definitions
 from tscript.backend_c.function_writer import Writer
 from tscript.backend_c.functions import c_functions_of
@@ -35,6 +36,12 @@ class Fragment(NamedTuple):
     adapters: str  # these call what the user's headers declare, and go after them
     declarations: dict[str, str]  # for the library's header, by function
     may_fail: bool  # for another reason than wrong arguments or a lack of memory
+    entries: list[Entry]  # which `text` defines
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Fragment:
+        fragment = cls(*json.loads(content))
+        return fragment._replace(entries=[Entry(*entry) for entry in fragment.entries])
 
 
 def emit(
@@ -46,6 +53,7 @@ def emit(
     defined = [each for name, each in c_functions.items() if name not in symbols.stubs]
     public = {each.func.name: each for each in defined if each.exported_name}
     bodies = {each.func: statements.definition(Writer(unit, each, c_functions, Names(names))) for each in defined}
+    entries = [*(plain_entry(each, unit, Names(names)) for each in public.values()), *packed_entries(defined)]
     generated = [
         "\n".join(unit.definitions.values()),
         "\n".join(
@@ -53,22 +61,27 @@ def emit(
             for each in c_functions.values()
         ),
         *bodies.values(),
-        *(plain_entry(each, unit, Names(names)) for each in public.values()),
-        *packed_entries(defined),
+        *(entry.definition(symbols) for entry in entries),
     ]
     declarations = {
         name: declaration_of(each, symbols.titles[name], signatures[name], unit, Names(names))
         for name, each in public.items()
     }
     may_fail = any(_FAILURE.search(text) for func, text in bodies.items() if not func.is_packed)
-    return Fragment(_joined(generated), _joined(list(unit.adapters.values())), declarations, may_fail)
+    return Fragment(_joined(generated), _joined(list(unit.adapters.values())), declarations, may_fail, entries)
 
 
 def main_file(
-    symbols: Symbols, options: Options, manifest: str, weights: WeightFile, whole: Fragment | None = None
+    symbols: Symbols,
+    options: Options,
+    manifest: str,
+    weights: WeightFile,
+    whole: Fragment | None = None,
+    *,
+    dispatch: Sequence[str] = (),
 ) -> str:
-    """The manifest and the weights. With the `whole` module, it is the library's only file."""
-    own = [weights.inclusion(symbols.weights_pointer) if weights else "", MANIFEST_ENTRY]
+    """The manifest, the weights and the `dispatch` among CPUs. With the `whole` module, it is the only file."""
+    own = [weights.inclusion(symbols.weights_pointer) if weights else "", MANIFEST_ENTRY, *dispatch]
     before, after = support_for("\n".join([whole.text if whole else "", string_object("ts_manifest", ""), *own]))
     own.insert(0, string_object("ts_manifest", manifest))
     if whole is None:
@@ -79,6 +92,12 @@ def main_file(
 def c_file(part: Fragment, symbols: Symbols, options: Options) -> str:
     before, _ = support_for(part.text)
     return _file([*before, part.text, *_adapters(part, options)], options, _sharing(before, symbols))
+
+
+def standalone_file(text: str, options: Options) -> str:
+    """With its own copy of the support code that it needs."""
+    before, after = support_for(text)
+    return _file([*before, text, *after], options)
 
 
 def support_file(texts: Sequence[str], symbols: Symbols, options: Options) -> str:

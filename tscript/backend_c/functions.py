@@ -38,11 +38,15 @@ class CFunction:
 
     def prototype(self, unit: Unit, names: Names, c_name: str | None = None) -> tuple[str, list[str]]:
         """The prototype, and the names that it gives to `variables`."""
+        params, chosen = self.parameters(unit, names)
+        return f"int {c_name or self.name}({params})", chosen
+
+    def parameters(self, unit: Unit, names: Names) -> tuple[str, list[str]]:
         chosen = [names.fresh(var.name) for var in self.variables]
         params = [declaration(self._c_type(var, unit), name) for var, name in zip(self.variables, chosen, strict=True)]
         if self.func.result is not VOID:
             params.append(declaration(pointer_to(unit.c_type(self.func.result)), "result"))
-        return f"int {c_name or self.name}({', '.join([*params, 'tscript_error *error'])})", chosen
+        return ", ".join([*params, "tscript_error *error"]), chosen
 
 
 def c_functions_of(

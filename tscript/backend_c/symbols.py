@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tscript.backend_c.names import Names
+from tscript.backend_c.names import Names, identifier
 from tscript.nodes import C_ENTRY, IRModule, PrimFunc, Weight
 from tscript.nodes.traversal import walk
 
@@ -21,6 +21,7 @@ class Symbols:
     weights: dict[str, int]  # where each starts in the library's weights
     shared: tuple[str, ...] = ()  # the functions whose bodies other files can call
     stubs: tuple[str, ...] = ()  # those of them that other files define
+    cpu: str = ""  # in a library for several CPUs, the one that this code is for
 
     @classmethod
     def of(cls, functions: Mapping[str, PrimFunc], prefix: str, weights: Mapping[str, int]) -> Symbols:
@@ -43,11 +44,23 @@ class Symbols:
             self,
             exported={name: self.exported[name] for name in own if name in self.exported},
             titles={name: self.titles[name] for name in own if name in self.titles},
-            bodies={name: f"ts_{self.bodies[name]}_part" for name in module.names},
+            bodies={name: f"ts_{self.bodies[name]}_part{self._ending}" for name in module.names},
             weights={name: offset for name, offset in self.weights.items() if name in used},
             shared=(*own, *stubs),
             stubs=tuple(stubs),
         )
+
+    def entry(self, symbol: str) -> str:
+        """What the entry that is exported as `symbol` is called in this CPU's code."""
+        return f"ts_{self.prefix}_{symbol}_entry{self._ending}" if self.cpu else symbol
+
+    @property
+    def probe(self) -> str:
+        return f"ts_{self.prefix}_probe{self._ending}"
+
+    @property
+    def _ending(self) -> str:
+        return f"_for_{identifier(self.cpu)}" if self.cpu else ""
 
     @property
     def weights_pointer(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tscript.backend_c.code import quoted
@@ -34,9 +34,9 @@ TS_HIDDEN const char *volatile {pointer} = {pointer}_start;"""
 
 
 class WeightFile:
-    def __init__(self, module: IRModule) -> None:
+    def __init__(self, modules: Sequence[IRModule]) -> None:
         self.arrays: dict[str, TensorData] = {}
-        for weight in walk(module):
+        for weight in (node for module in modules for node in walk(module)):
             if type(weight) is Weight and self.arrays.setdefault(weight.name, weight.given) != weight.given:
                 raise ScriptError(f"two different weights are named `{weight.name}`", weight.span)
         self.offsets: dict[str, int] = {}

@@ -1,2 +1,2 @@
-"""A module to a library: `partition.py` cuts it into parts, `jobs.py` runs them on all cores, and `library.py` takes
-each part through the cache, lowering and the compiler, and links them."""
+"""A module to a library. `partition.py` cuts it into parts, `compilation.py` takes each through the cache, lowering and
+the compiler, `jobs.py` runs those on all cores, and `library.py` links what they made for each CPU."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Each is passed on under the name of its field in Options.
 _C_OPTIONS = {
     "compiler": (("--compiler",), "COMMAND", "The C compiler. By default CC, or else cc."),
-    "cpu": (("--cpu",), "NAME", "The CPU, or a level such as x86-64-v3. By default this machine's."),
+    "cpu": (("--cpu",), "NAME[,NAME...]", "The CPUs, or levels such as x86-64-v3. By default this machine's."),
     "headers": (("--header",), "HEADER", "Check calls of C functions against this header."),
     "include_dirs": (("-I", "--include-dir"), "FOLDER", "Look for headers here."),
     "defines": (("--c-define",), "NAME[=VALUE]", "Define a macro for the headers and the C sources."),

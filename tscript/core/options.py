@@ -15,7 +15,7 @@ NATIVE = "native"
 
 # What stays one word of a command, or one line of C.
 _FORMS = {
-    "cpu": (r"\w[\w.+-]*", "the name of a CPU or a level, such as x86-64-v3"),
+    "cpu": (r"\w[\w.+-]*(,\w[\w.+-]*)*", "the names of CPUs or levels, such as x86-64-v3 or x86-64-v2,x86-64-v3"),
     "headers": (r'[^"\r\n\0]+', "the names of headers, with no quotes"),
     "defines": (r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\r\n\0]*(?<!\\))?", "NAME or NAME=VALUE, on one line"),
 }
@@ -28,7 +28,7 @@ class Options:
     optimize: bool = True  # reorder, fuse, tile, vectorise and thread the loops that are not scheduled
     vector_bits: int = 128  # the target's vector width; the driver fills in that of `cpu`
     compiler: str = ""  # a command; by default CC, or else `cc`
-    cpu: str = NATIVE
+    cpu: str = NATIVE  # or several, with commas between them
     threads: bool = True  # otherwise parallel loops run in order, and nothing needs pthreads
     headers: tuple[str, ...] = ()  # calls of C functions are checked against these
     include_dirs: tuple[str, ...] = ()
@@ -36,6 +36,10 @@ class Options:
     sources: tuple[str, ...] = ()  # C files to compile and link
     libraries: tuple[str, ...] = ()  # names as for -l, or files
     library_dirs: tuple[str, ...] = ()
+
+    @property
+    def cpus(self) -> tuple[str, ...]:
+        return tuple(self.cpu.split(","))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Options:
@@ -48,6 +52,9 @@ class Options:
                 raise TypeError(f"there is no option `{name}`; {advice}")
             if isinstance(defaults[name], tuple):
                 chosen[name] = value = _texts(name, value)
+            elif name == "cpu":
+                cpus = (cpu.strip() for text in _texts(name, value) for cpu in text.split(","))
+                chosen[name] = value = ",".join(dict.fromkeys(cpus))
             elif isinstance(value, os.PathLike):
                 chosen[name] = value = os.fspath(value)
             if type(value) is not type(defaults[name]):

@@ -31,7 +31,7 @@ class KernelTime(NamedTuple):
 
 class Profiler:
     def __init__(self, program: n.Program, name: str, options: dict[str, Any], passes: Passes = ()) -> None:
-        module, _ = prepared(program, options)
+        module, _ = prepared(program, {name: value for name, value in options.items() if name != "cpu"})
         entry = module[name]
         caller = module[entry.attrs.get(n.C_ENTRY, name)]
         self.calls = Counter(call.callee for stmt in statements(caller.body) if (call := _call_in(stmt)) is not None)
