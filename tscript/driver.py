@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,8 +36,7 @@ if TYPE_CHECKING:
 
 Passes = Sequence[UserPass | Callable[[PrimFunc], PrimFunc]]
 _DEFAULT_PREFIX = "kernel"
-_LINKED = {".so": Linker.library, ".o": Linker.object_file, ".a": Linker.archive}
-OUTPUT_SUFFIXES = (*_LINKED, ".c")
+OUTPUT_SUFFIXES = (".so", ".dylib", ".o", ".a", ".c")
 
 
 def lower(
@@ -129,7 +129,7 @@ def interpret(
 def export(
     node: PrimFunc | IRModule, path: str | os.PathLike[str], *, progress: Progress | None = None, **options: Any
 ) -> Path:
-    """Write a `.so`, `.a`, `.o` or `.c` file, and its header beside it. Gives the header's path.
+    """Write a `.so`, `.dylib`, `.a`, `.o` or `.c` file, and its header beside it. Gives the header's path.
 
     The C functions of `libgemm.so` and of `gemm.c` are called `gemm_NAME`. The options are those of `build`.
     """
@@ -139,14 +139,25 @@ def export(
     library = _library(node, options, _prefix(output))
     header = output.with_suffix(".h")
     _check_not_an_input([output, header], library.options)
-    if link := _LINKED.get(output.suffix):
-        write_whole(output, library.linked(link, progress).read_bytes())
+    if output.suffix != ".c":
+        write_whole(output, _linked(library, output, progress).read_bytes())
     else:
         write_whole(output, os.fsencode(library.c_file()))
         if library.weights:
             write_whole(Path(f"{output}{WEIGHTS_SUFFIX}"), b"".join(library.weights.chunks()))
     write_whole(header, library.header.encode())
     return header
+
+
+def _linked(library: Library, output: Path, progress: Progress | None) -> Path:
+    compiler = find_compiler(library.options.compiler, library.options.cpu)
+    if output.suffix == ".dylib" and not compiler.is_for_macos:
+        raise BuildError(f"a .dylib is for macOS, and `{compiler.command[0]}` builds for another system: write a .so")
+    if output.suffix == ".o":
+        return library.linked(Linker.object_file, progress, is_whole=not compiler.joins_objects)
+    return library.linked(
+        Linker.archive if output.suffix == ".a" else partial(Linker.library, name=output.name), progress
+    )
 
 
 def _check_not_an_input(outputs: Sequence[Path], options: Options) -> None:
@@ -284,6 +295,6 @@ def _with_an_entry(module: IRModule, all_functions: bool) -> IRModule:
 
 
 def _prefix(output: Path) -> str:
-    name = identifier(output.stem.removeprefix("lib") if output.suffix in (".so", ".a") else output.stem)
+    name = identifier(output.stem.removeprefix("lib") if output.suffix in (".so", ".dylib", ".a") else output.stem)
     is_usable = name[:1].isalpha() and name.partition("_")[0].lower() not in ("ts", "tscript")
     return name if is_usable else f"lib{name}"

@@ -16,7 +16,6 @@ from tscript.machine.toolchain import find_compiler, run
 
 # A string or a tensor may outlive its module, and needs its deleter; and many libraries have the same symbols.
 _ELF_LINKING = "-Wl,-z,nodelete,-z,defs,-Bsymbolic,--as-needed"
-_OTHER_LINKING = "-Wl,-undefined,dynamic_lookup"
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")
 _LIBRARY_FILE = re.compile(r"/|\.(a|o|so[.\d]*|dylib)$")
 
@@ -42,10 +41,13 @@ class Linker:
         self.compiler = find_compiler(options.compiler, options.cpu)
         self.command = [*self.compiler.command, *self.compiler.flags(options)]
 
-    def library(self, source: str, objects: Sequence[Path] = ()) -> Path:
-        style = _ELF_LINKING if self.compiler.defines("__ELF__") else _OTHER_LINKING
-        system = ["-lm", "-ldl", "-pthread"] if self.options.threads else ["-lm"]
-        words = [*map(str, objects), *self._extra_objects(), "-shared", style, *self._libraries(), *system]
+    def library(self, source: str, objects: Sequence[Path] = (), name: str = "libkernel.so") -> Path:
+        """On macOS a program finds the library by the `name` of its file, which is written into it."""
+        if self.compiler.is_for_macos:
+            style, system = ["-Xlinker", "-install_name", "-Xlinker", f"@rpath/{name}"], []
+        else:
+            style, system = [_ELF_LINKING], ["-lm", "-ldl", "-pthread"] if self.options.threads else ["-lm"]
+        words = [*map(str, objects), *self._extra_objects(), "-shared", *style, *self._libraries(), *system]
         if not self.options.libraries:
             return self._made([*self._generated(source), *words], ".so", self.weights)
         # Not every linker can say which files it read, so a link with the user's libraries is never reused.
@@ -54,6 +56,8 @@ class Linker:
     def object_file(self, source: str, objects: Sequence[Path] = ()) -> Path:
         """It holds the extra sources too, and leaves libraries to the program that links it."""
         own, extra = self._own_object(source), [*map(str, objects), *self._extra_objects()]
+        if extra and not self.compiler.joins_objects:
+            raise BuildError("lld cannot join objects for macOS, as `sources` and several CPUs need: build a .a file")
         return self._made(["-r", "-nostdlib", own, *extra], ".o") if extra else Path(own)
 
     def compiled(self, source: str) -> Path:
@@ -64,7 +68,7 @@ class Linker:
         members = [self._own_object(source), *map(str, objects), *self._extra_objects()]
         with self.cache.workspace() as folder:
             output = folder / "output.a"
-            run([self.compiler.ask("-print-prog-name=ar"), "rcs", str(output), *members])
+            run([self.compiler.archiver(), "rcs", str(output), *members])
             return self.cache.store(output.read_bytes(), ".a")
 
     def _generated(self, source: str) -> list[str]:

@@ -60,10 +60,17 @@ class Library:
             raise BuildError("a file of C is for one CPU: name one, or build a library, an archive or an object file")
         return self._standing_alone(self._least.whole(uses_cache=False))
 
-    def linked(self, link: Link, progress: Progress | None, meanwhile: Callable[[], object] = lambda: None) -> Path:
-        """A file in the cache, which `link` makes of C and objects."""
+    def linked(
+        self,
+        link: Link,
+        progress: Progress | None,
+        meanwhile: Callable[[], object] = lambda: None,
+        *,
+        is_whole: bool = False,
+    ) -> Path:
+        """A file in the cache, which `link` makes of C and objects. `is_whole` keeps the module in one part."""
         linker = Linker(self.options, meanwhile, self.weights)
-        if len(self.cpus) == 1 and not self._least.has_parts:
+        if len(self.cpus) == 1 and (is_whole or not self._least.has_parts):
             return link(linker, self._standing_alone(self._least.whole()), ())
         by_cpu = self._objects_by_cpu(progress)
         parts = [part for each in by_cpu for part in each]

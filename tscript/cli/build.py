@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 @click.command("build")
 @click.argument("file", required=False)
 @click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The .so, .a, .o or .c file to write."
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The .so, .dylib, .a, .o or .c file to write.",
 )
 @click.option("--all", "all_functions", is_flag=True, help="Make the private tensor functions callable too.")
 @takes_schedule

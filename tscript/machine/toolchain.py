@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ _OPTIMIZING = ("-O2", "-ftree-vectorize")
 _COMPILING = ("-fno-math-errno", "-fno-strict-aliasing", "-fPIC")
 _PREPROCESS_NOTHING = ("-E", "-x", "c", os.devnull)
 _SHOWN_LINES = 20
+# As GNU's linker, lld and Apple's linker say it. In Mach-O a C name has an underscore before it.
+_UNDEFINED = re.compile(
+    r"""undefined reference to [`'](\w+)|(?:ld64\S+ error: undefined symbol: _?|undefined symbol: )(\w+)"""
+    r"""|"_(\w+)", referenced from"""
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,20 @@ class Compiler:
         if self.defines("__AVX512F__"):
             return 512
         return 256 if self.defines("__AVX2__") else 128
+
+    @property
+    def is_for_macos(self) -> bool:
+        return self.defines("__APPLE__")
+
+    @property
+    def joins_objects(self) -> bool:
+        """Whether its linker has `-r`. For Mach-O only Apple's has, and elsewhere the linker is lld."""
+        return not self.is_for_macos or sys.platform == "darwin"
+
+    def archiver(self) -> str:
+        """GNU's `ar` writes no index of Mach-O objects."""
+        name = "llvm-ar" if self.is_for_macos and sys.platform != "darwin" else "ar"
+        return self.ask(f"-print-prog-name={name}")
 
     def flags(self, options: Options) -> list[str]:
         has_level = any(re.fullmatch("-O[0-3g]", word) for word in self.command)
@@ -118,7 +138,7 @@ def _finished(command: Sequence[str], meanwhile: Callable[[], object] = lambda: 
 
 
 def _failure(tool: str, report: str) -> BuildError:
-    missing = sorted(set(re.findall(r"undefined (?:reference to [`']|symbol: )(\w+)", report)))
+    missing = sorted({"".join(groups) for groups in _UNDEFINED.findall(report)})
     if missing:
         advice = "name the library or the C source that does"
         return BuildError(f"the script calls C functions that no library defines: {', '.join(missing)}; {advice}")

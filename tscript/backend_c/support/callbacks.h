@@ -13,7 +13,7 @@ typedef int (*ts_packed_function)(void *self, const tscript_value *args, int32_t
 /* The runtime keeps a raised error per thread, so it is moved out to travel with `error`. */
 static int ts_take_raised(tscript_error *error) {
     tscript_object *raised = NULL;
-    if (TVMFFIErrorMoveFromRaised) TVMFFIErrorMoveFromRaised(&raised);
+    if (TS_FFI(TVMFFIErrorMoveFromRaised)) TS_FFI(TVMFFIErrorMoveFromRaised)(&raised);
     if (!raised) return TS_FAIL("RuntimeError", "a packed function failed, and raised no error");
     const ts_bytes *kind = (const ts_bytes *)(raised + 1), *message = kind + 1;
     ts_fail(error, kind->data, "%.*s", (int)message->size, message->data);
@@ -29,7 +29,8 @@ int ts_call_packed(tscript_value callee, const tscript_value *args, int32_t coun
         function = tscript_retain(callee).as.object;
     } else if (ts_kind(callee) == TS_KIND_STRING) {
         ts_bytes name = {tscript_string_data(&callee), tscript_string_size(&callee)};
-        if (TVMFFIFunctionGetGlobal && TVMFFIFunctionGetGlobal(&name, &function)) return ts_take_raised(error);
+        if (TS_FFI(TVMFFIFunctionGetGlobal) && TS_FFI(TVMFFIFunctionGetGlobal)(&name, &function))
+            return ts_take_raised(error);
         if (!function) return TS_FAIL("ValueError", "no function is registered as `%s`", name.data);
     } else {
         ts_wrong_kind(callee, "a function or its name", "what T.call_packed calls", error);

@@ -120,6 +120,6 @@ TS_ANY_CPU int ts_refuse_cpu(tscript_error *error) {
 }
 
 TS_ANY_CPU int ts_raise_for_cpu(void) {
-    if (TVMFFIErrorSetRaisedFromCStr) TVMFFIErrorSetRaisedFromCStr("RuntimeError", ts_cpu_fault());
+    if (TS_FFI(TVMFFIErrorSetRaisedFromCStr)) TS_FFI(TVMFFIErrorSetRaisedFromCStr)("RuntimeError", ts_cpu_fault());
     return -1;
 }

@@ -31,6 +31,20 @@ TS_RUNTIME __attribute__((cold)) int ts_raise(tscript_error *error, int32_t stat
 #include <stdarg.h>
 #include <stdio.h>
 
+/* A function of the FFI's runtime, or NULL in a process that has none. Mach-O's linker wants a definition even for a
+ * weak reference, so there the function is looked up when it is first used. */
+#ifdef __APPLE__
+#include <dlfcn.h>
+static void *ts_look_up(const char *name, void **known) {
+    void *found = __atomic_load_n(known, __ATOMIC_RELAXED);
+    if (!found) __atomic_store_n(known, found = dlsym(RTLD_DEFAULT, name), __ATOMIC_RELAXED);
+    return found;
+}
+#define TS_FFI(name) ({ static void *known; (__typeof__(&name))ts_look_up(#name, &known); })
+#else
+#define TS_FFI(name) name
+#endif
+
 extern void TVMFFIErrorSetRaised(void *error) __attribute__((weak));
 extern void TVMFFIErrorSetRaisedFromCStr(const char *kind, const char *message) __attribute__((weak));
 
@@ -55,10 +69,10 @@ void ts_fail(tscript_error *error, const char *kind, const char *format, ...) {
 int ts_raise(tscript_error *error, int32_t status) {
     if (status) ts_fail(error, "RuntimeError", "the packed function returned the status %d", (int)status);
     if (error->cause) {
-        TVMFFIErrorSetRaised(error->cause);
+        TS_FFI(TVMFFIErrorSetRaised)(error->cause);
         tscript_release_object(error->cause);
-    } else if (TVMFFIErrorSetRaisedFromCStr) {
-        TVMFFIErrorSetRaisedFromCStr(error->kind, error->message);
+    } else if (TS_FFI(TVMFFIErrorSetRaisedFromCStr)) {
+        TS_FFI(TVMFFIErrorSetRaisedFromCStr)(error->kind, error->message);
     }
     return -1;
 }

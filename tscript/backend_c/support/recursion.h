@@ -21,6 +21,22 @@ typedef struct { void *start; size_t size; } ts_stack;
 
 #if defined(__linux__) && !defined(TSCRIPT_NO_THREADS)
 #include <pthread.h>
+#ifdef __GLIBC__
+#define ts_with_room_to_grow(stack) stack
+#else
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+/* Of the main thread's stack, which ends at the kernel's AT_RANDOM bytes, musl reports only what is mapped so far.
+ * The program's arguments may take a quarter of the limit. */
+static ts_stack ts_with_room_to_grow(ts_stack stack) {
+    struct rlimit limit;
+    bool is_main = getauxval(AT_RANDOM) - (uintptr_t)stack.start < stack.size + 4096;
+    if (!is_main || getrlimit(RLIMIT_STACK, &limit)) return stack;
+    size_t size = (limit.rlim_cur < 64 << 20 ? limit.rlim_cur : 64 << 20) / 4 * 3;
+    return (ts_stack){(char *)stack.start + stack.size - size, size};
+}
+#endif
 
 static ts_stack ts_own_stack(void) {
     static _Thread_local ts_stack stack;
@@ -28,6 +44,7 @@ static ts_stack ts_own_stack(void) {
     if (!stack.size && !pthread_getattr_np(pthread_self(), &attributes)) {
         pthread_attr_getstack(&attributes, &stack.start, &stack.size);
         pthread_attr_destroy(&attributes);
+        stack = ts_with_room_to_grow(stack);
     }
     return stack;
 }

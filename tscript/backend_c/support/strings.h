@@ -74,7 +74,7 @@ int ts_own(tscript_value value, tscript_value *result, tscript_error *error) {
     const int32_t bytes_view = 9, moved_object = 10;
     if (value.tag == TSCRIPT_STRING_VIEW) return ts_join(&value, 1, result, error);
     if (value.tag != bytes_view && value.tag != moved_object) *result = tscript_retain(value);
-    else if (!TVMFFIAnyViewToOwnedAny || TVMFFIAnyViewToOwnedAny(&value, result))
+    else if (!TS_FFI(TVMFFIAnyViewToOwnedAny) || TS_FFI(TVMFFIAnyViewToOwnedAny)(&value, result))
         return TS_FAIL("TypeError", "a value with the tag %d cannot be kept", (int)value.tag);
     return 0;
 }

@@ -85,14 +85,15 @@ extern ts_bytes TVMFFIBigIntGetContentByteArray(const tscript_value *value) __at
 
 uint64_t ts_unbox_uint64(tscript_value value) {
     if (value.tag != TSCRIPT_BIG_INT) return (uint64_t)value.as.integer;
-    return *(const uint64_t *)TVMFFIBigIntGetContentByteArray(&value).data;
+    return *(const uint64_t *)TS_FFI(TVMFFIBigIntGetContentByteArray)(&value).data;
 }
 
 int ts_box_uint64(uint64_t number, tscript_value *result, tscript_error *error) {
     uint64_t words[2] = {number, 0};
     ts_bytes bytes = {(const char *)words, sizeof words};
     *result = TS_INT((int64_t)number);
-    if (number <= INT64_MAX || (TVMFFIBigIntFromByteArray && !TVMFFIBigIntFromByteArray(&bytes, result))) return 0;
+    if (number <= INT64_MAX) return 0;
+    if (TS_FFI(TVMFFIBigIntFromByteArray) && !TS_FFI(TVMFFIBigIntFromByteArray)(&bytes, result)) return 0;
     return TS_FAIL("OverflowError", "a tagged value cannot hold %llu without the FFI's runtime",
                    (unsigned long long)number);
 }
@@ -107,7 +108,7 @@ int ts_coerce(tscript_value *value, int kinds, int64_t least, uint64_t greatest,
                      const char *place, tscript_error *error) {
     bool is_big = value->tag == TSCRIPT_BIG_INT;
     int64_t number = value->as.integer;
-    ts_bytes bytes = is_big ? TVMFFIBigIntGetContentByteArray(value) : (ts_bytes){(const char *)&number, 8};
+    ts_bytes bytes = is_big ? TS_FFI(TVMFFIBigIntGetContentByteArray)(value) : (ts_bytes){(const char *)&number, 8};
     const int64_t *words = (const int64_t *)bytes.data;
     size_t count = bytes.size / 8;
     if (ts_kind(*value) & (TS_KIND_INT | TS_KIND_BOOL)) {
