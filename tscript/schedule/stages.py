@@ -18,6 +18,7 @@ from tscript.analysis.dependences import Dependences
 from tscript.analysis.nests import mentions, perfect
 from tscript.analysis.relations import Relations
 from tscript.arith import solver
+from tscript.arith.analyzer import Analyzer
 from tscript.nodes import (
     Axis,
     Block,
@@ -50,6 +51,14 @@ from tscript.transforms.substitute import defined_variables, free_variables, ref
 def outputs_of(site: Site[Stmt]) -> set[Expr]:
     inside = site.scope.inside
     return inside.written - inside.defined
+
+
+def is_in_range(facts: Analyzer, access: Access) -> bool:
+    with facts.scope():
+        for condition, holds in access.place.guards:
+            facts.learn(condition, holds)
+        pairs = zip(access.indices, access.buffer.shape, strict=True)
+        return all(facts.is_within(facts.exact(index), size) for index, size in pairs)
 
 
 def unit_of(site: Site[Stmt], depth: int) -> Site[Stmt]:
@@ -118,15 +127,7 @@ class Stage:
     def is_safe_everywhere(self) -> bool:
         """Whether it can fail at no point of its axes."""
         scope = self._whole[0]
-
-        def is_in_range(access: Access) -> bool:
-            with scope.facts.scope():
-                for condition, holds in access.place.guards:
-                    scope.facts.learn(condition, holds)
-                pairs = zip(access.indices, access.buffer.shape, strict=True)
-                return all(scope.facts.is_within(scope.facts.exact(index), size) for index, size in pairs)
-
-        return not scope.inside.failing and all(map(is_in_range, scope.inside))
+        return not scope.inside.failing and all(is_in_range(scope.facts, access) for access in scope.inside)
 
     def require_temporary_outputs(self) -> None:
         """Only this stage gives them their values, and from other memory alone."""

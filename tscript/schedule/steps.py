@@ -12,6 +12,7 @@ from tscript.analysis.wellformed import check_scopes
 from tscript.arith.solver import TooHard
 from tscript.core.diagnostics import ScriptError
 from tscript.schedule.errors import ScheduleError, described
+from tscript.schedule.finishing import unlabelled
 from tscript.schedule.state import State, Step
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,7 +79,7 @@ def _recorded(sch: State, entry: Primitive, arguments: dict[str, Any], take: Cal
             result = take()
             before, after = (each.get(sch.touched or "") for each in (functions, sch.functions))
             if sch.is_detailed and after is not None and after is not before:
-                check_scopes(after)
+                check_scopes(unlabelled(after))
     except TooHard:
         raise ScheduleError(f"{entry.name}: it is too hard to prove that this keeps the results") from None
     except ScriptError as error:

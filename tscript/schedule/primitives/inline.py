@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tscript.analysis.accesses import Access, Accesses
+from tscript.analysis.dataflow import exposed_read
 from tscript.analysis.dependences import Dependences
 from tscript.analysis.nests import mentions
 from tscript.analysis.relations import Relations
@@ -16,6 +17,7 @@ from tscript.nodes import (
     Block,
     Body,
     Buffer,
+    Call,
     Expr,
     If,
     Init,
@@ -33,7 +35,7 @@ from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.handles import BlockOrName, is_implicit
 from tscript.schedule.legality import allocation_of, commit_keeping_kinds, require_never_before, require_seen
 from tscript.schedule.sites import Site
-from tscript.schedule.stages import Stage, require_used_only_in, require_written_first, undeclared
+from tscript.schedule.stages import Stage, is_in_range, require_used_only_in, require_written_first, undeclared
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
 from tscript.transforms.substitute import refresh, substitute
@@ -127,6 +129,7 @@ def reverse_compute_inline(sch: State, block: BlockOrName) -> None:
     old = stage.top.beside(body[first]).scope_of(body[first : last + 1])
     require_seen(stage.top, old.inside)
     require_written_first(old, [memory], "may be read where its producer has not just written it")
+    _require_produced_everywhere(stage, store, source, body[first:last])
     before = old.inside.made_by(*body[first:last])
     uses = [each for each in before if each.memory is memory]
     is_copy = store.value is source
@@ -167,6 +170,18 @@ def reverse_compute_inline(sch: State, block: BlockOrName) -> None:
     require_never_before(scope, mine, theirs, f"inlining `{stage.name}`")
     func = stage.top.with_siblings((*body[:first], *changed, *stage.without_it(), *body[last + 1 :]))
     commit_keeping_kinds(sch, _without_allocation(func, memory))
+
+
+def _require_produced_everywhere(stage: Stage, store: Store, source: Load, producers: Body) -> None:
+    """The consumer will run only where the element is stored, even if it reads that under a condition."""
+    if source in walk(store.value, lambda node: not (isinstance(node, Call) and node.op.lazy)):
+        return
+    probe = Let(source, Var("probe", source.dtype))
+    consumer = stage.top.with_inner(stage.site, stage.block.replace(body=(probe,)))
+    scope = stage.top.beside(producers[0]).scope_of((*producers, *consumer))
+    read = next(each for each in scope.inside.made_by(probe) if each.memory is source.buffer.data)
+    if not is_in_range(scope.facts, read) or exposed_read(scope, read.memory):
+        raise refusal(f"`{stage.name}` may also run where `{source.buffer.name}` has no element for it", store)
 
 
 def _reads_all(scope: Dependences, uses: list[Access], reads: list[Access]) -> bool:

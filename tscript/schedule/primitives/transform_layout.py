@@ -18,6 +18,7 @@ from tscript.schedule.buffers import BufferArgument, buffer_of, require_direct
 from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.handles import BlockOrName
 from tscript.schedule.index_maps import IndexMap
+from tscript.schedule.legality import allocation_of
 from tscript.schedule.nesting import nest_over
 from tscript.schedule.sites import Site
 from tscript.schedule.stages import copy_of, undeclared
@@ -43,8 +44,11 @@ def transform_layout(
     If the function writes the buffer, the places that no element takes get `pad_value`. That no two elements share a
     place is proved, and never assumed.
     """
-    site = sch.block(block)
-    old = buffer_of(site, buffer, written=None)
+    user = sch.block(block)
+    old = buffer_of(user, buffer, written=None)
+    # The layout holds wherever the buffer does, so nothing may be used that is known only around the block.
+    allocation = allocation_of(user, old.data)
+    site = next(each for each in sch.sites(user.func.name) if allocation in (None, each.stmt))
     require_direct(site.func.body, old)
     mapping = IndexMap.of(index_map, len(old.shape))
     variables = tuple(Var(name, size.dtype) for name, size in zip(mapping.names, old.shape, strict=True))

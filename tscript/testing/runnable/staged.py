@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 from textwrap import indent
@@ -14,12 +13,11 @@ Loops = list[tuple[str, str, str]]  # a counter, its kind of axis, and the argum
 
 @dataclass
 class Staged:
-    """`sizes` gives the value of each symbolic size, and `shapes` has the parameters in their order."""
+    """`shapes` has the parameters in their order. A size may be the symbol "n"."""
 
     text: str
     dtype: str
     shapes: list[Shape]
-    sizes: dict[str, int]
 
 
 @dataclass
@@ -52,12 +50,12 @@ class _Writer:
         return self.random.choice([a, f"{a} * 3 + 1", f"{a} * 2 - {b}", f"T.max({a}, {b})"])
 
     def nest(self, name: str, loops: Loops, body: str, init: str = "", where: str = "") -> None:
-        heads = [f"for {counter} in range({bounds}):" for counter, _, bounds in loops]
+        heads = [f"for {counter} in range({self._varied(bounds, kind)}):" for counter, kind, bounds in loops]
         if self.has_blocks:
             axes = [
                 f"{counter} = T.axis.{kind}({_domain(bounds, self)}, {counter}0)" for counter, kind, bounds in loops
             ]
-            heads = [f"for {counter}0 in range({_renamed(bounds)}):" for counter, _, bounds in loops]
+            heads = list(map(_renamed, heads))
             parts = [
                 *axes,
                 *[f"T.where({_renamed(where)})"] * bool(where),
@@ -75,6 +73,12 @@ class _Writer:
                 body = f"if {starts}: {init}\n{body}"
         self.lines += [indent(text, "    " * depth) for depth, text in enumerate((*heads, body))]
 
+    def _varied(self, bounds: str, kind: str) -> str:
+        """Now and then, the same range backwards or in a narrow type."""
+        if kind == "reduce" or not (bounds.isdigit() or bounds == "n") or self.random.random() < 0.88:
+            return bounds
+        return self.random.choice([f"{bounds} - 1, -1, -1", f"T.int8({bounds})" if bounds.isdigit() else bounds])
+
     def grid(self) -> Loops:
         return [("i", "spatial", str(self.rows)), ("j", "spatial", str(self.columns))]
 
@@ -89,6 +93,43 @@ class _Writer:
         term = f"{self.element('i', 'k')} * W[k, j]"
         loops = [*self.grid(), ("k", "reduce", str(self.columns))]
         self.nest(name, loops, self._update(f"{name}[i, j]", term), f"{name}[i, j] = {self.random.choice('001')}")
+
+    def stepped(self, name: str) -> None:
+        """With few rows its count is negative."""
+        columns = self.random.choice([f"1, {self.columns}, 2", f"{self.columns - 1}, 0, -2", "2, 1"])
+        self.plain([f"2, {self.rows}", columns], f"{name}[i, j] = {name}[i - 1, j - 1] + {self.element()}")
+
+    def jumping(self, name: str) -> None:
+        jump = self.random.choice(["break", "continue"])
+        self.plain(self.whole(), f"if {self.element()} > 3: {jump}\n{name}[i, j] += {self.value()}")
+
+    def viewed(self, name: str) -> None:
+        """Through a flat view, and in place."""
+        flat, place = f"flat{len(self.lines)}", f"i * {self.columns} + {self.random.choice(['j', 'j // 2'])}"
+        self.lines.append(f'{flat} = T.decl_buffer(({self.rows} * {self.columns},), "{self.dtype}", data={name}.data)')
+        self.plain(self.whole(), f"{flat}[{place}] = {name}[T.max(i - 1, 0), j] * 2 + {self.element()}")
+
+    def paired(self, name: str) -> None:
+        """Two stores in one body, of which each may feed the other."""
+        first, second = (self.random.choice(["j", "j", "T.max(j - 1, 0)", "j // 2"]) for _ in range(2))
+        body = f"value = {self.value()}\n{name}[i, j] = B[i, {first}] + value\nB[i, j] = {name}[i, {second}] - value"
+        self.plain(self.whole(), body)
+
+    def with_scratch(self, name: str) -> None:
+        """A row that every iteration of `i` fills, or else adds to."""
+        row, old = f"row{len(self.lines)}", self.random.random() < 0.3
+        columns = f"for j in range({self.columns}):"
+        self.lines += [f'{row} = T.alloc_buffer(({self.columns},), "{self.dtype}")', *[f"{columns} {row}[j] = 0"] * old]
+        fill, use = f"{row}[j] {'+=' if old else '='} {self.value()}", f"{name}[i, j] = {row}[j // 2] + V[i]"
+        self.plain([str(self.rows)], f"{columns} {fill}\n{columns} {use}")
+
+    def whole(self) -> list[str]:
+        return [str(self.rows), str(self.columns)]
+
+    def plain(self, ranges: list[str], body: str) -> None:
+        """A nest over `i` and `j` that never has a block."""
+        heads = [f"for {counter} in range({bounds}):" for counter, bounds in zip("ij", ranges, strict=False)]
+        self.lines += [indent(text, "    " * depth) for depth, text in enumerate((*heads, body))]
 
     def row_sums(self, name: str) -> None:
         loops = [
@@ -115,61 +156,61 @@ class _Writer:
     def masked(self, name: str) -> None:
         self.nest(name, self.grid(), f"{name}[i, j] = {self.value()}", where=self.random.choice(["j < i", "j != 1"]))
 
-    def with_variables(self, name: str) -> None:
-        search = f"if {(offer := self.element())} {self.random.choice(['>', '>=', '<'])} total: total = {offer}; at = j"
-        step = self.random.choice([f"total = total + {self.value()}", f"total = total * 2 + {self.value()}", search])
-        column = f"{name}[i, j] = total + at" if self.random.random() < 0.5 else f"{name}[i, j] = total * V[i]"
-        self.lines.append(
-            f"for i in range({self.rows}):\n    total = V[i]\n    at = 0\n    for j in range({self.columns}):\n"
-            f"        {step}\n    for j in range({self.columns}):\n        {column}"
-        )
+    def running_total(self, name: str) -> None:
+        self._with_variables(name, self._update("total", self.value()))
+
+    def search(self, name: str) -> None:
+        offer, beats = self.element(), self.random.choice([">", ">=", "<"])
+        self._with_variables(name, f"if {offer} {beats} total: total = {offer}; at = j")
+
+    def _with_variables(self, name: str, step: str) -> None:
+        columns, result = f"for j in range({self.columns}):", self.random.choice(["total + at", "total * V[i] - at"])
+        self.plain([str(self.rows)], f"total = V[i]\nat = 0\n{columns}\n    {step}\n{columns} {name}[i, j] = {result}")
 
     def counts(self, name: str) -> None:
         place = f'T.Cast("int32", {self.element()}) % {self.columns}'
         self.nest(name, self.grid(), f"{name}[0, {place}] = {name}[0, {place}] + 1")
 
     def switched(self, name: str) -> None:
-        loops = f"for i in range({self.rows}):\n    for j in range({self.columns}):\n"
         test = self.random.choice(["i > 1", "V[i] > 0", "j == 0", f"{name}[i, 0] > 0"])
-        self.lines.append(f"{loops}        if {test}: {name}[i, j] = V[i]\n        {name}[i, j] += {self.value()}")
+        self.plain(self.whole(), f"if {test}: {name}[i, j] = V[i]\n{name}[i, j] += {self.value()}")
 
 
 def _renamed(text: str) -> str:
     """In terms of the loops' counters, as the axes have taken their names."""
-    return re.sub(r"\b([ij])\b", r"\g<1>0", text)
+    return re.sub(r"\b([ijk])\b", r"\g<1>0", text)
 
 
 def _domain(bounds: str, writer: _Writer) -> str:
     return str(writer.columns) if "i" in bounds else f"({bounds})" if "," in bounds else bounds
 
 
-def staged(seed: int) -> Staged:
+# The stages that write all of their result, and those that write a part of it or work in place.
+_WHOLE = (*["elementwise"] * 6, "padded", "product", "product", "running_total", "search", "with_scratch")
+_PARTIAL = ("sweep", "sweep", "triangle", "masked", "counts", "switched", "stepped", "jumping", "viewed", "paired")
+
+
+def staged(seed: int, *, last: str | None = None, has_blocks: bool | None = None, temporaries: int = 0) -> Staged:
+    """`last` names the kind of its last stage. It has at least so many `temporaries`."""
     random = Random(seed)
-    rows: int | str = "n" if random.random() < 0.25 else random.randint(2, 5)
+    rows: int | str = "n" if random.random() < 0.25 else random.randint(2, 4)
+    dtype = random.choice(["int32", "int32", "float32"])
     writer = _Writer(
-        random, random.random() < 0.5, random.choice(["int32", "int32", "float32"]), rows, random.randint(3, 6)
+        random, random.random() < 0.5 if has_blocks is None else has_blocks, dtype, rows, random.randint(3, 5)
     )
-    shape, dtype = (rows, writer.columns), writer.dtype
-    whole: list[Callable[[str], None]] = [*[writer.elementwise] * 4, writer.padded, writer.product, writer.product]
-    partial = [writer.sweep, writer.sweep, writer.triangle, writer.masked, writer.counts]
-    if not writer.has_blocks:
-        whole += [writer.with_variables] * 3
-        partial.append(writer.switched)
-    allocations = []
-    for name in ("P", "Q")[: random.choice([0, 1, 1, 1, 2])]:
-        is_vector = random.random() < 0.25
-        (writer.row_sums if is_vector else random.choice(whole))(name)
+    shape, allocations = (rows, writer.columns), []
+    for name in ("P", "Q")[: max(random.choice([0, 0, 1, 1, 2]), temporaries)]:
+        is_vector = random.random() < 0.2
+        getattr(writer, "row_sums" if is_vector else random.choice(_WHOLE))(name)
         (writer.vectors if is_vector else writer.matrices).append(name)
         allocations.append(f'{name} = T.alloc_buffer(({rows}, {"" if is_vector else writer.columns}), "{dtype}")')
         if random.random() < 0.15:
-            random.choice(partial)(random.choice(["A", writer.matrices[-1]]))
-    random.choice(whole if random.random() < 0.7 else partial)("C")
+            getattr(writer, random.choice(_PARTIAL))(random.choice(["A", writer.matrices[-1]]))
+    getattr(writer, last or random.choice(_WHOLE if random.random() < 0.6 else _PARTIAL))("C")
     body = "\n".join(writer.lines)
     if random.random() < 0.1:
         body = "for t in range(2):\n" + indent(body, "    ")
     shapes: dict[str, Shape] = {"A": shape, "B": shape, "V": (rows,), "W": (writer.columns,) * 2, "C": shape}
     params = ", ".join(f'{name}: T.Buffer({each!r}, "{dtype}")' for name, each in shapes.items())
     text = indent("\n".join(["n = A.shape[0]"] * (rows == "n") + [*allocations, body]), "    ")
-    return Staged(
-        f"@T.prim_func\ndef main({params}):\n{text}\n", dtype, list(shapes.values()), {"n": random.choice([0, 1, 3, 5])}
-    )
+    return Staged(f"@T.prim_func\ndef main({params}):\n{text}\n", dtype, list(shapes.values()))
