@@ -152,8 +152,9 @@ def clip(B, i, x):
 
 def test_a_helper_uses_the_python_api_of_tvm():
     text = """
-from tvm import tir, DataType
+from tvm import tir, DataType, DataTypeCode
 def h(x):
+    assert DataType("uint8").type_code == DataTypeCode.UINT != DataType(x.dtype).type_code
     v = tir.Var("v", "int32")
     return tir.Let(v, x + DataType("float16").bits, tir.if_then_else(tir.all(v > 15, v < 20), v, tir.indexdiv(v, 2)))
 """

@@ -36,7 +36,8 @@ _PLAIN_METHODS = {
     int: ("bit_length",),
 }
 PLAIN_METHOD_NAMES = frozenset({"astype"}).union(*_PLAIN_METHODS.values())
-_OF_A_DTYPE = {"bits": "bits", "lanes": "lanes", "itemsize": "bytes"}  # in TVM a dtype is a string that has these
+# In TVM a dtype is a string that has these attributes.
+_OF_A_DTYPE = {"bits": "bits", "lanes": "lanes", "itemsize": "bytes", "type_code": "dlpack_code"}
 
 
 class _Method(Form):

@@ -30,11 +30,14 @@ _SAME_AS = {
     "tvm.target.Target": "T.target",
     "tvm.ir.Range": "T.Range",
     **dict.fromkeys(("tvm.runtime.DataType", "tvm_ffi.dtype"), "tvm.DataType"),
+    **dict.fromkeys(("tvm.runtime.DataTypeCode", "tvm_ffi.DataTypeCode"), "tvm.DataTypeCode"),
     "I.meta_var": "T.meta_var",
 }
+_TYPE_CODES = {"INT": "int32", "UINT": "uint32", "FLOAT": "float32", "HANDLE": "handle", "BFLOAT": "bfloat16"}
 _API_NAMES = {"power": "pow", "indexdiv": "floordiv", "indexmod": "floormod"}
 _PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
 _PACKAGES |= {"tscript", "typing", "math", "functools", "numpy", "tvm.runtime", "tvm_ffi", "T.axis", "I", "R"}
+_PACKAGES |= {"tvm.DataTypeCode"}
 _MATH = (
     "sqrt",
     "exp",
@@ -124,6 +127,8 @@ def _member(owner: str, name: str, dialect: Dialect) -> Any:
         return Namespace(path)
     if owner == "numpy" and re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
         return TypeName(dtypes.dtype(name))
+    if owner == "tvm.DataTypeCode" and name in _TYPE_CODES:
+        return dtypes.dtype(_TYPE_CODES[name]).dlpack_code
     if owner in ("math", "numpy") and name in ("pi", "e", "tau", "inf", "nan"):
         return getattr(math, name)
     if owner == "math" and name in _MATH:
