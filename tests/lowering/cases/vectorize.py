@@ -13,6 +13,5 @@ def main(A: T.Buffer((14,), "float32")):
 #             if outer * 8 + i * 8 < 14 and outer * 8 + (i * 8 + 7) < 14:
 #                 A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] = A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] * T.Broadcast(T.float32(2.0), 8)
 #             else:
-#                 for i_1 in range(8):
-#                     if outer * 8 + (i * 8 + i_1) < 14:
-#                         A[T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i * 8 + i_1)] = A[T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i * 8 + i_1)] * T.float32(2.0)
+#                 taken: T.boolx8 = T.Shuffle([0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3, 4, 5, 6, 7]) <= T.Broadcast(T.Cast("int32", T.max(T.min(T.int64(13) - T.Cast("int64", outer) * T.int64(8) - T.Cast("int64", i) * T.int64(8), T.int64(8)), T.int64(-8))), 8)
+#                 A.vstore([T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)], A.vload([T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)], predicate=taken) * T.Broadcast(T.float32(2.0), 8), predicate=taken)

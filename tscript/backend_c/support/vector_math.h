@@ -123,22 +123,28 @@ TS_VECTOR $T $sine_from($T x, unsigned quarters) {
 
 TS_VECTOR $S $trig_limit(void) { return ${0x1p18f | 0x1p21}; }
 
-/* Replaces the lanes whose argument is too large to reduce. */
-TS_SUPPORT __attribute__((noinline, cold)) $T $trig_by_libm($T x, $T result, bool cosine) {
+/* Replaces the lanes whose argument is too large to reduce. It takes pointers, since gcc warns of a real call that
+   passes a vector wider than the CPU's, whatever the pragmas say. */
+TS_SUPPORT __attribute__((noinline, cold)) void $trig_by_libm(const $T *x, $T *result, bool cosine) {
     for (int lane = 0; lane < $N; lane++)
-        if (__builtin_fabs$f(x[lane]) > $trig_limit())
-            result[lane] = cosine ? __builtin_cos$f(x[lane]) : __builtin_sin$f(x[lane]);
-    return result;
+        if (__builtin_fabs$f((*x)[lane]) > $trig_limit())
+            (*result)[lane] = cosine ? __builtin_cos$f((*x)[lane]) : __builtin_sin$f((*x)[lane]);
+}
+
+/* The copies keep the vectors in registers on the usual path. */
+TS_VECTOR $T $trig_mended($T x, $T result, bool cosine) {
+    if (!$any($fabs(x) > $trig_limit())) return result;
+    $T argument = x, mended = result;
+    $trig_by_libm(&argument, &mended, cosine);
+    return mended;
 }
 
 TS_VECTOR $T $sin($T x) {
-    $T result = ($T)(($U)$sine_from($fabs(x), 0) ^ $sign_bit(x));
-    return $any($fabs(x) > $trig_limit()) ? $trig_by_libm(x, result, false) : result;
+    return $trig_mended(x, ($T)(($U)$sine_from($fabs(x), 0) ^ $sign_bit(x)), false);
 }
 
 TS_VECTOR $T $cos($T x) {
-    $T result = $sine_from($fabs(x), 1);
-    return $any($fabs(x) > $trig_limit()) ? $trig_by_libm(x, result, true) : result;
+    return $trig_mended(x, $sine_from($fabs(x), 1), true);
 }
 
 /* y ln(x) as result + tail, to some ten bits more than a float has. Fit: ln(1 + f) / f, on the range of f. */

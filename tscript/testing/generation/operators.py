@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from tscript import ops
-from tscript.core.dtypes import BOOL, HANDLE, SCALARS, STRING, VOID, DType
+from tscript.core.dtypes import BOOL, HANDLE, INT8, INT16, INT32, SCALARS, STRING, UINT8, VOID, DType
 from tscript.ops.records import OPS, Op, Rule, Written
 from tscript.testing.generation import values
 from tscript.testing.generation.context import Context
@@ -34,6 +34,8 @@ def gives(op: Op, dtype: DType) -> bool:
         return dtype.is_number
     if rule is Rule.REINTERPRET:
         return dtype.element in SCALARS and dtype.kind != "bool"
+    if rule is Rule.DOT_PRODUCT:
+        return dtype.element is INT32 and not dtype.scalable
     kinds = signature.kinds[result] if isinstance(result, int) and signature.kinds else None
     return not kinds or dtype.kind in kinds
 
@@ -79,6 +81,9 @@ def operand_types(context: Context, op: Op, dtype: DType) -> list[DType]:
         return [pick([t for t in SCALARS if t.bits == dtype.bits and t is not BOOL]).like(dtype)]
     if rule is Rule.RAMP or rule is Rule.BROADCAST:
         return [dtype.element] * count
+    if rule is Rule.DOT_PRODUCT:
+        pair = pick(((INT8, INT8), (UINT8, INT8), (INT8, UINT8), (UINT8, UINT8), (INT16, INT16)))
+        return [*(each.with_lanes(dtype.lanes * 32 // each.bits) for each in pair), dtype]
     types = [dtype if n == signature.result else pick(_of_kinds(kinds)) for n, kinds in enumerate(signature.kinds)]
     if op is ops.STRING_JOIN:
         types += [STRING, *context.choices.several(lambda: STRING, 2)]
