@@ -315,3 +315,11 @@ def main() -> T.int32:
 def test_an_axis_that_only_its_name_tells():
     text = "@T.prim_func\ndef f():\n    blockIdx_y = T.int32()\n    T.launch_thread(blockIdx_y, 2)\n    T.evaluate(0)"
     assert tscript.parse(text).body[0].thread == "blockIdx.y"
+
+
+def test_cudas_own_shuffles_read_and_print_as_tvm_writes_them():
+    line = "A[0] = T.cuda.__shfl_down_sync(T.cuda.__activemask(), A[1], 16, 32)"
+    func = tscript.parse(f"@T.prim_func(s_tir=True)\ndef main(A: T.Buffer((2,), 'float16')):\n    {line}")
+    shuffle = func.body[0].value
+    assert (shuffle.dtype.name, shuffle.args[1].dtype.name) == ("float16", "uint32")
+    assert line in func.script("tirx")

@@ -89,6 +89,16 @@ INSTRUCTION = Op(
     free("path:string *args", Written.KEYWORD, VOID),
     effect=Effect.WRITES,
 )
+_CUDA_SHUFFLES = frozenset(f"cuda.__shfl{way}_sync" for way in ("", "_up", "_down", "_xor"))
+
+
+def instruction_type(path: str, operands: Sequence[DType]) -> DType:
+    """What an instruction gives if its call names no dtype, as in TVM's print of a lowered kernel."""
+    if path in _CUDA_SHUFFLES and len(operands) > 1:
+        return operands[1]
+    return UINT32 if path == "cuda.__activemask" else VOID
+
+
 UNBUILT = frozenset(
     [VSCALE, NAMED_INTRINSIC, INSTRUCTION]
     + [_intrinsic(spellings, result) for result, names in _BY_RESULT.items() for spellings in names.split()]

@@ -14,6 +14,7 @@ from tscript import ops
 from tscript.core.dtypes import BOOL, FLOAT32, INT32
 from tscript.dialects.records import UNDECLARED_VIEW
 from tscript.nodes import tiles
+from tscript.nodes.build import operand_type
 from tscript.nodes.folding import fold, is_constant, value_of
 from tscript.ops.records import BINARY_PRECEDENCE, PREFIX_PRECEDENCE, Precedence, Rule, Written
 from tscript.writing.literals import lanes, plain, quoted, type_argument
@@ -125,8 +126,10 @@ def _raw_call(page: Page, node: n.Call) -> list[Piece]:
 
 def _named_call(page: Page, node: n.Call, callee: str) -> list[Piece]:
     signature, arguments = node.op.signature, _operands(node)
+    default = signature.default
     if node.op is ops.INSTRUCTION and _is_dotted_name(page, node.args[0]):
         callee, arguments = f"T.{node.args[0].value}", arguments[1:]
+        default = ops.instruction_type(node.args[0].value, [operand_type(arg) for arg in node.args[1:]])
     if node.op is ops.CALL_FFI_KERNEL:  # the strings at its end are a keyword's
         names = list(takewhile(lambda arg: type(arg) is n.StringImm, node.args[:0:-1]))[::-1]
         given = listing(arguments[: len(arguments) - len(names)])
@@ -135,7 +138,7 @@ def _named_call(page: Page, node: n.Call, callee: str) -> list[Piece]:
         dtype = type_argument(node.dtype, page.dialect)
         if signature.result is Written.FIRST:
             arguments.insert(0, dtype)
-        elif node.dtype is not signature.default:
+        elif node.dtype is not default:
             arguments.append(dtype if signature.result is Written.LAST else f"dtype={dtype}")
     return [f"{callee}(", *listing(arguments), ")"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
-from tscript.nodes import Expr, build
+from tscript.nodes import Buffer, Expr, build
 from tscript.reading.context import Context
 from tscript.reading.specials import FORMS, Special
 from tscript.reading.values import as_dtype
@@ -45,7 +45,9 @@ class Instruction(Special):
         return FORMS[native].call(context, args, keywords) if native else self._instruction(context, args, keywords)
 
     def _instruction(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Expr:
-        dtype = as_dtype(keywords.pop("dtype", None))
-        if keywords:
+        if keywords.keys() - {"dtype"}:
             raise ScriptError(f"{self.description} takes its operands by position, and `dtype` as its only keyword")
-        return build.apply(ops.INSTRUCTION, self.path, *args, dtype=dtype, span=context.span)
+        operands = [arg if isinstance(arg, Buffer) else build.literal(arg) for arg in args]
+        implied = ops.instruction_type(self.path, [build.operand_type(each) for each in operands])
+        dtype = as_dtype(keywords["dtype"]) if "dtype" in keywords else implied
+        return build.apply(ops.INSTRUCTION, self.path, *operands, dtype=dtype, span=context.span)
