@@ -127,7 +127,8 @@ def built(
 
 
 def _guarded(function: Callable[..., Any], args: Arguments) -> list[Outcome]:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    for ending in (signal.SIGALRM, signal.SIGSEGV):  # tvm_ffi's handler prints Python's C stack, slowly
+        signal.signal(ending, signal.SIG_DFL)
     signal.alarm(SECONDS_TO_RUN)
     outcomes = []
     for at_end in (False, True):
