@@ -97,7 +97,7 @@ def definitions(
         raise TypeError(f"a script is a str, not {type(text).__name__}; `parse_file` reads a path")
     file = file_of(text, filename)
     given = with_objects({name: adopt(value, may_run=False) for name, value in (extra_vars or {}).items()})
-    return find_definitions(file, dialect, given, Checks(check, all_faults), _imported_file, undecorated)
+    return find_definitions(file, dialect, given, Checks(check, all_faults), imported_file, undecorated)
 
 
 def file_of(text: str, filename: str) -> File:
@@ -113,7 +113,7 @@ def file_of(text: str, filename: str) -> File:
     return File(Source(script, filename, whole.cells), tables)
 
 
-def _imported_file(path: Path) -> File:
+def imported_file(path: Path) -> File:
     with path.open("rb") as file:
         return file_of(decoded(file, str(path))[0], str(path))
 

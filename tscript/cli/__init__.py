@@ -24,6 +24,7 @@ COMMANDS = (
     "diff",
     "inspect",
     "lower",
+    "lsp",
     "migrate",
     "print",
     "reduce",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -219,3 +219,5 @@ def christen(node: Named, name: str) -> Named:
 
 # Set while a decorator calls a function that it captured, so that the function's own `T.` calls find the reader.
 ACTIVE: ContextVar[Context | None] = ContextVar("reader", default=None)
+# Set by the language server. It is told of each statement before it is read, and with True after.
+WATCHER: ContextVar[Callable[[Context, Any, bool], None] | None] = ContextVar("watcher", default=None)

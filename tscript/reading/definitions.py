@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from tscript.core.diagnostics import ScriptError, Span, raise_all
 from tscript.core.trampoline import run
@@ -54,7 +54,20 @@ class ModuleDefinition:
         """A Relax function that stands outside any class is the one member of a module."""
         return list(pieces(self.piece.body)) if self.piece.is_class else [self.piece]
 
+    @property
+    def functions(self) -> list[Function]:
+        """Its tensor functions, for a caller that reads them one by one."""
+        return self._outline[1]
+
     def read(self) -> IRModule:
+        context, functions, relax, names = self._outline
+        tensor_functions = _read_all(functions, taken=relax)
+        graphs, preamble = self._read_relax(context, relax, names)
+        return IRModule((*tensor_functions, *graphs), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+
+    @cached_property
+    def _outline(self) -> tuple[Context, list[Function], dict[str, Piece], set[str]]:
+        """The class's own context, its tensor functions, its Relax functions, and the names of all its members."""
         context, checks = Context(self.dialect, self.surroundings), self.checks
         siblings = Siblings(self.piece.name)
         if self.piece.is_class:
@@ -85,9 +98,7 @@ class ModuleDefinition:
                 raise ScriptError(f"`{name}` is in a module, so it needs @T.prim_func", member.span)
             else:
                 relax[name] = member
-        tensor_functions = _read_all(functions, taken=relax)
-        graphs, preamble = self._read_relax(context, relax, names)
-        return IRModule((*tensor_functions, *graphs), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+        return context, functions, relax, names
 
     def _read_relax(
         self, context: Context, members: dict[str, Piece], names: set[str]

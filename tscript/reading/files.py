@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tscript.core.diagnostics import ScriptError, Source
 from tscript.core.trampoline import Task, run
@@ -38,9 +39,15 @@ _CONSTANT_BASES = frozenset({"object", "IntEnum", "StrEnum"})  # under these, a 
 _MOST_REFUNDS = 3
 
 
-class File(NamedTuple):
+@dataclass
+class File:
     source: Source
     tables: Mapping[int, Table]  # the metadata that was cut out of it
+
+    @cached_property
+    def code(self) -> tuple[str, list[list[Line]]]:
+        """The text of its code, and the lines of each block of that."""
+        return code_blocks(self.source)
 
 
 def find_definitions(
@@ -80,9 +87,9 @@ class _Scanner:
     def __init__(
         self, file: File, dialect: str | None, checks: Checks, importer: Importer, undecorated: Container[int] = ()
     ) -> None:
-        self.source, self.tables = file
+        self.source, self.tables = file.source, file.tables
         self.checks, self.importer, self.undecorated = checks, importer, undecorated
-        code, self.blocks = code_blocks(self.source)
+        code, self.blocks = file.code
         self.dialect = file_dialect(code, self.blocks, dialect)
         self.found: list[Definition] = []
         self.lone_graphs: list[Definition] = []

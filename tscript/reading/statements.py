@@ -26,7 +26,7 @@ from tscript.nodes import (
 )
 from tscript.nodes.build import describe
 from tscript.reading import bindings, narrowing
-from tscript.reading.context import BlockParts, Context
+from tscript.reading.context import WATCHER, BlockParts, Context
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.expressions import call
 from tscript.reading.forms import statements as forms
@@ -44,11 +44,16 @@ _ANY_CONDITION = Var("condition", BOOL)  # stands in for a faulty one, so that t
 
 
 def read_statements(context: Context, statements: list[tree.Syntax]) -> Task[None]:
+    watch = WATCHER.get()
     for syntax in statements:
+        if watch:
+            watch(context, syntax, False)
         try:
             yield guarded(context, syntax, evaluate(context, syntax))
         except ScriptError as error:
             raise error.at(syntax.span) from None
+        if watch:
+            watch(context, syntax, True)
 
 
 def read_body(context: Context, statements: list[tree.Syntax]) -> Task[Body]:

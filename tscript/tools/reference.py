@@ -52,6 +52,14 @@ def generated_files() -> dict[str, str]:
     }
 
 
+def documentation(name: str, value: Special, dialect: Dialect) -> tuple[str, str]:
+    """For an editor: the name with its parameters, and what it means. The text is empty if it is not the language's."""
+    if not isinstance(value, OpForm | Form | Decorator | BindingKind | TypeName):
+        return name, ""
+    entry = _entry(value, dialect)
+    return name if entry.parameters is None else f"{name}({_listed(entry.parameters)})", entry.doc
+
+
 def _entry(value: Special, dialect: Dialect) -> _Entry:
     if isinstance(value, OpForm):
         doc = f"{value.op.doc} Nothing is converted or folded." if value.raw else value.op.doc
