@@ -28,6 +28,7 @@ long-test: .venv/has-dev-tools
 	$(BIN)/python tests/graph/generated.py 200 --sanitize
 	$(BIN)/python tests/properties/generated.py 50000
 	$(BIN)/python tests/properties/generated.py 2000 --lowered
+	$(BIN)/python -m tscript.testing.schedules 20000
 	$(BIN)/python -m tscript.testing.fuzz --count 20000 --jobs $(JOBS)
 
 $(BIN)/python:

@@ -35,14 +35,14 @@ def factor_of(function):
 @pytest.fixture
 def lowered(monkeypatch, tmp_path):
     """The names of the functions with loops that lowering has been given."""
-    names, run_pipeline = [], compilation.run_pipeline
+    names, lowered_with_warnings = [], compilation.lowered_with_warnings
 
     def recording(module, options):
         names.extend(name for name, func in module.prim_funcs.items() if "range(" in func.script())
-        return run_pipeline(module, options)
+        return lowered_with_warnings(module, options)
 
     monkeypatch.setenv("TSCRIPT_CACHE", str(tmp_path))
-    monkeypatch.setattr(compilation, "run_pipeline", recording)
+    monkeypatch.setattr(compilation, "lowered_with_warnings", recording)
     monkeypatch.setattr(jobs, "core_count", lambda: 1)
     return names
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import mul
 from typing import Any
@@ -84,12 +84,23 @@ class Relations:
 
     def condition(self, points: Any, within: Any, coordinates: Sequence[Expr]) -> Expr:
         """What holds just where `coordinates`, which are known to lie `within`, are among the points."""
-        values = {name: Polynomial({monomial: 1}).expr(INT64) for monomial, name in self.parameters.items()}
-        names = [f"c{number}" for number in range(len(coordinates))]
-        values |= {name: build.cast(value, INT64) for name, value in zip(names, coordinates, strict=True)}
-        text = solver.as_c(points, within.intersect_params(self.context()), names)
-        found = _expression(ast.parse(text.replace("&&", "and").replace("||", "or"), mode="eval").body, values)
+        text = solver.as_c(points, within.intersect_params(self.context()), _names(len(coordinates)))
+        found = self._read(text, coordinates)
         return build.apply(ops.NE, found, 0) if found.dtype is INT64 else found
+
+    def function(self, mapping: Any, inputs: int) -> Callable[[Sequence[Expr]], list[Expr]] | None:
+        """What computes the results of a map, if it gives each input one. Outside its domain they mean nothing."""
+        texts = solver.function_as_c(mapping.intersect_params(self.context()), _names(inputs))
+        return None if texts is None else lambda at: [self._read(text, at) for text in texts]
+
+    def _read(self, text: str, coordinates: Sequence[Expr]) -> Expr:
+        values = {name: Polynomial({monomial: 1}).expr(INT64) for monomial, name in self.parameters.items()}
+        values |= zip(_names(len(coordinates)), (build.cast(value, INT64) for value in coordinates), strict=True)
+        return _expression(ast.parse(text.replace("&&", "and").replace("||", "or"), mode="eval").body, values)
+
+
+def _names(count: int) -> list[str]:
+    return [f"c{number}" for number in range(count)]
 
 
 def _expression(node: ast.expr, values: Mapping[str, Expr]) -> Expr:

@@ -83,12 +83,32 @@ def as_c(points: Any, within: Any, names: list[str]) -> str:
     """C for the test that a point, whose coordinates have these names and lie `within`, is in a set."""
     import islpy
 
-    def by_name(each: Any) -> Any:
-        for number, name in enumerate(names):
-            each = each.set_dim_name(islpy.dim_type.set, number, name)
-        return each.move_dims(islpy.dim_type.param, 0, islpy.dim_type.set, 0, len(names)).params()
-
-    wanted, known = by_name(points), by_name(within).remove_divs()
+    wanted, known = _by_name(points, "set", names).params(), _by_name(within, "set", names).params().remove_divs()
     known = known.align_params(wanted.get_space())
     wanted = wanted.align_params(known.get_space()).gist(known).coalesce()
     return str(islpy.AstBuild.from_context(known).expr_from_set(wanted).to_C_str())
+
+
+def function_as_c(mapping: Any, names: list[str]) -> list[str] | None:
+    """C for each result of a map, whose inputs have these names. None unless one formula gives the only results."""
+    import islpy
+
+    if not mapping.is_single_valued():
+        return None
+    results = _by_name(mapping, "in_", names).range().coalesce()
+    function = results.lexmin_pw_multi_aff().coalesce()
+    if function.n_piece() != 1:
+        return None
+    build = islpy.AstBuild.from_context(results.params())
+    count = results.dim(islpy.dim_type.set)
+    return [str(build.expr_from_pw_aff(function.get_pw_aff(number)).to_C_str()) for number in range(count)]
+
+
+def _by_name(relation: Any, side: str, names: list[str]) -> Any:
+    """With parameters in the place of the coordinates of one side."""
+    import islpy
+
+    kind = getattr(islpy.dim_type, side)
+    for number, name in enumerate(names):
+        relation = relation.set_dim_name(kind, number, name)
+    return relation.move_dims(islpy.dim_type.param, 0, kind, 0, len(names))

@@ -18,8 +18,9 @@ from tscript.backend_c.symbols import Symbols
 from tscript.building.jobs import results_of
 from tscript.building.partition import Part, Partition
 from tscript.core.cache import Cache, digest
+from tscript.core.diagnostics import ScriptWarning, show
 from tscript.core.options import Options
-from tscript.lowering.pipeline import run_pipeline
+from tscript.lowering.pipeline import lowered_with_warnings
 from tscript.machine import machine_for
 from tscript.nodes import IRModule
 from tscript.nodes.traversal import walk
@@ -31,6 +32,7 @@ _NAMES_A_LINE = re.compile(r", line \d")
 class Compiled(NamedTuple):
     fragment: Fragment
     object_file: Path
+    warnings: Sequence[ScriptWarning] = ()  # a worker hands them to the process that builds
 
 
 class Compilation:
@@ -55,7 +57,11 @@ class Compilation:
 
     def whole(self, *, uses_cache: bool = True) -> Fragment:
         part = Part(self.module, ())
-        return self._cached(part) or self._generated(part) if uses_cache else self._lowered(part)
+        if uses_cache and (known := self._cached(part)):
+            return known
+        fragment, warnings = self._generated(part) if uses_cache else self._lowered(part)
+        show(warnings)
+        return fragment
 
     def objects(self, progress: Progress | None = None) -> list[Compiled]:
         """One for each part, built on all cores."""
@@ -73,6 +79,7 @@ class Compilation:
             jobs = [partial(self._compiled, parts[name], None) for name in missing]
             for name, result in zip(missing, results_of(jobs), strict=True):
                 built[name] = result
+                show(result.warnings)
                 if progress:
                     progress(len(built), total)
 
@@ -88,14 +95,14 @@ class Compilation:
             build(parts_of([name for name in twins if name not in forwarded]) | {None: partition.rest(forwarded)})
         return [built[name] for name in sorted(built, key=repr)]
 
-    def _compiled(self, part: Part, fragment: Fragment | None) -> Compiled:
-        fragment = fragment or self._generated(part)
+    def _compiled(self, part: Part, known: Fragment | None) -> Compiled:
+        fragment, warnings = (known, []) if known else self._generated(part)
         source = c_file(fragment, self.symbols, self.options)
-        return Compiled(fragment, Linker(self.options, trims=False).compiled(source))
+        return Compiled(fragment, Linker(self.options, trims=False).compiled(source), warnings)
 
-    def _lowered(self, part: Part) -> Fragment:
-        lowered = run_pipeline(part.module, self.options)
-        return emit(lowered, self._symbols(part), self.signatures, self.options, self.prototypes)
+    def _lowered(self, part: Part) -> tuple[Fragment, list[ScriptWarning]]:
+        lowered, warnings = lowered_with_warnings(part.module, self.options)
+        return emit(lowered, self._symbols(part), self.signatures, self.options, self.prototypes), warnings
 
     def _symbols(self, part: Part) -> Symbols:
         return self.symbols.seen_from(part.module, part.own, part.stubs) if part.own else self.symbols
@@ -105,12 +112,14 @@ class Compilation:
         found = next(filter(None, map(store.find, self._keys(part))), None)
         return Fragment.from_json(found.read_bytes()) if found else None
 
-    def _generated(self, part: Part) -> Fragment:
-        fragment, store = self._lowered(part), Cache.open(trims=False)
-        anywhere, at_these_lines = self._keys(part)
-        key = at_these_lines if _NAMES_A_LINE.search(fragment.text) else anywhere
-        store.remember(key, store.store(json.dumps(fragment).encode(), ".part"))
-        return fragment
+    def _generated(self, part: Part) -> tuple[Fragment, list[ScriptWarning]]:
+        """A part that warns is not cached, so that each build of it warns."""
+        (fragment, warnings), store = self._lowered(part), Cache.open(trims=False)
+        if not warnings:
+            anywhere, at_these_lines = self._keys(part)
+            key = at_these_lines if _NAMES_A_LINE.search(fragment.text) else anywhere
+            store.remember(key, store.store(json.dumps(fragment).encode(), ".part"))
+        return fragment, warnings
 
     def _keys(self, part: Part) -> tuple[str, str]:
         """One for C that holds wherever the functions stand in their file, and one for C that names their lines."""

@@ -171,6 +171,16 @@ class ScriptWarning(UserWarning):
         self.span = span
         self.hint = hint
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.span, self.hint)
+
+
+def show(found: Iterable[ScriptWarning]) -> None:
+    """Issue warnings that were kept for later."""
+    for each in found:
+        assert each.span is not None
+        warn(each.message, each.span, each.hint)
+
 
 def warn(message: str, span: Span, hint: str | None = None) -> None:
     warnings.warn_explicit(ScriptWarning(message, span, hint), ScriptWarning, span.source.filename, span.line)

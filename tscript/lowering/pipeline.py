@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tscript.analysis.wellformed import check_well_formed
-from tscript.core.diagnostics import ScriptError, did_you_mean
+from tscript.core.diagnostics import ScriptError, ScriptWarning, did_you_mean
 from tscript.core.options import Options
 from tscript.lowering.abi.box_handles import box_handles
 from tscript.lowering.abi.make_packed_api import make_packed_api
@@ -21,7 +21,7 @@ from tscript.lowering.check.inline_calls import inline_calls
 from tscript.lowering.check.insert_checks import insert_checks
 from tscript.lowering.check.normalize_loops import normalize_loops
 from tscript.lowering.check.replace_continues import replace_continues
-from tscript.lowering.context import Context, Note
+from tscript.lowering.context import Context, Note, Promises
 from tscript.lowering.hoist_constants import hoist_constants
 from tscript.lowering.normalize.lower_blocks import lower_blocks
 from tscript.lowering.normalize.lower_init import lower_init
@@ -206,7 +206,11 @@ def is_past(module: IRModule, name: str | None) -> bool:
 
 
 def stages(
-    module: IRModule, options: Options, passes: Sequence[UserPass] = (), notes: list[Note] | None = None
+    module: IRModule,
+    options: Options,
+    passes: Sequence[UserPass] = (),
+    notes: list[Note] | None = None,
+    promises: Promises | None = None,
 ) -> Iterator[tuple[str, IRModule]]:
     """The module after each pass that still has a function to run on. The passes add what they did to `notes`."""
     recorded = {key: getattr(options, key) for key in _RECORDED}
@@ -219,7 +223,7 @@ def stages(
             yield each.name, (module := _run_user_pass(each, module))
         if position == len(PIPELINE):
             return
-        name, context = PASS_NAMES[position], Context(module, options, notes)
+        name, context = PASS_NAMES[position], Context(module, options, notes, promises)
         functions = []
         for func in module.functions:
             if not isinstance(func, PrimFunc) or progress.get(func.name, 0) > position:
@@ -256,6 +260,15 @@ def through_user_passes(module: IRModule, options: Options, passes: Sequence[Use
     for _ in passes:
         module = next(own)
     return module
+
+
+def lowered_with_warnings(module: IRModule, options: Options) -> tuple[IRModule, list[ScriptWarning]]:
+    """After the last pass. Past `check_promises`, a loop's kind may be the optimiser's and so is no promise."""
+    last = _position("check_promises")
+    promises = Promises(f for f in module.prim_funcs.values() if _position(_record(f).get("after")) < last)
+    for _, lowered in stages(module, options, promises=promises):
+        module = lowered
+    return module, promises.broken
 
 
 def run_pipeline(

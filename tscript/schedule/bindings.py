@@ -6,9 +6,23 @@ from collections.abc import Mapping
 
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
-from tscript.nodes import Block, Body, Expr, For, If, IntImm, Let, Node, Stmt, Var, build
+from tscript.arith.polynomials import contains
+from tscript.core.dtypes import INT32, INT64
+from tscript.nodes import Axis, AxisKind, Block, Body, Expr, For, If, IntImm, Let, Node, Stmt, Var, build
 from tscript.nodes.traversal import rewrite, rewrite_statements, statements, walk
 from tscript.transforms.substitute import free_variables, substitute
+
+
+def axis_over(loop: For, kind: AxisKind) -> Axis:
+    """One that stands for a loop's counter. An axis is an int32 or an int64, whatever the counter is."""
+    dtype = INT32 if contains(INT32.limits, loop.var.dtype.limits) else INT64
+    start, stop = (build.cast(end, dtype) for end in (loop.start, loop.stop))
+    return Axis(start, stop, loop.var, Var(f"v{loop.var.name}", dtype), kind)
+
+
+def counter_of(axis: Axis) -> Expr:
+    """The counter that such an axis stands for, as its block sees it."""
+    return build.cast(axis.var, axis.value.dtype)
 
 
 def guarded(body: Body, condition: Expr, facts: Analyzer) -> Body:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript.core.diagnostics import ScriptError
-from tscript.nodes import Block, Buffer, Evaluate, Expr, Node, PrimFunc, Stmt, Var, build
+from tscript.nodes import Block, Buffer, Expr, Node, PrimFunc, Return, Stmt, Var, build
 from tscript.nodes.traversal import bodies, bound_by, statements, walk
 from tscript.parser import parse
 from tscript.schedule.errors import refusal
@@ -38,11 +38,11 @@ def expression(value: Value, site: Site[Stmt]) -> Expr:
 
 def read(text: str, names: dict[str, Var | Buffer]) -> Expr:
     try:
-        func = parse(f"@T.prim_func\ndef f():\n    T.evaluate(({text}))", extra_vars=names, check=False)
+        func = parse(f"@T.prim_func\ndef f():\n    return ({text})", extra_vars=names, check=False)
     except ScriptError as error:
         raise refusal(f"in `{text}`: {error.message}", hint=error.hint) from None
     match func:
-        case PrimFunc(body=(Evaluate(value=value),)):
+        case PrimFunc(body=(Return(value=Expr() as value),)):
             return value
     raise refusal(f"`{text}` is not one expression")
 

@@ -13,6 +13,8 @@ from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements, walk
 from tscript.transforms.substitute import defined_variables, refresh
 
+UNROLL_LIMIT = "tscript.unroll"  # a loop with this annotation is written out if it runs at most so many statements
+
 
 def counted(
     name: str, count: Expr | int, body: Callable[[Var], Iterable[Stmt]], kind: LoopKind = LoopKind.SERIAL

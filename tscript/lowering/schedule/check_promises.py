@@ -19,7 +19,7 @@ def check_promises(func: PrimFunc, context: Context) -> PrimFunc:
         if not isinstance(loop, For) or loop.kind not in (LoopKind.PARALLEL, LoopKind.VECTORIZED):
             return None
         if reason := _why_false(loop, facts):
-            context.explain(loop, f"ran the loop over `{loop.var.name}` in order, against its schedule: {reason}")
+            context.break_promise(loop, f"ran the loop over `{loop.var.name}` in order, against its schedule: {reason}")
             return loop.replace(kind=LoopKind.SERIAL)
         return None
 

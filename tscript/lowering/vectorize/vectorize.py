@@ -65,7 +65,8 @@ class _Vectorizer(AnalyzingMutator):
         if not isinstance(stmt, For) or stmt.kind is not LoopKind.VECTORIZED:
             return stmt
         if obstacle := why_not_widened(stmt, exact=self.context.options.exact):
-            self.context.explain(stmt, f"ran the loop over `{stmt.var.name}` without vectors, because of {obstacle}")
+            text = f"ran the loop over `{stmt.var.name}` without vectors, because of {obstacle}"
+            self.context.break_promise(stmt, text)
             return _serial(stmt)
         return self._in_dot_products(stmt) or list(self._loop(stmt).statements())
 

@@ -8,8 +8,9 @@ from tscript.analysis.accesses import is_first_iteration
 from tscript.analysis.control import leaves_early
 from tscript.analysis.nests import mentions
 from tscript.core.trampoline import run
-from tscript.nodes import Axis, AxisKind, Block, Body, For, Init, IntImm, Stmt, Var, build
+from tscript.nodes import AxisKind, Block, Body, For, Init, IntImm, Stmt, build
 from tscript.nodes.traversal import rewrite, statements
+from tscript.schedule.bindings import axis_over, counter_of
 from tscript.schedule.errors import ScheduleError, refusal
 from tscript.schedule.handles import BlockHandle, BlockOrName, Loop, LoopHandle, labelled
 from tscript.schedule.primitives.decompose import without_init
@@ -42,13 +43,7 @@ def blockize(sch: State, target: Loop | Sequence[BlockOrName], preserve_unit_ite
     reduced = [a.value for each in inner for a in each.axes if a.kind is AxisKind.REDUCE]
     used = set(free_variables(span))
     axes = tuple(
-        Axis(
-            loop.start,
-            loop.stop,
-            loop.var,
-            Var(f"v{loop.var.name}", loop.var.dtype),
-            AxisKind.REDUCE if mentions(reduced, loop.var) else AxisKind.SPATIAL,
-        )
+        axis_over(loop, AxisKind.REDUCE if mentions(reduced, loop.var) else AxisKind.SPATIAL)
         for loop in first.loops
         if loop.var in used
     )
@@ -58,7 +53,7 @@ def blockize(sch: State, target: Loop | Sequence[BlockOrName], preserve_unit_ite
         block = _with_init(
             block, first.up(first.stmt), next(s.up(inner[0]) for s in first.inside() if s.stmt is inner[0])
         )
-    block = labelled(block.replace(body=substitute(block.body, {axis.value: axis.var for axis in axes})))
+    block = labelled(block.replace(body=substitute(block.body, {axis.value: counter_of(axis) for axis in axes})))
     body = first.siblings
     sch.commit(first.with_siblings((*body[: first.position], block, *body[first.position + len(span) :])))
     return sch.block_handle(block)
@@ -85,13 +80,15 @@ def _with_init(block: Block, loop: Site[For], inner: Site[Block]) -> Block:
     except ScheduleError:
         return block
     init = next(stmt for stmt in statements(nest) if isinstance(stmt, Block))
-    starts = substitute(is_first_iteration(block), {axis.var: axis.value for axis in block.axes})
+    starts = substitute(
+        is_first_iteration(block), {axis.var: build.cast(axis.value, axis.var.dtype) for axis in block.axes}
+    )
     facts, wanted = loop.scope_of(nest).facts, build.TRUE if init.predicate is None else init.predicate
     with facts.scope():
         facts.learn(wanted)
         if not all(facts.is_nonnegative(form, thoroughly=True) for form in facts.constraints(starts)):
             return block
-    zero = {axis.value: axis.start for axis in block.axes if axis.kind is AxisKind.REDUCE}
+    zero = {axis.value: build.cast(axis.start, axis.value.dtype) for axis in block.axes if axis.kind is AxisKind.REDUCE}
     left = run(Simplifier(facts).expression(substitute(wanted, zero)))
     plain = init.replace(predicate=None if isinstance(left, IntImm) and left.value else left)
     nest = rewrite(nest, {init: plain}.get, lambda node: isinstance(node, For))

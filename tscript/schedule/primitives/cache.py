@@ -42,7 +42,7 @@ def cache_read(
     buffer = buffer_of(site, read_buffer_index, written=False)
     cache = _like(buffer, storage_scope)
     chosen = [sch.block(each).stmt for each in consumers]
-    for top in _levels(site, buffer):
+    for top in _levels(sch.block(consumers[0]) if consumers else site, buffer):
         body = top.siblings
         first, last = _readers(top, buffer)
         options: list[Sequence[Stmt]] = [chosen] if chosen else [list(body[first : last + 1]), [site.stmt]]
@@ -90,10 +90,12 @@ def cache_write(
     readers = [sch.block(each).stmt for each in consumers]
     for top in _levels(site, buffer):
         units = [unit_of(site, len(top.around)).stmt, *(each for each in readers if each in statements(top.stmt))]
-        uses = top.scope.inside.by_memory[buffer.data]
+        uses = top.scope.inside.by_memory.get(buffer.data, [])
         if not set(uses) <= set(top.scope.inside.made_by(*units)) or leaves_early((top.stmt,)):
             continue
         require_seen(top, top.scope.inside)
+        if not any(each.writes for each in uses):
+            raise refusal(f"`{site.stmt.name}` declares that it writes `{buffer.name}`, but does not", site.stmt)
         (changed,) = _in_units((top.stmt,), units, buffer, cache, loads_only=False)
         copy = copy_of(cache.name, cache, buffer)
         made = (changed, *_over(top, (top.stmt,), [each for each in uses if each.writes], copy))

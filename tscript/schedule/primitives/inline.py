@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tscript.analysis.accesses import Access, Accesses
@@ -246,24 +247,36 @@ def _axes_from(
     facts = stage.top.outside()
     places: dict[Var, tuple[int, int, Expr]] = {}
     fixed: dict[Var, Expr] = {}
+    mixed: list[Var] = []  # those that no index has alone, as in a reshape
     for axis in stage.axes:
         for position, index in enumerate(indices):
             factor, rest = facts.form(index).split(facts.atom(axis.var))
             if factor.value in (1, -1) and rest.is_stable and rest.variables.isdisjoint(a.var for a in stage.axes):
                 places.setdefault(axis.var, (position, factor.constant, rest.expr(index.dtype)))
-        if axis.var not in places:
-            if (facts.exact(axis.stop) - facts.exact(axis.start)).value != 1 and mentions(stage.block.body, axis.var):
-                problem = (
-                    f"the element of `{buffer.name}` that `{stage.name}` {verb}s does not tell its `{axis.var.name}`"
-                )
-                raise refusal(problem, stage.block)
+        if axis.var in places:
+            continue
+        if (facts.exact(axis.stop) - facts.exact(axis.start)).value != 1 and mentions(stage.block.body, axis.var):
+            mixed.append(axis.var)
+        else:
             fixed[axis.var] = build.cast(axis.start, axis.var.dtype)
+    inverse = _inverse(stage, indices, mixed) if mixed else lambda _: []
+    if inverse is None:
+        problem = f"the element of `{buffer.name}` that `{stage.name}` {verb}s does not tell its `{mixed[0].name}`"
+        raise refusal(problem, stage.block)
 
     def values(at: tuple[Expr, ...]) -> dict[Var, Expr]:
         found = {var: at[n] - offset if sign > 0 else offset - at[n] for var, (n, sign, offset) in places.items()}
+        found |= zip(mixed, inverse(at), strict=True)
         return fixed | {var: build.cast(value, var.dtype) for var, value in found.items()}
 
     return values
+
+
+def _inverse(stage: Stage, indices: tuple[Expr, ...], axes: list[Var]) -> Callable[[Sequence[Expr]], list[Expr]] | None:
+    with solver.budget(8):
+        relations = Relations(stage.scope)
+        touched = relations.touched(replace(stage.point(stage.site, len(stage.top.around)), indices=indices), axes)
+        return None if relations.doubt else relations.function(touched.reverse(), len(indices))
 
 
 def _rewritten(tree: Tree, buffer: Buffer, rule: Callable[[Node], Node | None]) -> Tree:

@@ -49,6 +49,10 @@ def bind(sch: State, loop: Loop, thread_axis: str) -> None:
     """
     if not thread_axis.startswith(_THREADS):
         raise refusal(f"`{thread_axis}` is not an axis of threads", hint="name one such as blockIdx.x or threadIdx.y")
+    if sch.loop(loop).stmt.step is not None:
+        raise refusal(
+            "a loop over threads can have no step", sch.loop(loop).stmt, "`split(loop, [None, 1])` removes it"
+        )
     _concurrent(sch, loop, LoopKind.THREAD_BINDING, thread_axis)
 
 

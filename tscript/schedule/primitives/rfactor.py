@@ -30,7 +30,7 @@ from tscript.nodes import (
 from tscript.nodes.equality import first_difference
 from tscript.nodes.folding import value_of
 from tscript.nodes.traversal import rewrite, statements, walk
-from tscript.schedule.bindings import has_stable_bounds
+from tscript.schedule.bindings import axis_over, counter_of, has_stable_bounds
 from tscript.schedule.buffers import with_allocation
 from tscript.schedule.counting import is_entered, require_unit_step
 from tscript.schedule.errors import conflict, refusal
@@ -44,6 +44,7 @@ from tscript.schedule.sites import Site
 from tscript.schedule.stages import undeclared
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
+from tscript.transforms.loops import constant_count
 from tscript.transforms.substitute import refresh, substitute
 
 Combiner = Callable[[list[Expr]], Body]  # what adds one value of each partial result into the results
@@ -68,8 +69,18 @@ def rfactor(sch: State, loop: Loop, factor_axis: int) -> BlockHandle:
             each for each in sch.sites(site.func.name) if isinstance(each.stmt, Store) and each.stmt.buffer is partial
         )
         return as_handles(sch, [next(each for each in stores if site.stmt.var in (loop.var for loop in each.loops))])[0]
-    assert isinstance(reduction.stmt, Block)
-    return _Reduction(reduction.up(reduction.stmt), site.stmt).factored(sch, factor_axis)
+    block = reduction.stmt
+    assert isinstance(block, Block)
+    sch.commit(reduction.replaced(_without_names(block)))
+    return _Reduction(sch.block(sch.block_handle(block)), sch.loop(loop).stmt).factored(sch, factor_axis)
+
+
+def _without_names(block: Block) -> Block:
+    """`total = C[i] + A[i, k]` and then `C[i] = total`, as one store."""
+    match block.body:
+        case (init, Let() as named, Store() as store) if store.value is named.var:
+            return block.replace(body=(init, substitute(store, {named.var: named.value})))
+    return block
 
 
 class _Reduction:
@@ -84,7 +95,8 @@ class _Reduction:
             self.loops.insert(0, owner)
         self.reduced = [axis for axis in block.axes if axis.kind is AxisKind.REDUCE]
         self.spatial = [axis for axis in block.axes if axis not in self.reduced]
-        self.inner = [each for each in site.loops if mentions([axis.value for axis in self.reduced], each.var)]
+        unit = loop if constant_count(loop) == 1 else None  # it may have been simplified out of the axes
+        self.inner = [e for e in site.loops if e is unit or mentions([axis.value for axis in self.reduced], e.var)]
         if loop not in self.inner or mentions([axis.value for axis in self.spatial], *(e.var for e in self.inner)):
             raise refusal(
                 f"the loop over `{loop.var.name}` and the other reduce loops must move reduce axes alone", loop
@@ -140,7 +152,7 @@ class _Reduction:
         if not -rank - 1 <= factor_axis <= rank or any(len(each.buffer.shape) != rank for each in self.stores):
             raise refusal(f"`factor_axis` must be from {-rank - 1} to {rank}, not {factor_axis}", loop)
         at = factor_axis % (rank + 1)
-        size = build.cast(slots(loop, facts), loop.var.dtype)
+        size = build.cast(slots(loop, facts), axis_over(loop, AxisKind.SPATIAL).var.dtype)
         partials = {
             (old := store.buffer): build.new_buffer(
                 f"{old.name}.rf", (*old.shape[:at], size, *old.shape[at:]), old.dtype, scope=old.scope
@@ -153,10 +165,10 @@ class _Reduction:
 
         neutral, combined = self._algebra()
         outside, inside = self._conditions()
-        own = _axis(loop, AxisKind.SPATIAL)
-        first = self._partial_block(own, neutral, inside, lambda store: element(store, own.var - loop.start))
+        own = axis_over(loop, AxisKind.SPATIAL)
+        first = self._partial_block(own, neutral, inside, lambda store: element(store, own.var - own.start))
         first = labelled(refresh(first.replace(predicate=None if outside is build.TRUE else outside)))
-        own = _axis(loop, AxisKind.REDUCE)
+        own = axis_over(loop, AxisKind.REDUCE)
         starts = {each.var: each.start for each in self.inner}
         runs = [
             outside,
@@ -164,7 +176,7 @@ class _Reduction:
             *(is_entered(each, facts) for each in self.inner if each is not loop),
         ]
         when = build.all_of(each for each in runs if not self._is_sure(each))
-        body = (block.body[0], *combined([element(store, own.var - loop.start) for store in self.stores]))
+        body = (block.body[0], *combined([element(store, own.var - own.start) for store in self.stores]))
         second = undeclared(block).replace(
             axes=(own, *self.spatial), body=body, predicate=None if when is build.TRUE else when
         )
@@ -207,14 +219,14 @@ class _Reduction:
     ) -> Block:
         """An axis that the loop moves gives way to one for each of its other loops."""
         moved = [axis for axis in self.reduced if mentions(axis.value, self.loop.var) or condition is not build.TRUE]
-        axes, counters = [own], {self.loop.var: own.var}
+        axes, counters = [own], {self.loop.var: counter_of(own)}
         for axis in self.block.axes:
             if axis not in moved:
                 axes.append(axis)
             for each in self.inner if axis in moved else ():
                 if each.var not in counters and mentions(axis.value, each.var):
-                    axes.append(_axis(each, AxisKind.REDUCE))
-                    counters[each.var] = axes[-1].var
+                    axes.append(axis_over(each, AxisKind.REDUCE))
+                    counters[each.var] = counter_of(axes[-1])
         results = {store.buffer: element(store) for store in self.stores}
 
         def partial(node: Node) -> Node | None:
@@ -289,10 +301,6 @@ class _Reduction:
             )
 
         return firsts, combined
-
-
-def _axis(loop: For, kind: AxisKind) -> Axis:
-    return Axis(loop.start, loop.stop, loop.var, Var(f"v{loop.var.name}", loop.var.dtype), kind)
 
 
 def _search_operands(stores: list[Store]) -> list[Expr] | None:

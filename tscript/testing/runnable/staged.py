@@ -75,15 +75,21 @@ class _Writer:
 
     def _varied(self, bounds: str, kind: str) -> str:
         """Now and then, the same range backwards or in a narrow type."""
-        if kind == "reduce" or not (bounds.isdigit() or bounds == "n") or self.random.random() < 0.88:
-            return bounds
-        return self.random.choice([f"{bounds} - 1, -1, -1", f"T.int8({bounds})" if bounds.isdigit() else bounds])
+        others = [f"T.int8({bounds})"] * bounds.isdigit()
+        others += [f"{bounds} - 1, -1, -1"] * 2 * (kind == "spatial" and (bounds.isdigit() or bounds == "n"))
+        return self.random.choice(others) if others and self.random.random() < 0.12 else bounds
 
     def grid(self) -> Loops:
         return [("i", "spatial", str(self.rows)), ("j", "spatial", str(self.columns))]
 
     def elementwise(self, name: str) -> None:
         self.nest(name, self.grid()[:: self.random.choice([1, 1, -1])], f"{name}[i, j] = {self.value()}")
+
+    def reshaped(self, name: str) -> None:
+        """One loop over all of the elements."""
+        row, column = f"i // {self.columns}", f"i % {self.columns}"
+        loops = [("i", "spatial", f"{self.rows} * {self.columns}")]
+        self.nest(name, loops, f"{name}[{row}, {column}] = {self.matrices[-1]}[{row}, {column}] * 2")
 
     def padded(self, name: str) -> None:
         inside = f"1 <= j and j < {self.columns - 1}"
@@ -186,7 +192,7 @@ def _domain(bounds: str, writer: _Writer) -> str:
 
 
 # The stages that write all of their result, and those that write a part of it or work in place.
-_WHOLE = (*["elementwise"] * 6, "padded", "product", "product", "running_total", "search", "with_scratch")
+_WHOLE = (*["elementwise"] * 6, "reshaped", "padded", "product", "product", "running_total", "search", "with_scratch")
 _PARTIAL = ("sweep", "sweep", "triangle", "masked", "counts", "switched", "stepped", "jumping", "viewed", "paired")
 
 
