@@ -18,7 +18,7 @@ ROWS = """
 """
 LAYERS = {name: number for number, row in enumerate(ROWS.split(",")) for name in row.split()}
 # The convenience methods of nodes, which import upward when they are called.
-UPWARD = {("nodes/base.py", "printer"), ("nodes/functions.py", "analysis")}
+UPWARD = {("nodes/base.py", "printer"), ("nodes/functions.py", "analysis"), ("nodes/functions.py", "driver")}
 
 
 def imported_layers(file):

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
+from tscript.analysis.stale_reads import stale_reads
+from tscript.analysis.surprises import narrow_arithmetic
 from tscript.backend_c.dispatch import ranked_cpus
 from tscript.backend_c.linking import Linker
 from tscript.backend_c.names import identifier
@@ -20,12 +22,20 @@ from tscript.backend_c.weights import SUFFIX as WEIGHTS_SUFFIX
 from tscript.building.compilation import Progress
 from tscript.building.library import Library
 from tscript.core.cache import write_whole
-from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning, listed
+from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning, listed, warn
 from tscript.core.options import Options
 from tscript.graph.lowering import built_graphs, lower_graphs, refusals
 from tscript.graph.weights import without_weights
 from tscript.lowering.context import Note
-from tscript.lowering.pipeline import UserPass, made_public, recorded_options, run_pipeline, stages, through_user_passes
+from tscript.lowering.pipeline import (
+    LOWERED,
+    UserPass,
+    made_public,
+    recorded_options,
+    run_pipeline,
+    stages,
+    through_user_passes,
+)
 from tscript.machine.toolchain import find_compiler
 from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
 from tscript.runtime.library import Module, open_library
@@ -112,6 +122,23 @@ def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **opti
     return module.with_names_of(as_module(node).prim_funcs)
 
 
+def callable_kernel(func: PrimFunc) -> Callable[..., Any]:
+    """What calling a PrimFunc calls. It is built with the default options."""
+    entry = made_public(func)
+    callees = tuple(callee.replace(symbol=None) for callee in func.callees)
+    return build(entry.replace(callees=callees)).for_kernel(entry.entry_name)
+
+
+def _warn_of_surprises(module: IRModule) -> None:
+    """Lowering puts in casts of its own, so only what is still as it was written is looked at."""
+    functions = module.prim_funcs
+    for func in functions.values():
+        if LOWERED not in func.attrs.keys:
+            for warning in (*narrow_arithmetic(func, functions), *stale_reads(func)):
+                if warning.span is not None:
+                    warn(warning.message, warning.span, warning.hint)
+
+
 def interpret(
     node: PrimFunc | IRModule, *, params: Mapping[str, Any] | None = None, all_functions: bool = False
 ) -> InterpretedModule:
@@ -121,6 +148,7 @@ def interpret(
     """
     from tscript.runtime.interpreted import InterpretedModule
 
+    _warn_of_surprises(as_module(node))
     module = _with_an_entry(as_module(node), all_functions)
     functions = _tensor_functions(module, params, all_functions, optimize=False).prim_funcs
     return InterpretedModule(functions).with_names_of(functions)
@@ -229,6 +257,7 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
 
 
 def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
+    _warn_of_surprises(as_module(node))
     given = dict(given)
     node, passes = scheduled(node, given.pop("schedule", None), given.pop("passes", ()))
     params, all_functions = given.pop("params", None), given.pop("all_functions", False)

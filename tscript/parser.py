@@ -19,12 +19,14 @@ from tscript.core.diagnostics import ScriptError, Source, Span
 from tscript.dialects import Dialect
 from tscript.nodes import IRModule, PrimFunc
 from tscript.reading.captured import Captured, adopt
-from tscript.reading.context import Context, Names, Outside
-from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition, read_together
+from tscript.reading.context import MISSING, Context, Names, Outside
+from tscript.reading.definitions import Definition, ModuleDefinition, read_together, with_its_callees
 from tscript.reading.enclosing import around_function, evaluated_annotations, in_frame
 from tscript.reading.files import File, find_definitions
-from tscript.reading.forms.definitions import IR_MODULE
+from tscript.reading.forms.definitions import IR_MODULE, JIT, PRIM_FUNC
+from tscript.reading.forms.python import BUILTINS
 from tscript.reading.functions import Checks, Function
+from tscript.reading.jit import Jit
 from tscript.reading.macros import Macro
 from tscript.reading.metadata import OPENING, cut_tables
 from tscript.reading.outline import Piece, pieces
@@ -141,15 +143,55 @@ def read_decorated_function(function: FunctionType, caller: FrameType, dialect: 
     """What @T.prim_func gives. In a module's class that is the function itself, which @I.ir_module reads later."""
     if _is_module_class(caller, dialect):
         return function
+    return with_its_callees(_reader(function, caller, dialect, Checks(check), is_jit=False))
+
+
+def read_jit(function: FunctionType, caller: FrameType, dialect: Dialect, *, check: bool) -> Jit:
+    return Jit(function, _reader(function, caller, dialect, Checks(check), is_jit=True))
+
+
+def _reader(function: FunctionType, caller: FrameType, dialect: Dialect, checks: Checks, *, is_jit: bool) -> Function:
     piece, around = _definition_of(function, caller)
-    names = Names(Captured(around))
-    names.values[piece.name] = reader = Function(piece.name, piece.lines, names, dialect, Checks(check))
+    below = _KernelsBelow(Captured(around), piece, dialect, checks)
+    below.scope.values[piece.name] = reader = Function(piece.name, piece.lines, below.scope, dialect, checks, is_jit)
+    reader.is_captured = True
     is_at_def = caller.f_code.co_filename == function.__code__.co_filename and (
         function.__code__.co_firstlineno <= caller.f_lineno <= piece.span.line
     )
     if not is_at_def:  # the names in its signature may have changed or gone since
         reader.annotations = evaluated_annotations(function)
-    return FunctionDefinition(piece.name, piece.span, reader).read()
+    return reader
+
+
+class _KernelsBelow:
+    """The names around a decorated function, and the kernels further down its file, which Python has not yet met."""
+
+    def __init__(self, captured: Captured, piece: Piece, dialect: Dialect, checks: Checks) -> None:
+        self.captured, self.piece, self.dialect, self.checks = captured, piece, dialect, checks
+        self.scope = Names(self)
+
+    def find(self, name: str) -> Any:
+        value = self.captured.find(name)
+        source = self.piece.span.source
+        if value is not MISSING or name in BUILTINS or source.text.find(f"\ndef {name}(", self.piece.end) < 0:
+            return value
+        piece = next((each for each in _top_level(source) if each.name == name and each.end > self.piece.end), None)
+        kind = piece and piece.kind(Context(self.dialect, self.captured))
+        if piece is None or kind not in (PRIM_FUNC, JIT):
+            return MISSING
+        later = self.scope.values[name] = Function(
+            name, piece.lines, self.scope, self.dialect, self.checks, kind == JIT
+        )
+        later.is_captured = True
+        return later
+
+    def names(self) -> list[str]:
+        return self.captured.names()
+
+
+@lru_cache(maxsize=2)
+def _top_level(source: Source) -> list[Piece]:
+    return list(pieces(logical_lines(source)))
 
 
 def read_decorated_macro(function: FunctionType, caller: FrameType) -> Macro:

@@ -6,7 +6,7 @@ import sys
 
 from tscript import dialects
 from tscript.core.trampoline import run
-from tscript.nodes import Axis, ForeignFunc, IRModule, Node, Param, PrimFunc, Stmt
+from tscript.nodes import Axis, ForeignFunc, IRModule, Node, Param, PrimFunc, Stmt, as_printed
 from tscript.nodes.graphs import GraphFunc, GraphParam, IndexMap, Step, Type, Value
 from tscript.nodes.traversal import walk
 from tscript.writing import functions, graphs
@@ -21,7 +21,7 @@ INDENT = "    "
 
 def lines_of(node: Node, dialect: str = "classic") -> list[Line]:
     """The lines of a node's text, each with the node that it shows."""
-    spelling = dialects.named(dialect)
+    spelling, node = dialects.named(dialect), as_printed(node)
     if isinstance(node, PrimFunc):
         return functions.lone_function(node, spelling)
     if isinstance(node, IRModule):

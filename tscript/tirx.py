@@ -7,6 +7,7 @@ from tscript.reading import decorators as _decorators
 from tscript.reading.namespaces import tensor_names as _tensor_names
 
 prim_func = _decorators.PrimFuncDecorator(_DIALECT)
+jit = _decorators.JitDecorator(_DIALECT)
 macro = inline = _decorators.MacroDecorator()
 
 

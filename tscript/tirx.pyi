@@ -113,6 +113,9 @@ def NE(a: Any, b: Any) -> Any:
 def Not(a: Any) -> Any:
     """The opposite. Nothing is converted or folded."""
 
+def Optional(annotation: Any) -> Any:
+    """Under @T.jit, the type of a parameter that may be None, and then leaves the signature."""
+
 def Or(a: Any, b: Any) -> Any:
     """Whether either holds. A scalar `b` is evaluated only if `a` is false. Nothing is converted or folded."""
 
@@ -131,7 +134,7 @@ def Range(begin: Any, end: Any = None) -> Any:
     """The range from `begin` to `end`."""
 
 def Return(value: Any = None, dtype: Any = None) -> Any:
-    """Ends the function, with a result or without."""
+    """Ends the function, with a result, several, or none."""
 
 def Select(condition: Any, true_value: Any, false_value: Any) -> Any:
     """One of two values, lane by lane. Both may be evaluated. Nothing is converted or folded."""
@@ -360,6 +363,9 @@ def comm_reducer(combiner: Any, identity: Any) -> Any:
 def const(value: Any, dtype: Any = None) -> Any:
     """A constant, of its default type unless one is given."""
 
+constexpr: Any
+"""Under @T.jit, marks a parameter whose value is known while reading, and so leaves the signature."""
+
 def continue_loop() -> Any:
     """`continue`."""
 
@@ -555,6 +561,16 @@ def isnullptr(x: Any) -> Any:
 def iter_var(v: Any, dom: Any, iter_type: Any, thread_tag: Any = "") -> Any:
     """A variable with a range and a role, as the subject of an attribute."""
 
+def jit(
+    definition: Any = None,
+    *,
+    private: Any = False,
+    check_well_formed: Any = True,
+    is_stir: Any = False,
+    persistent: Any = False,
+) -> Any:
+    """Makes the function below it a kernel that is read and built for each kind of its arguments."""
+
 def launch_thread(thread: Any, extent: Any) -> Any:
     """Runs the rest of the body once for each of `extent` threads."""
 
@@ -715,7 +731,7 @@ def release_on_exit(variable: Any) -> Any:
     """Give up the reference that a variable holds when the enclosing body is left, in whatever way."""
 
 def ret(value: Any = None, dtype: Any = None) -> Any:
-    """Ends the function, with a result or without."""
+    """Ends the function, with a result, several, or none."""
 
 def retain(value: Any) -> Any:
     """A new reference to a tagged value."""
@@ -966,6 +982,9 @@ def where(predicate: Any) -> Any:
 
 def writes(*regions: Any) -> Any:
     """Declares what the block writes. Lowering does not rely on it."""
+
+def zeros(shape: Any, dtype: Any = "float32") -> Any:
+    """A temporary buffer that is filled with zeros."""
 
 class axis:
     """The axes of a block."""

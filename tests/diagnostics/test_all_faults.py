@@ -14,10 +14,10 @@ CASES = {
         for i in range(4):
             A[i, 0] = cuont  # `cuont` is not defined
             A[i, 1] = "one"  # cannot store a value of type string
-            A[i] = 2  # has 2 dimensions
+            A[i, 0, 0] = 2  # has 2 dimensions
     """,
     "names of a faulty statement": """
-        t, (u, *v) = 1, (A[0], 2)  # has 2 dimensions
+        t, (u, *v) = 1, (A[0, 0, 0], 2)  # has 2 dimensions
         w = t + u + v[0]
         B = T.alloc_buffer(4, "flaot32")  # no dtype
         for i in range(4):
@@ -29,7 +29,7 @@ CASES = {
         total = 0
         total += missing  # `missing` is not defined
         total = total + 1
-        total = A[0]  # has 2 dimensions
+        total = A[0, 0, 0]  # has 2 dimensions
         total = 0.5  # would lose information
     """,
     "bodies under faulty first lines": """
@@ -40,16 +40,16 @@ CASES = {
                 with T.init():
                     A[vi, vj] = 0
                 while 0.5:  # must be a bool
-                    A[0] = 0  # has 2 dimensions
+                    A[0, 0, 0] = 0  # has 2 dimensions
                     break
         T.where(n > 0)  # belongs inside
     """,
     "clauses": """
         if n > 0:
-            A[0] = 0  # has 2 dimensions
+            A[0, 0, 0] = 0  # has 2 dimensions
         elif FLAG:  # `FLAG` is not defined
             t = 1
-            A[1] = 0  # has 2 dimensions
+            A[1, 0, 0] = 0  # has 2 dimensions
         else:
             t = 2
         A[0, 0] = t
@@ -70,12 +70,12 @@ CASES = {
             if k > missing:  # `missing` is not defined
                 again(k - 1)
         again(3)
-        A[0] = 0  # has 2 dimensions
+        A[0, 0, 0] = 0  # has 2 dimensions
     """,
     "the limit on work": """
-        A[0] = 0  # has 2 dimensions
+        A[0, 0, 0] = 0  # has 2 dimensions
         y = [0] * 10**10  # computes too much
-        A[1] = 0
+        A[1, 0, 0] = 0
     """,
 }
 SIGNATURE = """@T.prim_func
@@ -84,7 +84,7 @@ def f(
     B: T.Buffer((4,)),
     k: T.int64,
     scale: T.flaot32,  # no `T.flaot32`
-) -> int:  # expected a type
+) -> list:  # expected a type
     for i in range(m):
         B[0] = A[i, 0] * scale
     B[k, 0] = 0  # has 1 dimension
@@ -120,6 +120,6 @@ def test_parse_stops_at_the_first():
 
 
 def test_there_is_an_end_to_the_faults_of_one_function():
-    errors = all_faults(function("t = A[0]\n" + "A[0] = 0\nA[0, 0] = t\n" * 200))
+    errors = all_faults(function("t = A[0, 0, 0]\n" + "A[0, 0, 0] = 0\nA[0, 0] = t\n" * 200))
     assert len(errors) == MAX_ERRORS + 1
     assert all("has 2 dimensions" in error.message for error in errors)

@@ -36,11 +36,9 @@ def test_an_error_shows_its_line_and_a_caret():
     assert (str(copy), copy.lacks) == (str(caught.value), {"cuont"})
 
 
-def test_calling_ir_says_to_build_it():
+def test_calling_a_module_says_to_pick_a_function():
     kernel = tscript.parse("@T.prim_func\ndef scale(x: T.int32):\n    return 2 * x\n")
-    with pytest.raises(TypeError, match=r'tscript.build\(scale\)\["scale"\]'):
-        kernel(1)
-    with pytest.raises(TypeError, match=r'tscript.build\(module\)\["scale"\]'):
+    with pytest.raises(TypeError, match=r"module.scale\("):
         tscript.IRModule((kernel,))(x=1)
     with pytest.raises(TypeError, match=r'module\["scale"\]'):
         tscript.interpret(kernel)(1)

@@ -21,6 +21,7 @@ FIELDS = [
     if cls not in (nodes.Node, nodes.Expr, nodes.Stmt)
     for field in dataclasses.fields(cls)
 ]
+OUTSIDE_THE_TEXT = {(nodes.Weight, "data"), (nodes.ForeignFunc, "reason"), (nodes.PrimFunc, "callees")}
 
 
 @cache
@@ -68,7 +69,9 @@ def test_a_changed_field(cls, name):
     for node in samples()[cls][:8]:
         value = getattr(node, name)
         assert equal(node, with_field(node, name, value))
-        if name in ("name", "span"):
+        if (cls, name) in OUTSIDE_THE_TEXT:
+            continue
+        if name == "span" or (name == "name" and cls is not nodes.Weight):
             assert equal(node, with_field(node, name, "other" if name == "name" else Span(Source(""), 0)))
         else:
             for other in other_values(value, is_child=name in cls.roles.child_names):

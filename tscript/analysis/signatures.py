@@ -48,9 +48,10 @@ class Parameter:
     name: str
     type: ValueType
     written: bool = False  # the function may write the memory of this tensor or pointer
+    default: bool | int | float | str | None = None  # None if it has none
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.type}"
+        return f"{self.name}: {self.type}" + ("" if self.default is None else f" = {self.default!r}")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ class Signature:
             sizes = {name: tuple(fields[name]) for name in ("shape", "strides")}
             return ValueType(**{**fields, **sizes, "fields": tuple(map(value_type, fields.get("fields", ())))})
 
-        params = [Parameter(param["name"], value_type(param["type"]), param["written"]) for param in fields["params"]]
+        params = [
+            Parameter(param["name"], value_type(param["type"]), param["written"], param.get("default"))
+            for param in fields["params"]
+        ]
         return cls(tuple(params), value_type(fields["result"]), fields["pure"])
 
 
@@ -100,7 +104,9 @@ def signature_of(func: PrimFunc, effects: Effects | None = None, result: DType |
     params = []
     for param in func.params:
         pointer = param.buffer.data if param.buffer else param.var
-        params.append(Parameter(param.name, type_of(param.buffer or param.var.dtype), pointer in written))
+        default = getattr(param.default, "value", None)
+        default = bool(default) if default is not None and param.var.dtype.kind == "bool" else default
+        params.append(Parameter(param.name, type_of(param.buffer or param.var.dtype), pointer in written, default))
     return Signature(tuple(params), _result(func, result), effects.is_pure(func.name))
 
 
@@ -109,6 +115,11 @@ def _result(func: PrimFunc, known: DType | None) -> ValueType:
     found = {_type_returned(value) for value in values}
     if len(found) == 1 and next(iter(found)).kind in ("tensor", "tuple"):
         return found.pop()
+    if found and all(each.kind == "tuple" for each in found):  # whose items differ from one return to another
+        return ValueType("tuple", fields=(ValueType("object"),) * max(len(each.fields) for each in found))
+    if found and all(each.kind == "tensor" for each in found) and len({(e.dtype, len(e.shape)) for e in found}) == 1:
+        first = found.pop()
+        return ValueType("tensor", first.dtype, ("?",) * len(first.shape))
     return type_of(result_of(func) if known is None else known)
 
 

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -88,6 +89,28 @@ class Span:
         carets = "^" * max(1, _width(rest[: len(self.text)]))
         margin = " " * len(str(self.line))
         return f" {self.line} | {before}{rest}\n {margin} | {' ' * _width(before)}{carets}"
+
+
+class Mark(Enum):
+    """How a node was written, where its IR does not tell. Only warnings depend on it."""
+
+    CAST = auto()  # a type that the script names
+    INT = auto()  # Python's `int(x)`
+    FLOAT = auto()  # Python's `float(x)`
+    LIST = auto()  # a list of bare numbers
+    SLICE = auto()  # a name for a slice
+
+
+class MarkedSpan(Span):
+    __slots__ = ("mark",)
+
+    def __init__(self, span: Span, mark: Mark) -> None:
+        super().__init__(span.source, span.start, span.text)
+        self.mark = mark
+
+
+def mark_of(span: Span | None) -> Mark | None:
+    return span.mark if isinstance(span, MarkedSpan) else None
 
 
 def _printable(text: str) -> str:

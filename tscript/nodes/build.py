@@ -293,7 +293,7 @@ def infix(symbol: str, a: Any, b: Any, span: Span | None = None) -> Expr:
     op = INFIX[symbol]
     result = apply(op, a, b, span=span)
     if op is ops.DIV and result.dtype.is_integer:
-        raise ScriptError("`/` on two integers is ambiguous", hint="use `//` or T.truncdiv, or cast one to a float")
+        raise ScriptError("`/` on two integers is ambiguous", hint="write `a // b`, or `float(a) / b` for a fraction")
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript.nodes.base import Node
 from tscript.nodes.expressions import Buffer, Var
-from tscript.nodes.functions import IRModule, PrimFunc
+from tscript.nodes.functions import IRModule, PrimFunc, as_printed
 from tscript.nodes.graphs import GraphFunc, GraphVar
 from tscript.nodes.statements import MatchBuffer
 from tscript.nodes.traversal import bound_by, children, walk
@@ -47,6 +47,7 @@ def _is_given_size(node: Node, var: Var) -> bool:
 
 
 def first_difference(left: Node, right: Node) -> Difference | None:
+    left, right = as_printed(left), as_printed(right)
     renamable = _renamable(left), _renamable(right)
     forward: dict[Node, Node] = {}
     backward: dict[Node, Node] = {}
@@ -107,7 +108,7 @@ def _difference(reason: str, pair: _Pair | None) -> Difference:
 def structural_hash(root: Node) -> int:
     """A hash on which structurally equal nodes agree, within one process."""
     numbers: dict[Node, int] = {}
-    digest = 0
+    digest, root = 0, as_printed(root)
     members = set(root.functions) if isinstance(root, IRModule) else set()
     stack = [root]
     while stack:

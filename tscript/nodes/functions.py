@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -11,7 +13,7 @@ from tscript.core.dtypes import VOID, DType
 from tscript.nodes import graphs
 from tscript.nodes.attributes import NO_ATTRIBUTES, Map
 from tscript.nodes.base import Node, binder, compared, ignored, node
-from tscript.nodes.expressions import Buffer, Var
+from tscript.nodes.expressions import Buffer, Expr, Var
 from tscript.nodes.statements import Body
 
 if TYPE_CHECKING:
@@ -33,15 +35,36 @@ class Param(Node):
 
     var: Var = binder()
     buffer: Buffer | None = binder()
+    default: Expr | None = None  # a constant
 
     @property
     def name(self) -> str:
         return (self.buffer or self.var).name
 
 
+class _Callable(Node):
+    """`__call__` is a slot, so that a call goes straight to the built function. `reader` is a decorator's own."""
+
+    __slots__ = ("__call__", "__weakref__", "reader")
+    __call__: Callable[..., Any]
+    reader: Any
+
+
+def _first_call(reference: weakref.ref[PrimFunc], /, *args: object, **keywords: object) -> Any:
+    from tscript.driver import callable_kernel
+
+    func = reference()
+    assert func is not None
+    object.__setattr__(func, "__call__", callable_kernel(func))
+    return func(*args, **keywords)
+
+
 @node
-class PrimFunc(Node):
-    """A function. `symbol` is None for a private one; `result` is VOID unless it was annotated."""
+class PrimFunc(_Callable):
+    """A function. `symbol` is None for a private one; `result` is VOID unless it was annotated.
+
+    Calling it builds it, once. Outside a module, `callees` are the functions that it calls, directly or not.
+    """
 
     name: str = ignored()
     params: tuple[Param, ...]
@@ -49,6 +72,10 @@ class PrimFunc(Node):
     result: DType = compared(default=VOID)
     symbol: str | None = compared(default=None)
     attrs: Map = NO_ATTRIBUTES
+    callees: tuple[PrimFunc, ...] = ignored(default=())
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "__call__", partial(_first_call, weakref.ref(self)))
 
     @property
     def is_packed(self) -> bool:
@@ -64,26 +91,22 @@ class PrimFunc(Node):
 
     @property
     def signature(self) -> Signature:
+        from tscript.analysis.effects import Effects
         from tscript.analysis.signatures import signature_of
 
-        return signature_of(self)
+        return signature_of(self, Effects(as_module(self).prim_funcs))
 
     def with_name(self, name: str) -> PrimFunc:
         """A copy under another name, which is its symbol too unless it is private."""
         from tscript.nodes.traversal import rename_calls
 
-        return rename_calls(self, {self.name: name}).replace(name=name, symbol=self.symbol and name)
+        renamed, *callees = rename_calls((self, *self.callees), {self.name: name})
+        return renamed.replace(name=name, symbol=self.symbol and name, callees=tuple(callees))
 
     def with_attr(self, key: str, value: Any) -> PrimFunc:
         if key == "global_symbol":
             return self.replace(symbol=value)
         return self.replace(attrs=self.attrs.updated({key: value}))
-
-    def __call__(self, *args: object, **keywords: object) -> NoReturn:
-        name = self.name
-        raise TypeError(
-            f'`{name}` is IR, so it must be built before it is called: tscript.build({name})["{name}"](...)'
-        )
 
 
 @node
@@ -96,8 +119,29 @@ class ForeignFunc(Node):
     reason: str = ignored(default="")  # why a function could not be read
 
 
+def _with_callees(functions: Sequence[Any]) -> list[Any]:
+    """The functions, and once each of those that they carry."""
+    carried = [callee for function in functions for callee in getattr(function, "callees", ())]
+    if not carried:
+        return list(functions)
+    from tscript.nodes.equality import first_difference
+
+    members = [each.replace(callees=()) if getattr(each, "callees", ()) else each for each in functions]
+    by_name = {each.name: each for each in members}
+    for callee in carried:
+        known = by_name.get(callee.name)
+        if not isinstance(known, PrimFunc) or first_difference(known.replace(symbol=callee.symbol), callee):
+            members.append(by_name.setdefault(callee.name, callee) if known is None else callee)
+    return members
+
+
+class _WithMembers(Node):
+    __slots__ = ("_members",)
+    _members: dict[str, Any]  # what `module.name` has given, which keeps its build
+
+
 @node
-class IRModule(Node):
+class IRModule(_WithMembers):
     """Functions that may call each other, sorted by name."""
 
     functions: tuple[PrimFunc | graphs.GraphFunc | ForeignFunc, ...] = ()
@@ -106,12 +150,13 @@ class IRModule(Node):
     names: tuple[str, ...] = compared(init=False)
 
     def __post_init__(self) -> None:
-        functions = tuple(sorted(self.functions, key=lambda function: function.name))
+        functions = tuple(sorted(_with_callees(self.functions), key=lambda function: function.name))
         names = tuple(function.name for function in functions)
         if repeated := [name for name, following in pairwise(names) if name == following]:
             raise ValueError(f"two functions are named {repeated[0]!r}: rename one with `with_name`")
         object.__setattr__(self, "functions", functions)
         object.__setattr__(self, "names", names)
+        object.__setattr__(self, "_members", {})
 
     @classmethod
     def of(cls, functions: dict[str, PrimFunc]) -> IRModule:
@@ -131,12 +176,27 @@ class IRModule(Node):
             raise KeyError(f"the module has no function {name!r}; {did_you_mean(name, self.names) or self.names}")
         return self.functions[self.names.index(name)]
 
+    def _member(self, name: str) -> Any:
+        """`module.name`: the function with those that it calls, so that it can be called, printed or built."""
+        if name.startswith("__") or name in ("names", "_members") or name not in self.names:
+            raise AttributeError(f"the module has no attribute or function {name!r}")
+        if name not in self._members:
+            from tscript.analysis.effects import reachable
+
+            func = self[name]
+            callees = reachable(func, self.prim_funcs)[1:] if isinstance(func, PrimFunc) else ()
+            self._members[name] = func.replace(callees=tuple(callees)) if callees else func
+        return self._members[name]
+
+    if not TYPE_CHECKING:  # which would take any misspelt attribute for a function
+        __getattr__ = _member
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
     def __call__(self, *args: object, **keywords: object) -> NoReturn:
         name = next(iter(self.prim_funcs), "name")
-        raise TypeError(f'a module is IR: build it and call a function, as in tscript.build(module)["{name}"](...)')
+        raise TypeError(f"a module holds functions, so pick one to call: `module.{name}(...)`")
 
 
 Program = PrimFunc | IRModule
@@ -146,3 +206,8 @@ def as_module(program: Program) -> IRModule:
     if not isinstance(program, PrimFunc | IRModule):
         raise TypeError(f"expected a PrimFunc or an IRModule, as `tscript.parse` gives, not {type(program).__name__}")
     return program if isinstance(program, IRModule) else IRModule((program,))
+
+
+def as_printed(root: Node) -> Node:
+    """A function that carries its callees prints and compares as a module."""
+    return IRModule((root,)) if isinstance(root, PrimFunc) and root.callees else root

@@ -4,30 +4,38 @@ from __future__ import annotations
 
 from typing import Any
 
-from tscript.core.diagnostics import ScriptError, warn
-from tscript.core.dtypes import DType
+from tscript.core.diagnostics import Mark, MarkedSpan, ScriptError, warn
+from tscript.core.dtypes import FLOAT64, INT64, DType
 from tscript.core.trampoline import Task
 from tscript.dialects import Binding
 from tscript.nodes import Assign, Buffer, Expr, FloatImm, IntImm, Let, Local, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop, is_constant
+from tscript.reading import arrays
 from tscript.reading.context import Context, Names
 from tscript.reading.evaluation import evaluate, placed
 from tscript.reading.expressions import operate
 from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
-from tscript.reading.members import how_to_index, indices_of
+from tscript.reading.joins import Joined
+from tscript.reading.members import how_to_index, place_in
+from tscript.reading.numbers import typed
 from tscript.reading.recovery import SPOILED
+from tscript.reading.swaps import read_swap
 from tscript.reading.targets import unpack
 from tscript.reading.unbound import unknown
-from tscript.reading.values import ArrayType, Meta, Slices, as_dtype
+from tscript.reading.values import ArrayType, Meta, Slices, as_dtype, as_written, names_a_type
+from tscript.reading.views import is_vector, view
 from tscript.syntax import tree
 
+_HOW_TO_FILL = "a list is a constant: make a buffer, as with `T.zeros(shape, dtype)`"
 _VALUES = (Expr, Slices, int, float, str)
 
 
 def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
+    if type(syntax.value) is tree.Tuple and read_swap(context, syntax):
+        return
     value = yield evaluate(context, syntax.value)
     pairs = [pair for target in syntax.targets for pair in unpack(context, target, value)]
     if len(pairs) > 1 and any(_overwrites(context, target) for target, _ in pairs):
@@ -37,10 +45,38 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
         pairs = [(target, taken[id(part)]) for target, part in pairs]
     for target, part in pairs:
         if type(target) is tree.Name:
+            is_copy = isinstance(part, Slices) and is_vector(context, part) and context.body is not None
             placed(target, _assign_name, context, target, part)
+            if is_copy and context.body and isinstance(context.body[-1], Let | Local):
+                context.body[-1] = context.body[-1].replace(span=MarkedSpan(target.span, Mark.SLICE))
         else:
-            buffer, indices = yield _place(context, target)
-            context.emit(placed(target, build.store, buffer, indices, part, None, target.span))
+            place = yield _place(context, target)
+            placed(target, _store, context, place, part)
+
+
+def bind_item(context: Context, target: tree.Syntax, value: Any) -> None:
+    """The target of a `for` over items. Like a counter, it is new in the loop."""
+    for name, part in unpack(context, target, value):
+        if not isinstance(name, tree.Name):
+            raise ScriptError("expected a name", name.span)
+        context.names.values[name.name] = None
+        placed(name, _assign_name, context, name, part)
+
+
+def _is_array_store(context: Context, place: Slices, value: Any) -> bool:
+    """Whether it needs a loop. A vector goes into a slice of as many lanes at once."""
+    if slice not in map(type, place.indices) or (isinstance(value, Expr) and value.dtype.is_vector):
+        return False
+    if not is_vector(context, place) or arrays.is_array(context, value) or isinstance(value, list | tuple):
+        return True
+    return not isinstance(value, Slices | Meta) and place.as_expr().dtype.is_vector
+
+
+def _store(context: Context, place: Slices, value: Any) -> None:
+    if _is_array_store(context, place, value):
+        arrays.assign(context, arrays.as_buffer(context, place), value)
+    else:
+        context.emit(build.store(place.buffer, place.vector_indices(), value, None, place.span))
 
 
 def _overwrites(context: Context, target: tree.Syntax) -> bool:
@@ -61,24 +97,35 @@ def _kept(context: Context, value: Any) -> Any:
     return var
 
 
-def _place(context: Context, target: tree.Syntax) -> Task[tuple[Buffer, list[Any]]]:
+def _place(context: Context, target: tree.Syntax) -> Task[Slices]:
     if not isinstance(target, tree.Subscript):
         raise ScriptError("only a name or an element of a buffer can be assigned", target.span)
     buffer = yield evaluate(context, target.owner)
-    if not isinstance(buffer, Buffer):
+    if not isinstance(buffer, Buffer | Slices):
         message = f"only a buffer can be stored to, and this is {describe(buffer)}"
-        raise ScriptError(message, target.span, how_to_index(buffer))
-    indices = indices_of((yield evaluate(context, target.index)))
-    return buffer, placed(target, Slices(buffer, indices).vector_indices)
+        raise ScriptError(message, target.span, _HOW_TO_FILL if isinstance(buffer, list) else how_to_index(buffer))
+    return placed(target, place_in, context, buffer, (yield evaluate(context, target.index)), target.span)
 
 
 def update(context: Context, syntax: tree.Update) -> Task[None]:
     target = syntax.target
     if isinstance(target, tree.Name):
         old = yield evaluate(context, target)
-        _assign_name(context, target, operate(context, syntax, old, (yield evaluate(context, syntax.value))))
+        new = operate(context, syntax, old, (yield evaluate(context, syntax.value)))
+        if isinstance(old, Buffer | Slices) and isinstance(new, arrays.Elementwise):
+            arrays.assign(context, arrays.as_buffer(context, old), new)
+        else:
+            _assign_name(context, target, new)
         return
-    buffer, indices = yield _place(context, target)
+    place = yield _place(context, target)
+    if slice in map(type, place.indices):
+        operand = yield evaluate(context, syntax.value)
+        if not is_vector(context, place) or arrays.is_array(context, operand):
+            view = placed(target, arrays.as_buffer, context, place)
+            arrays.assign(context, view, operate(context, syntax, view, operand))
+            return
+        syntax = tree.Update(syntax.span, syntax.symbol, target, tree.Literal(syntax.span, operand))
+    buffer, indices = place.buffer, placed(target, place.vector_indices)
     indices = [_kept(context, index) if isinstance(index, Expr) and not can_drop(index) else index for index in indices]
     old = placed(target, build.load, buffer, indices, None, target.span)
     value = operate(context, syntax, old, (yield evaluate(context, syntax.value)))
@@ -91,7 +138,7 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
         raise ScriptError("only a name can have an annotation", target.span)
     annotation = yield evaluate(context, syntax.annotation)
     value = None if syntax.value is None else (yield evaluate(context, syntax.value))
-    if isinstance(value, Buffer | Meta):
+    if isinstance(value, Meta) or arrays.is_array(context, value):
         _assign_name(context, target, value)
     elif isinstance(annotation, ArrayType) and value is None:
         context.span = target.span
@@ -104,6 +151,10 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
         context.emit(Let(bound_value(value, var.dtype), var, span=target.span))
     else:
         dtype = placed(syntax.annotation, as_dtype, annotation)
+        if isinstance(value, int | float) and dtype.kind == "float":
+            value = as_written(context, build.const(value, dtype))
+        elif isinstance(value, Expr) and names_a_type(annotation) and value.dtype.is_number and dtype.is_number:
+            value = build.cast(value, build.common_type(dtype, value.dtype))
         if value is None:
             _declare(context, target, None, dtype, mutable=True)
         elif context.dialect.binding is not Binding.MUTABLE:
@@ -116,7 +167,7 @@ def declaration(context: Context, syntax: tree.Declaration) -> Task[None]:
 def _declare(context: Context, target: tree.Name, value: Any, dtype: DType | None, mutable: bool) -> Var:
     expr = None
     if value is not None:
-        expr = build.literal(value) if dtype is None else bound_value(value, dtype)
+        expr = build.literal(typed(context, value)) if dtype is None else bound_value(value, dtype)
         dtype = dtype or expr.dtype
     if dtype is None or (expr is None and not mutable):
         raise ScriptError(f"`{target.name}` needs a value")
@@ -133,6 +184,11 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
     owner = context.names.owner(name)
     known = owner.values[name] if type(owner) is Names else None  # what the function has bound it to so far
     is_outer = type(owner) is Names and owner is not context.names
+    if isinstance(known, Joined):
+        known, is_outer = None, False
+    if isinstance(value, Slices | arrays.Elementwise) and arrays.is_array(context, value):
+        context.span = target.span
+        value = view(context, value) if isinstance(value, Slices) else arrays.copy(context, value)
     if known is SPOILED:
         raise unknown(target, known)
     if isinstance(known, Var):
@@ -148,10 +204,13 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
         context.emit(build.store(known, [0], value, span=target.span))
     elif isinstance(known, Var) and rule is Binding.BY_USE:
         _make_mutable(context, name, known)
+        _widen(context, known, value)
     else:
         _check_hiding(context, target, known, is_outer)
         is_number = build.literal(value).dtype.is_number
         mutable = target in context.reassigned or (rule is Binding.MUTABLE and is_number)
+        if wider := context.lessons.get(("type", target)):
+            value, dtype = build.coerce(value, wider), wider
         context.sites[_declare(context, target, value, dtype, mutable)] = target
 
 
@@ -167,7 +226,13 @@ def _name_object(context: Context, name: str, value: Any, is_outer: bool) -> Non
         hint = "a statement or a macro has no result; T.meta_var names an expression"
         raise ScriptError(f"this gives no value for `{name}` to hold", hint=hint)
     is_new_buffer = isinstance(value, Buffer) and not value.name
+    if is_outer and is_new_buffer and value in context.layouts:
+        hint = f"use a new name, or copy into the old array with `{name}[:] = ...`"
+        raise ScriptError(f"`{name}` cannot become another array inside a loop or a branch", hint=hint)
     if is_outer and context.dialect.binding is Binding.BY_USE and not is_new_buffer:
+        if isinstance(value, Buffer):
+            hint = f"use a new name, copy with `{name}[:] = ...`, or swap two buffers as in `u, v = v, u`"
+            raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint=hint)
         raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name")
     context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
 
@@ -198,8 +263,28 @@ def _check_hiding(context: Context, target: tree.Name, known: Any, is_outer: boo
         raise ScriptError(f"`{name}` is {describe(known)}, so it cannot be assigned", hint="use a new name")
 
 
+def _widen(context: Context, var: Var, value: Any) -> bool:
+    """In a generic function, a variable gets the type that holds all of its values, from the next reading on."""
+    if not context.is_generic or var not in context.sites:
+        return False
+    is_weak = isinstance(value, float) and var.dtype.kind == "float"  # a bare float suits any float variable
+    found = var.dtype if is_weak else build.literal(typed(context, value)).dtype
+    if not (var.dtype.is_number and found.is_number) or var.dtype.is_vector or found.is_vector:
+        return False
+    lesson = ("type", context.sites[var])
+    known = context.lessons.get(lesson, var.dtype)
+    wider = build.common_type(known, found)
+    if known.kind != found.kind and "bool" not in (known.kind, found.kind) and wider.bits < 64:
+        wider = FLOAT64 if wider.kind == "float" else INT64
+    if wider is not var.dtype:
+        context.lessons[lesson] = wider
+    return wider is not var.dtype
+
+
 def _stored(context: Context, var: Var, value: Any) -> Expr:
     dtype = var.dtype
+    if _widen(context, var, value):
+        return build.const(0, dtype)  # this reading is void
     found = build.literal_for(value, dtype).dtype
     if not (dtype.is_number and found.is_number):
         return bound_value(value, dtype)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import builtins
-import math
 import numbers
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT64, DType
 from tscript.nodes import IRModule, Node, PrimFunc, Var
+from tscript.reading.arrays import Elementwise
 from tscript.reading.context import ACTIVE, MISSING, Context
+from tscript.reading.forms import numpy
 from tscript.reading.forms.python import BUILTINS
 from tscript.reading.namespaces import Namespace, resolve
 from tscript.reading.specials import Special
-from tscript.reading.values import Meta, Slices, TypeName, Unknown
+from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, Unknown, as_dtype, names_a_type
 
 
 @dataclass
@@ -44,17 +47,47 @@ class PythonObject(Special):
             ACTIVE.reset(token)
 
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
-        if isinstance(self.value, PrimFunc):
-            hint = "put both in an @I.ir_module class"
-            raise ScriptError(f"`{self.value.name}` is in no module with this function", hint=hint)
+        if isinstance(self.value, PrimFunc | PythonKernel):
+            return _reader_of(self.value).call(context, args, keywords)
+        is_run_time = any(map(numpy.is_run_time, (*args, *keywords.values())))
+        if (own := self._own_form()) and (is_run_time or context.is_generic or own.description == "prange"):
+            return own.call(context, args, keywords)
         released = {key: _released(value) for key, value in keywords.items()}
         return self._run(context, self.value, *map(_released, args), **released)
+
+    def _own_form(self) -> Special | None:
+        """What stands for a function of `math` or NumPy where Python's own cannot be called."""
+        if names_a_type(self):
+            return TypeName(as_dtype(self))
+        for library, forms in numpy.LIBRARIES.items():
+            members = vars(sys.modules[library]) if library in sys.modules else {}
+            if own := next((form for name, form in forms.items() if members.get(name, MISSING) is self.value), None):
+                return own
+        return None
 
     def attribute(self, context: Context, name: str) -> Any:
         return self._run(context, getattr, self.value, name)
 
     def subscript(self, context: Context, index: Any) -> Any:
         return self._run(context, lambda: self.value[index])
+
+
+class PythonKernel:
+    """A kernel that is read when it is called."""
+
+    reader: Special
+
+
+def _reader_of(kernel: PrimFunc | PythonKernel) -> Special:
+    """IR that no decorator made is read from its own text, since a call may need it specialised."""
+    if not hasattr(kernel, "reader") and isinstance(kernel, PrimFunc):
+        from tscript.parser import definitions
+
+        functions = [each.replace(callees=()) for each in (kernel, *kernel.callees)]
+        found: Any = definitions("".join(each.script() for each in functions), filename=f"<{kernel.name}>")
+        object.__setattr__(kernel, "reader", found[0].function)
+    reader: Special = kernel.reader
+    return reader
 
 
 class PythonDecorator:
@@ -69,11 +102,13 @@ def _released(value: Any) -> Any:
 
 def adopt(value: Any, *, may_run: bool) -> Any:
     """A Python value as the reader holds it."""
-    if value is None or isinstance(value, bool | Special | Meta | Slices | Unknown):
+    if value is None or isinstance(value, bool | Special | Meta | Slices | Unknown | ConstantArray | Elementwise):
         return value
     if isinstance(value, Node) and not isinstance(value, PrimFunc | IRModule):
         return value
-    if type(value).__module__ == "numpy" and not callable(value):
+    if type(value).__name__ == "ndarray" and value.ndim and value.dtype.kind in "biuf" and value.itemsize <= 8:
+        return ConstantArray.of(value.tolist(), dtypes.dtype(value.dtype.name))
+    if type(value).__module__ in ("numpy", "numpy.dtypes") and not callable(value):
         return adopt(value.tolist() if hasattr(value, "tolist") else str(value), may_run=may_run)
     if isinstance(value, str):
         return str.__str__(value)
@@ -88,7 +123,7 @@ def adopt(value: Any, *, may_run: bool) -> Any:
         return TypeName(value)
     if type(value).__name__ == "TypeVar":
         return Var(value.__name__, INT64)
-    if isinstance(value, ModuleType) and value is not math:
+    if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in ("tscript", "tvm", "typing"):
         known = resolve(value.__name__)
         if isinstance(known, Namespace):
             return known

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -35,11 +35,12 @@ class Surroundings(Protocol):
 class Names:
     """One lexical scope."""
 
-    __slots__ = ("parent", "values")
+    __slots__ = ("parent", "statement", "values")
 
     def __init__(self, parent: Surroundings | None) -> None:
         self.parent = parent
         self.values: dict[str, Any] = {}
+        self.statement: Any = None  # the syntax that is being read directly in this scope
 
     def owner(self, name: str) -> Surroundings | None:
         """The scope that has `name`, or else what lies outside the function."""
@@ -68,9 +69,9 @@ class Names:
 class Outside:
     """Names that a function sees, but cannot assign. They stay as they are while it is read."""
 
-    def __init__(self, scope: Surroundings) -> None:
+    def __init__(self, scope: Surroundings, hidden: Iterable[str] = ()) -> None:
         self.scope = scope
-        self.found: dict[str, Any] = {}
+        self.found: dict[str, Any] = dict.fromkeys(hidden, MISSING)
 
     def find(self, name: str) -> Any:
         if name not in self.found:
@@ -110,6 +111,13 @@ class Context:
         self.written_as_with: set[Scope] = set()
 
         self.result: DType | None = None  # as annotated
+        self.result_fields: tuple[DType, ...] | None = None  # of a tuple, as annotated
+        self.returned: list[DType | tuple[DType, ...]] = []  # by the statements so far
+        self.outputs: list[Buffer] = []  # where a tuple's items go, in a function that another calls
+        self.is_jit = False
+        self.is_generic = False  # a parameter has no annotation, so numbers are Python's
+        self.constants: dict[str, Any] = {}  # the constexpr parameters
+        self.outside = Names(surroundings)  # what a default sees
         self.callees: dict[str, Any] = {}
         self.attrs: dict[str, Any] = {}
         self.buffers: dict[Var, Buffer | None] = {}  # for each parameter
@@ -123,12 +131,21 @@ class Context:
         self.integer_math: dict[Expr, Expr] = {}  # each call such as `T.sqrt(n)`, with its integer operand
         self.cuts_math = False  # whether such a call gives an integer instead
 
+        self.prologue: list[Stmt] = []  # what goes at the top of the function
+        self.prepared = 0  # how often an expression has needed statements before its own
+        self.tables: dict[int, tuple[Any, Buffer]] = {}  # by the identity of their lists
+        self.layouts: dict[Buffer, Any] = {}  # of the views and arrays that the reader made
+        self.roots: dict[Expr, Expr] = {}  # for the pointer of a matched view, that of its memory
+        self.matches: dict[Var, Any] = {}  # the kind of array that a handle parameter is given
+
         self.narrowed: Narrowed = {}  # replaced, never changed
         self.tests: dict[Expr, tuple[Narrowed, Narrowed]] = {}  # what a condition tells if true, and if false
 
         # Whether a binding is mutable shows only later, so a function that assigns a name again is read twice.
         self.sites: dict[Var, object] = {}
         self.reassigned: set[object] = set()
+        self.lessons: dict[tuple[str, object], Any] = {}  # whatever else shows too late, by its kind and its place
+        self.has_swaps = False
 
     def spend(self, work: int) -> None:
         """Count work that the length of the text does not bound."""
@@ -140,6 +157,22 @@ class Context:
         if self.body is None:
             raise ScriptError("this is a statement, so it belongs in the body of a function")
         self.body += statements
+
+    def prepare(self, *statements: Stmt) -> None:
+        """Emit statements that the expression which is being read needs."""
+        self.emit(*statements)
+        self.prepared += 1
+
+    def checkpoint(self) -> tuple[int, int]:
+        return self.prepared, len(self.body or ())
+
+    def prepared_since(self, checkpoint: tuple[int, int]) -> list[Stmt]:
+        """Take back what an expression needed, where it is not evaluated once at this place."""
+        count, length = checkpoint
+        if self.prepared == count or self.body is None:
+            return []
+        statements, self.body[length:] = self.body[length:], []
+        return statements
 
     def current_block(self, form: str) -> BlockParts:
         if self.block is None:

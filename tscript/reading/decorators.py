@@ -53,7 +53,20 @@ class PrimFuncDecorator(_Decorator):
         result = parser.read_decorated_function(definition, caller, self.dialect, check=settings["check_well_formed"])
         if result is definition:
             _MEMBERS[definition] = self.dialect
-        return result.replace(symbol=None) if settings["private"] and isinstance(result, PrimFunc) else result
+        is_public = isinstance(result, PrimFunc) and result.symbol is not None
+        return result.replace(symbol=None) if settings["private"] and is_public else result
+
+
+class JitDecorator(PrimFuncDecorator):
+    """Makes the function below it a kernel that is read and built for each kind of its arguments.
+
+    A parameter takes its type from the call if it has no annotation, and is a constant if it is a `T.constexpr`.
+    """
+
+    form = FORMS["jit"]
+
+    def read(self, definition: Any, caller: FrameType, settings: dict[str, bool]) -> Any:
+        return parser.read_jit(definition, caller, self.dialect, check=settings["check_well_formed"])
 
 
 class MacroDecorator(_Decorator):

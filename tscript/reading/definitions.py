@@ -6,16 +6,18 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, count
 
 from tscript.core.diagnostics import ScriptError, Span, raise_all
 from tscript.core.trampoline import run
 from tscript.dialects import Dialect
 from tscript.nodes import ForeignFunc, IRModule, Node, PrimFunc, as_module, to_map
 from tscript.nodes.graphs import GraphFunc
+from tscript.nodes.traversal import rename_calls
 from tscript.reading.context import Context, Names, Outside, Surroundings
 from tscript.reading.evaluation import evaluate
 from tscript.reading.foreign import foreign_name, looks_like_a_kernel, read_foreign
-from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC, decorator_options
+from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, JIT, MACRO, PRIM_FUNC, decorator_options
 from tscript.reading.functions import Checks, Function, Siblings
 from tscript.reading.graphs.functions import Members, read_graph
 from tscript.reading.macros import Macro
@@ -91,6 +93,10 @@ class ModuleDefinition:
             elif kind == PRIM_FUNC:
                 functions.append(Function(name, member.lines, context.names, self.dialect, checks))
                 siblings.members[name] = functions[-1]
+            elif kind == JIT:
+                generic = Function(name, member.lines, context.names, self.dialect, checks, is_jit=True)
+                siblings.members[name] = generic
+                functions += filter(None, [generic.alone()])
             elif kind == MACRO:
                 macro = Macro(name, partial(parse_function, member.lines), Outside(context.names))
                 siblings.members[name] = context.names.values[name] = macro
@@ -139,22 +145,53 @@ def _class_statement(context: Context, member: Piece) -> None:
 def _read_all(wanted: Iterable[Function], taken: Container[str] = ()) -> list[PrimFunc]:
     """These functions and all that they call. The faults of all of them are raised together."""
     queue = list(wanted)
-    seen = {function.name: function for function in queue}
-    functions: list[PrimFunc] = []
+    seen, asked = set(queue), set(queue)
+    read: dict[Function, PrimFunc] = {}
     errors: list[ScriptError] = []
-    for function in queue:
+    for function in queue:  # the list grows as calls are found
         with _gathering(errors):
-            functions.append(function.read())
-        for name, callee in function.callees.items():
-            if name in taken or seen.get(name, callee) is not callee:
-                place = callee.lines[0].tokens[0]
-                errors.append(ScriptError(f"two different functions named `{name}` are used", place))
-            elif name not in seen:
-                queue.append(seen.setdefault(name, callee))
+            read[function] = function.read()
+        queue += [callee for callee in function.callees.values() if callee not in seen]
+        seen.update(function.callees.values())
         if len(errors) >= MAX_ERRORS:
             break
+    names = _names(queue, asked, taken, errors)
     raise_all(errors)
-    return functions
+    return [_renamed(function, read[function], names, asked) for function in queue]
+
+
+def _names(
+    functions: list[Function], asked: set[Function], taken: Container[str], errors: list[ScriptError]
+) -> dict[Function, str]:
+    """A variant gets a number after its name, and so does a function of Python's whose name another has."""
+    names: dict[Function, str] = {}
+    used: set[str] = set()
+    for function in sorted(functions, key=lambda each: each not in asked and bool(each.variant or each.is_captured)):
+        name, may_change = function.name, function not in asked and bool(function.variant or function.is_captured)
+        if may_change:
+            numbered = (f"{function.name}_{number}" for number in count(1))
+            name = next(each for each in chain([name], numbered) if each not in used and each not in taken)
+        elif function not in asked and (name in used or name in taken):
+            errors.append(ScriptError(f"two different functions named `{name}` are used", function.lines[0].tokens[0]))
+        used.add(names.setdefault(function, name))
+    return names
+
+
+def _renamed(function: Function, func: PrimFunc, names: dict[Function, str], asked: set[Function]) -> PrimFunc:
+    if changed := {key: names[callee] for key, callee in function.callees.items() if key != names[callee]}:
+        func = rename_calls(func, changed)
+    if function not in asked and (function.variant or names[function] != function.name):
+        return func.replace(name=names[function], symbol=None)
+    return func
+
+
+def with_its_callees(function: Function) -> PrimFunc:
+    """What a decorator gives: the function, which carries those that it calls."""
+    first, *others = _read_all([function])
+    linked = first.replace(callees=tuple(others))
+    if not function.variant:
+        object.__setattr__(linked, "reader", function)
+    return linked
 
 
 def read_together(definitions: Sequence[Definition]) -> PrimFunc | IRModule:

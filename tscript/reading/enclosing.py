@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType, FrameType, FunctionType
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError, Source
@@ -19,7 +19,7 @@ from tscript.reading.values import TypeName, Unknown
 def around_function(function: FunctionType, caller: FrameType, source: Source) -> ChainMap[str, Any]:
     """The caller's own names come last, since it may be a stranger that only applies the decorator."""
     outer = _outer_scopes(function.__code__, caller, source)
-    return ChainMap(dict(_closure(function)), *outer, function.__globals__, caller.f_locals, caller.f_globals)
+    return ChainMap(_Closure(function), *outer, function.__globals__, caller.f_locals, caller.f_globals)
 
 
 def in_frame(frame: FrameType, source: Source) -> ChainMap[str, Any]:
@@ -39,12 +39,20 @@ def evaluated_annotations(function: FunctionType) -> dict[str, Buffer | TypeName
     return {}
 
 
-def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            yield name, cell.cell_contents
-        except ValueError:  # a name that is bound only later, such as the function's own
-            continue
+class _Closure(dict[str, Any]):
+    """The variables that a function shares with those around it. @T.jit may read one that is bound only later."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        super().__init__({name: self.cells[name].cell_contents for name in self.cells if name in self})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.cells and self.cells[str(name)] != CellType()
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self.cells[name].cell_contents
 
 
 def _outer_scopes(code: CodeType, frame: FrameType | None, source: Source) -> Iterator[dict[str, Any]]:

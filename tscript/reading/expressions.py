@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from inspect import Signature
 from types import GeneratorType
 from typing import Any
@@ -11,24 +12,28 @@ from typing import Any
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
 from tscript.core.trampoline import Task
-from tscript.nodes import Buffer, Expr, LetExpr, StringImm, Var, build
+from tscript.nodes import Assign, Buffer, Expr, If, LetExpr, Local, StringImm, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop
-from tscript.reading import host, members, narrowing
+from tscript.reading import arrays, host, members, narrowing, numbers
 from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.python import BUILTINS, format_value
+from tscript.reading.joins import Joined
 from tscript.reading.namespaces import USUAL_NAMES
 from tscript.reading.signatures import bound_arguments, signature_of
 from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
 from tscript.reading.unbound import Unbound, as_function, hidden_by_loop, of_attribute, undefined, unknown
-from tscript.reading.values import Meta, Slices, Unknown, as_bool
+from tscript.reading.values import ConstantArray, Meta, Slices, Unknown, as_bool
+from tscript.reading.views import settled
 from tscript.syntax import tree
 
-RUN_TIME = (Expr, Slices, Buffer, Meta)
+RUN_TIME = (Expr, Slices, Buffer, Meta, arrays.Elementwise)
+_MAY_BE_ARRAYS = frozenset({Slices, Buffer, arrays.Elementwise, ConstantArray})
+_NOT_ELEMENTWISE = ("is", "is not", "in", "not in", "and", "or", "@")
 _UNSHARED = frozenset({Buffer, int, float, bool})
-_INDEXED = frozenset({Buffer, list, tuple, dict})  # only the item that is picked counts as work
+_INDEXED = frozenset({Buffer, list, tuple, dict, ConstantArray})  # only the item that is picked counts as work
 
 
 def _literal(context: Context, syntax: tree.Literal) -> Any:
@@ -45,6 +50,8 @@ def _name(context: Context, syntax: tree.Name) -> Any:
         return value
     if value is MISSING:
         return _implicit_name(context, syntax)
+    if isinstance(value, Joined):
+        return value.used(context, syntax.name)
     if isinstance(value, Unknown):
         raise unknown(syntax, value)
     placed(syntax, host.weigh, context, value)
@@ -178,14 +185,23 @@ def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
     if not isinstance(value, RUN_TIME):
         return placed(syntax, host.unary, syntax.symbol, value)
     if syntax.symbol != "not":
-        return placed(syntax, build.prefix, syntax.symbol, value, syntax.span)
+        return placed(syntax, arrays.mapped, context, partial(_prefixed, context, syntax), [value])
     opposite = placed(syntax, build.prefix, "not", placed(syntax, as_bool, value), syntax.span)
     return narrowing.note_not(context, opposite, value)
+
+
+def _prefixed(context: Context, syntax: tree.Unary, value: Any) -> Expr:
+    (operand,) = numbers.widened(context, [value], "" if syntax.symbol == "~" else syntax.symbol)
+    return build.prefix(syntax.symbol, operand, syntax.span)
 
 
 def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
     symbol = syntax.symbol
     try:
+        may_map = (type(left) in _MAY_BE_ARRAYS or type(right) in _MAY_BE_ARRAYS) and symbol not in _NOT_ELEMENTWISE
+        if may_map and (arrays.is_array(context, left) or arrays.is_array(context, right)):
+            context.span = syntax.span
+            return arrays.mapped(context, partial(operate, context, syntax), [left, right])
         is_membership = symbol in ("in", "not in") and isinstance(right, tuple | list)
         if is_membership and any(isinstance(each, Expr) for each in (left, *right)):
             found = _is_among(build.literal(left), right)
@@ -195,6 +211,8 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         if symbol in ("is", "is not"):
             value, other = (right, left) if left is None else (left, right)
             return narrowing.is_none(context, symbol, value, other)
+        if context.is_generic and symbol not in _NOT_ELEMENTWISE:
+            left, right = numbers.widened(context, (left, right), symbol)
         return build.infix(symbol, left, right, syntax.span)
     except ScriptError as error:
         raise error.at(syntax.span) from None
@@ -213,7 +231,7 @@ def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
     is_and = syntax.symbol == "and"
     if not isinstance(left, RUN_TIME):
         return (yield evaluate(context, syntax.right)) if bool(left) == is_and else left
-    right = yield _where(context, left, is_and, syntax.right)
+    left, right = yield _where(context, left, is_and, syntax.right)
     result = operate(context, syntax, left, right)
     if context.tests:
         narrowing.note_logic(context, result, left, right, is_and=is_and)
@@ -221,11 +239,19 @@ def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
 
 
 def _where(context: Context, condition: Any, holds: bool, syntax: tree.Syntax) -> Task[Any]:
-    """An operand that is evaluated only where a condition has the given truth."""
+    """An operand that is evaluated only where a condition has the given truth, and that condition for later use."""
     known, context.narrowed = context.narrowed, narrowing.assuming(context, condition, holds)
+    checkpoint = context.checkpoint()
     value = yield evaluate(context, syntax)
     context.narrowed = known
-    return value
+    if not (statements := context.prepared_since(checkpoint)):
+        return condition, value
+    operand, condition = placed(syntax, build.literal, value), settled(context, as_bool(condition), "condition")
+    context.bound.add(result := Var("operand", operand.dtype, mutable=True))
+    test = condition if holds else build.negated(condition)
+    first = build.const(0, operand.dtype) if operand.dtype.is_number else None
+    context.prepare(Local(first, result), If(test, (*statements, Assign(operand, result)), span=syntax.span))
+    return condition, result
 
 
 def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
@@ -255,8 +281,9 @@ def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
     condition = yield evaluate(context, syntax.condition)
     if not isinstance(condition, RUN_TIME):
         return (yield evaluate(context, syntax.then if condition else syntax.orelse))
-    then = yield _where(context, condition, True, syntax.then)
-    orelse = yield _where(context, condition, False, syntax.orelse)
+    condition, then = yield _where(context, condition, True, syntax.then)
+    condition, orelse = yield _where(context, condition, False, syntax.orelse)
+    then, orelse = placed(syntax, numbers.widened, context, (then, orelse))
     test = placed(syntax.condition, as_bool, condition)
     return placed(syntax, build.apply, ops.IF_THEN_ELSE, test, then, orelse, span=syntax.span)
 

@@ -17,7 +17,7 @@ from tscript.reading.context import MISSING, Context, Names, TooMuchWork, christ
 from tscript.reading.definitions import Definition, FunctionDefinition, ModuleDefinition
 from tscript.reading.evaluation import evaluate
 from tscript.reading.expressions import RUN_TIME, handed_on, operate
-from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, MACRO, PRIM_FUNC, Decorator
+from tscript.reading.forms.definitions import GRAPH_FUNC, IR_MODULE, JIT, MACRO, PRIM_FUNC, Decorator
 from tscript.reading.functions import Checks, Function
 from tscript.reading.helpers import Helper, Run
 from tscript.reading.imports import Importer
@@ -60,7 +60,8 @@ def find_definitions(
 ) -> list[Definition]:
     """Every kernel and module of a file, in order, none of them read yet. `given` overrides the file's names.
 
-    `load` gives a file that it imports. Relax functions outside any module count only if the file has nothing else.
+    `load` gives a file that it imports. A Relax function outside any module counts only if the file has nothing else,
+    and so does a function under @T.jit that needs a call.
     """
 
     def scan_imported(path: Path, scope: Scope) -> None:
@@ -92,7 +93,7 @@ class _Scanner:
         code, self.blocks = file.code
         self.dialect = file_dialect(code, self.blocks, dialect)
         self.found: list[Definition] = []
-        self.lone_graphs: list[Definition] = []
+        self.last_resorts: list[Definition] = []
         self.factories: list[tuple[Piece, Moment, int]] = []  # Python's functions and classes that may hold kernels
         self.context = Context(self.dialect)  # all the constants of a file share one limit on work
         self.refunds = 0
@@ -103,7 +104,7 @@ class _Scanner:
             run(self.suite(block, scope, 0))
         for piece, origin, depth in self.factories:  # the list grows as they hold others
             run(self.suite(piece.body, self.scope_of(piece, origin), depth + 1))
-        return sorted(self.found or self.lone_graphs, key=lambda definition: definition.span.start)
+        return sorted(self.found or self.last_resorts, key=lambda definition: definition.span.start)
 
     def scope_of(self, factory: Piece, origin: Moment) -> Scope:
         outer, parameters = origin.scope, factory.parameters()
@@ -155,13 +156,21 @@ class _Scanner:
         if kind == PRIM_FUNC or piece.span.row in self.undecorated:
             scope.bind(name, function := Function(name, piece.lines, here, self.dialect, self.checks))
             self.found.append(FunctionDefinition(scope.path + name, piece.span, function))
+        elif kind == JIT:
+            scope.bind(name, generic := Function(name, piece.lines, here, self.dialect, self.checks, is_jit=True))
+            try:
+                complete = generic.alone()
+            except ScriptError:  # reading it raises this again
+                complete = generic
+            found = self.found if complete else self.last_resorts
+            found.append(FunctionDefinition(scope.path + name, piece.span, complete or generic))
         elif kind == MACRO:
             scope.bind(name, Macro(name, partial(parse_function, piece.lines), here, dialect=self.dialect))
         elif kind == IR_MODULE:
             self.found.append(ModuleDefinition(scope.path + name, piece, here, self.dialect, self.checks))
         else:
             if kind == GRAPH_FUNC:
-                self.lone_graphs.append(ModuleDefinition(scope.path + name, piece, here, self.dialect, self.checks))
+                self.last_resorts.append(ModuleDefinition(scope.path + name, piece, here, self.dialect, self.checks))
             scope.bind(name, self.python_definition(piece, here))
             if self.undecorated or piece.has_decorated:
                 self.factories.append((piece, here, depth))

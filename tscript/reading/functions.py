@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
+from inspect import Signature
 from typing import Any
 
 from tscript.analysis.results import result_of
 from tscript.analysis.wellformed import check_scopes
-from tscript.core.diagnostics import ScriptError, Span, counted, did_you_mean, raise_all, warn
+from tscript.core.diagnostics import ScriptError, Span, did_you_mean, raise_all, warn
 from tscript.core.dtypes import HANDLE, INT64, VOID, DType
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Binding, Dialect
-from tscript.nodes import Buffer, FuncCall, Local, Param, PrimFunc, Var, build, to_map
-from tscript.nodes.traversal import bound_by, rewrite
-from tscript.reading.context import MISSING, Context, Outside, Surroundings
-from tscript.reading.evaluation import evaluate, placed
-from tscript.reading.forms.definitions import PRIM_FUNC, decorator_options
-from tscript.reading.forms.python import BUILTINS
+from tscript.nodes import Param, PrimFunc, build, to_map
+from tscript.reading.calls import read_call
+from tscript.reading.context import MISSING, Context, Names, Outside, Surroundings
+from tscript.reading.forms.definitions import JIT, PRIM_FUNC, decorator_options
 from tscript.reading.integer_math import with_precise_math
-from tscript.reading.namespaces import USUAL_NAMES
-from tscript.reading.recovery import guarded
+from tscript.reading.parameters import Parameters, role_of
+from tscript.reading.signatures import signature_of
 from tscript.reading.specials import Special
 from tscript.reading.statements import read_statements
 from tscript.reading.unbound import Unbound, with_every_name
-from tscript.reading.values import TypeName, as_dtype, as_text
+from tscript.reading.values import Unknown, as_text
+from tscript.reading.variants import Constexpr, Role, Variant
 from tscript.syntax import tree
 from tscript.syntax.lexer import Line
-from tscript.syntax.parsing import parse_fragment, parse_function
+from tscript.syntax.parsing import parse_function
+
+MAX_VARIANTS = 256  # of a function that calls itself
+_RESULT = ("result", None)
 
 
 @dataclass(frozen=True)
@@ -40,20 +43,67 @@ class Checks:
 
 
 class Function(Special):
-    """A `def` under @T.prim_func. It is read once, when it is first wanted, by itself or by a caller."""
+    """A `def` under @T.prim_func or @T.jit. It is read once, when it is first wanted, by itself or by a caller.
+
+    Each variant of it is a Function too: one for other types of its parameters, or for other constants.
+    """
 
     def __init__(
-        self, name: str, lines: Sequence[Line], surroundings: Surroundings, dialect: Dialect, checks: Checks
+        self,
+        name: str,
+        lines: Sequence[Line],
+        surroundings: Surroundings,
+        dialect: Dialect,
+        checks: Checks,
+        is_jit: bool = False,
     ) -> None:
         self.name, self.lines, self.surroundings = name, lines, surroundings
-        self.dialect, self.checks = dialect, checks
+        self.dialect, self.checks, self.is_jit = dialect, checks, is_jit
         self.description = f"the function `{name}`"
-        self.callees: dict[str, Function] = {}
+        self.callees: dict[str, Function] = {}  # by the names that its calls have
         self.annotations: Mapping[str, Any] = {}  # values that stand in for the text of annotations
+        self.variant: Variant = {}
+        self.is_captured = False  # from Python, where two functions may well share a name
+        self._variants: dict[frozenset[Any], Function] = {frozenset(): self}
         self._integer_math: Span | None = None  # of the first call such as `T.sqrt(n)`
         self._is_started = False
         self._outcome: PrimFunc | ScriptError | None = None
-        self._header: tuple[list[DType], DType] | None = None  # the types of its parameters and result, for its callers
+        self._fields: tuple[DType, ...] | None = None  # of the tuple that it returns
+        self._reading: Parameters | None = None  # while its body is read, for the calls of itself
+
+    @cached_property
+    def syntax(self) -> tree.Function:
+        return parse_function(self.lines)
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        context = Context(self.dialect, Outside(self.surroundings))
+        named = [param for param in self.syntax.params if param.name]
+        return {param.name: run(role_of(context, param)) if self.is_jit else Role.TYPED for param in named}
+
+    def signature(self) -> Task[Signature]:
+        return signature_of(Context(self.dialect, Outside(self.surroundings)), self.syntax.params, self.description)
+
+    def specialized(self, variant: Variant) -> Function:
+        key = frozenset(variant.items())
+        if key not in self._variants:
+            if len(self._variants) > MAX_VARIANTS and any(each._reading for each in self._variants.values()):
+                raise ScriptError(f"`{self.name}` calls itself with ever new constants or types")
+            made = Function(self.name, self.lines, self.surroundings, self.dialect, self.checks, self.is_jit)
+            made.annotations, made.variant, made._variants = self.annotations, dict(variant), self._variants
+            vars(made)["syntax"] = self.syntax
+            self._variants[key] = made
+        return self._variants[key]
+
+    def alone(self) -> Function | None:
+        """What a file defines under @T.jit: the variant for its constants. None if only a call can complete it."""
+        values = {name: self.surroundings.find(name) for name, role in self.roles.items() if role is Role.CONSTEXPR}
+        for name, param in run(self.signature()).parameters.items() if values else ():
+            if name in values and values[name] is MISSING and param.default is not param.empty:
+                values[name] = param.default
+        if Role.UNTYPED in self.roles.values() or any(each is MISSING for each in values.values()):
+            return None
+        return self.specialized({name: Constexpr.of(value) for name, value in values.items()})
 
     def read(self) -> PrimFunc:
         return run(self._read())
@@ -65,7 +115,9 @@ class Function(Special):
                 outcome = yield self._read_text()
             except ScriptError as error:
                 outcome = error.at(self.lines[0].tokens[0])
-            self._outcome, self._header = outcome, None
+            self._outcome, self._reading = outcome, None
+            if not self.is_jit:
+                vars(self).pop("syntax", None)  # it is large, and seldom needed again
         if isinstance(outcome, ScriptError):
             raise outcome
         return outcome
@@ -74,9 +126,12 @@ class Function(Special):
         if self._is_started:
             raise ScriptError(f"the signature of `{self.name}` cannot call `{self.name}`")
         self._is_started = True
-        syntax = parse_function(self.lines)
+        syntax = self.syntax
+        if lacks := [name for name, role in self.roles.items() if role is Role.CONSTEXPR and name not in self.variant]:
+            cause = Unknown("it is a constexpr", frozenset(lacks))
+            raise Unbound(f"the constexpr `{lacks[0]}` of `{self.name}` has no value", syntax.span, cause=cause)
         decorators = Context(self.dialect, Outside(self.surroundings))
-        options = yield decorator_options(decorators, syntax.decorators, PRIM_FUNC)
+        options = yield decorator_options(decorators, syntax.decorators, JIT if self.is_jit else PRIM_FUNC)
         function: PrimFunc = yield self._read_body(syntax, options["private"])
         if self.checks.well_formed and options["check_well_formed"]:
             check_scopes(function)
@@ -100,54 +155,101 @@ class Function(Special):
         return function
 
     def _read_until_settled(self, syntax: tree.Function, is_private: bool, *, cuts_math: bool) -> Task[PrimFunc]:
-        """A reading that finds a name assigned again is void, faults and all: the next makes that name mutable."""
+        """A reading that learns something too late is void, faults and all, and the next knows it from the start.
+
+        So a name that is assigned again becomes mutable.
+        """
         reassigned: set[object] = set()
+        lessons: dict[tuple[str, object], Any] = {}
         while True:
-            context = Context(self.dialect, Outside(self.surroundings))
-            context.reassigned, context.callees, context.cuts_math = set(reassigned), self.callees, cuts_math
+            context = self._context(syntax)
+            context.reassigned, context.lessons, context.cuts_math = set(reassigned), dict(lessons), cuts_math
+            context.has_swaps = any(kind == "swaps" for kind, _ in lessons)
             faults: list[ScriptError] = []
             if self.checks.all_faults:
                 context.faults = faults
             try:
                 function: PrimFunc = yield self._read_once(context, syntax, is_private)
             except Unbound as error:
-                raise_all([*faults, with_every_name(error, syntax, self.surroundings, set(context.sizes))])
+                if context.lessons == lessons:
+                    known = {*context.sizes, *context.constants}
+                    raise_all([*faults, with_every_name(error, syntax, self.surroundings, known)])
             except ScriptError as error:
                 faults.append(error.at(self.lines[0].tokens[0]))
-            if context.reassigned == reassigned:
+            if context.reassigned == reassigned and context.lessons == lessons:
                 self._integer_math = next((call.span for call in context.integer_math), self._integer_math)
                 raise_all(faults)
                 return with_precise_math(context, function)
-            reassigned = context.reassigned
+            reassigned, lessons = context.reassigned, context.lessons
+
+    def _context(self, syntax: tree.Function) -> Context:
+        """As in Python, a name that a generic function assigns anywhere is never an outer one."""
+        is_generic = Role.UNTYPED in self.roles.values()
+        own = [name for each in tree.own_statements(syntax) for name in tree.bound_names(each)] if is_generic else []
+        context = Context(self.dialect, Outside(self.surroundings, hidden=own))
+        context.outside = Names(Outside(self.surroundings))
+        context.is_jit, context.is_generic = self.is_jit, is_generic
+        if is_generic:
+            context.dialect = _with_python_bindings(self.dialect)
+        self.callees = context.callees
+        return context
 
     def _read_once(self, context: Context, syntax: tree.Function, is_private: bool) -> Task[PrimFunc]:
+        parameters = Parameters(context, syntax, self.variant, self.annotations)
         with context.nested_body() as body:
-            variables = yield _signature(context, syntax, self.annotations)
-            result = context.result or VOID
-            self._header = [var.dtype for var in variables], result
+            yield parameters.read(is_jit=self.is_jit)
+            self._reading = parameters
             yield read_statements(context, syntax.body)
         symbol = _symbol(context, syntax, is_private)
-        params = tuple(Param(var, context.buffers.get(var), span=var.span) for var in variables)
-        statements = context.finished(body)
-        return PrimFunc(syntax.name, params, statements, result, symbol, to_map(context.attrs), span=syntax.span)
+        result, found = context.result or VOID, _result_of(context.returned)
+        self._fields = found if isinstance(found, tuple) else None
+        if _RESULT in context.lessons:  # it called itself, and so needed a guess
+            guess = context.lessons[_RESULT]
+            is_alike = type(guess) is type(found) and found is not VOID
+            context.lessons[_RESULT] = found = _result_of([found, guess]) if is_alike else found
+            result, self._fields = (VOID, found) if isinstance(found, tuple) else (found, None)
+        statements = (*context.prologue, *context.finished(body))
+        attrs = to_map(context.attrs)
+        return PrimFunc(syntax.name, parameters.params, statements, result, symbol, attrs, span=syntax.span)
 
-    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[FuncCall]:
-        span = context.span
-        keywords.pop("dtype", None)
-        if keywords:
-            raise ScriptError(f"`{self.name}` takes its arguments by position")
-        context.callees[self.name] = self
-        if self._header is None:
-            callee = yield self._read()
-            self._header = [param.var.dtype for param in callee.params], result_of(callee)
-        types, result = self._header
-        if len(args) != len(types):
-            raise ScriptError(f"`{self.name}` takes {counted(len(types), 'argument')}, not {len(args)}")
-        operands = [
-            arg if isinstance(arg, Buffer) else build.literal_for(arg, dtype)
-            for arg, dtype in zip(args, types, strict=True)
-        ]
-        return FuncCall(self.name, tuple(operands), result, span=span)
+    def header(self) -> Task[tuple[tuple[Param, ...], DType | tuple[DType, ...]]]:
+        """Its parameters and the type of its result, as a caller needs them."""
+        if self._reading is None:
+            function = yield self._read()
+            return function.params, self._fields or result_of(function)
+        context = self._reading.context
+        result = context.result_fields or context.result
+        if result is None and (context.is_generic or any(isinstance(each, tuple) for each in context.returned)):
+            result = context.lessons.setdefault(_RESULT, _result_of(context.returned) if context.returned else INT64)
+        return self._reading.params, result or VOID
+
+    def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Task[Any]:
+        return read_call(context, self, args, keywords)
+
+    def attribute(self, context: Context, name: str) -> Any:
+        if name == "specialize" and self.is_jit:
+            raise ScriptError("reading a file does not call `specialize`", hint="pass the constants in the call")
+        return super().attribute(context, name)
+
+
+@cache
+def _with_python_bindings(dialect: Dialect) -> Dialect:
+    return replace(dialect, binding=Binding.BY_USE)
+
+
+def _result_of(returned: Sequence[DType | tuple[DType, ...]]) -> DType | tuple[DType, ...]:
+    """The type that holds what all the returns give. For those of different kinds, lowering has the last word."""
+    tuples = [each for each in returned if isinstance(each, tuple)]
+    if not tuples:
+        return _common([each for each in returned if isinstance(each, DType) and each is not VOID])
+    is_uniform = len(tuples) == len(returned) and len({len(each) for each in tuples}) == 1
+    return tuple(map(_common, zip(*tuples, strict=True))) if is_uniform else HANDLE
+
+
+def _common(dtypes: Sequence[DType]) -> DType:
+    if all(dtype.is_number and not dtype.is_vector for dtype in dtypes):
+        return reduce(build.common_type, dtypes) if dtypes else VOID
+    return dtypes[0]
 
 
 def _symbol(context: Context, syntax: tree.Function, is_private: bool) -> str | None:
@@ -157,101 +259,6 @@ def _symbol(context: Context, syntax: tree.Function, is_private: bool) -> str | 
     if is_private:
         raise ScriptError("a private function cannot have a global_symbol", syntax.span)
     return as_text(given, "global_symbol")
-
-
-def _signature(context: Context, syntax: tree.Function, given: Mapping[str, Any]) -> Task[list[Var]]:
-    """Bind the parameters and note the type of the result. Gives the variable of each parameter."""
-    for name in syntax.type_params:
-        context.new_var(name, INT64, syntax.span)
-    for param in syntax.params:
-        yield _announce(context, param, given)
-    variables: list[Var] = []
-    taken: set[str] = set()
-    for param in syntax.params:
-        var = yield guarded(context, param, _parameter(context, param, given, taken))
-        taken.add(param.name)
-        variables.append(Var(param.name, HANDLE) if var is None else var)
-    if syntax.result is not None:
-        context.result = yield guarded(context, syntax.result, _result(context, syntax.result, given))
-    if context.dialect.binding is Binding.BY_USE:
-        for param, var in zip(syntax.params, variables, strict=True):
-            _make_assignable(context, param, var)
-    return variables
-
-
-def _announce(context: Context, param: tree.Parameter, given: Mapping[str, Any]) -> Task[None]:
-    """The layout of an earlier buffer may use an integer parameter, in a string or by its bare name."""
-    name, annotation = param.name, param.annotation
-    if annotation is None or isinstance(annotation, tree.Call | tree.Subscript):
-        return
-    with suppress(ScriptError):  # reading the parameter reports it
-        named = yield _annotation(context, name, annotation, given)
-        dtype = as_dtype(named) if isinstance(named, TypeName | str) else VOID
-        if dtype.is_integer:
-            var = context.parameters[name] = Var(name, dtype, span=param.span)
-            outer = context.names.find(name)  # as in Python, a bare name means a constant if there is one
-            if isinstance(outer, Var) or (outer is MISSING and name not in BUILTINS and name not in USUAL_NAMES):
-                context.bind(name, var)
-
-
-def _annotation(context: Context, name: str, annotation: tree.Syntax, given: Mapping[str, Any]) -> Task[Any]:
-    return given[name] if name in given else (yield evaluate(context, _unquoted(annotation)))
-
-
-def _result(context: Context, annotation: tree.Syntax, given: Mapping[str, Any]) -> Task[DType]:
-    return placed(annotation, as_dtype, (yield _annotation(context, "return", annotation, given)))
-
-
-def _unquoted(annotation: tree.Syntax) -> tree.Syntax:
-    """As in Python, `x: "T.int32"` means what it quotes. A string with no dot is the name of a dtype."""
-    span = annotation.span
-    if isinstance(annotation, tree.Literal) and annotation.value == span.text[1:-1] and "." in span.text:
-        return parse_fragment(Span(span.source, span.start + 1, span.text[1:-1]))
-    return annotation
-
-
-def _parameter(context: Context, syntax: tree.Parameter, given: Mapping[str, Any], taken: set[str]) -> Task[Var]:
-    name = syntax.name
-    if syntax.stars or syntax.default is not None:
-        raise ScriptError("a parameter cannot have a default or a `*`", syntax.span)
-    if syntax.annotation is None:
-        raise ScriptError(f"`{name}` needs a type", syntax.span, f"write, for example, `{name}: T.int32`")
-    if name in taken:
-        raise ScriptError(f"there are two parameters named `{name}`", syntax.span)
-    annotation = yield _annotation(context, name, syntax.annotation, given)
-    if isinstance(annotation, Buffer):
-        is_new = isinstance(syntax.annotation, tree.Call) and name not in given
-        var = Var(f"{name}_handle", HANDLE, span=syntax.span)
-        context.buffers[var] = annotation if is_new else _own_copy(annotation)
-        context.bind(name, context.buffers[var])
-        return var
-    dtype = placed(syntax.annotation, as_dtype, annotation)
-    if dtype is VOID:
-        raise ScriptError(f"`{name}` cannot have the type void", syntax.span)
-    size = context.parameters.get(name, context.sizes.get(name))
-    if size is not None and size.dtype is not dtype:
-        hint = "make it the first parameter"
-        raise ScriptError(f"an earlier shape takes `{name}` for {size.dtype}", syntax.span, hint)
-    var = size if size is not None else Var(name, dtype, getattr(annotation, "is_size", False), span=syntax.span)
-    context.bind(name, var)
-    context.buffers[var] = None
-    return var
-
-
-def _own_copy(buffer: Buffer) -> Buffer:
-    """A type that a name holds may annotate several parameters, each with memory of its own."""
-    layout = bound_by(Param(Var("", HANDLE), buffer))
-    own = {var: Var("", var.dtype) for var in layout if var is buffer.data or not var.name}
-    return rewrite(buffer, own.get).replace(name="")
-
-
-def _make_assignable(context: Context, syntax: tree.Parameter, var: Var) -> None:
-    """A scalar parameter that is assigned is copied to a mutable local of the same name."""
-    if context.buffers.get(var) is None:
-        context.sites[var] = syntax
-        if syntax in context.reassigned:
-            copy = context.new_var(syntax.name, var.dtype, syntax.span, mutable=True)
-            context.emit(Local(var, copy, span=syntax.span))
 
 
 class Siblings(Special):

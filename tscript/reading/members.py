@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, Span, did_you_mean
 from tscript.nodes import Buffer, Expr, FloatImm, IntImm, Var, build, tiles
 from tscript.nodes.build import describe
-from tscript.reading import host
+from tscript.reading import arrays, host, views
 from tscript.reading.context import Context
-from tscript.reading.forms import accesses, buffers, operators
+from tscript.reading.forms import accesses, buffers, numpy, operators
 from tscript.reading.specials import Form, Special
-from tscript.reading.values import Meta, Slices, TypeName, as_int
+from tscript.reading.tables import table
+from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, as_int, flattened
 
 _BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
 _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
@@ -25,6 +28,15 @@ _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
     "view": buffers.view,
     "scope": lambda context, buffer: buffer.scope,
 }
+_ARRAY_METHODS: dict[str, Callable[..., Any]] = {
+    **arrays.REDUCTIONS,
+    "copy": arrays.copy,
+    "astype": numpy.astype,
+    "dot": numpy.NUMPY["dot"].function,
+    "fill": lambda context, array, value, /: arrays.assign(context, arrays.as_buffer(context, array), value),
+}
+_NOT_PLAIN = frozenset({slice, type(Ellipsis)})
+_ARRAY_FIELDS = ("shape", "size", "ndim", "dtype")
 _PLAIN_METHODS = {
     str: (
         *("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "split", "partition"),
@@ -32,6 +44,7 @@ _PLAIN_METHODS = {
     ),
     dict: ("get", "keys", "values", "items"),
     list: ("index", "count"),
+    ConstantArray: ("index", "count"),
     tuple: ("index", "count"),
     int: ("bit_length",),
 }
@@ -69,7 +82,16 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         return owner.value
     if isinstance(owner, Buffer | Expr) and name == "dtype":
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
+    is_vector = name == "astype" and isinstance(owner, Slices) and views.is_vector(context, owner)
+    if isinstance(owner, Buffer | Slices | arrays.Elementwise | ConstantArray) and not is_vector:
+        if name in _ARRAY_METHODS:
+            return _Method(name, _ARRAY_METHODS[name], owner)
+        if name in _ARRAY_FIELDS:
+            return _array_field(context, owner, name)
+        known = (*_ARRAY_FIELDS, *_ARRAY_METHODS)
     if isinstance(owner, Buffer):
+        if name in ("data", "view", "access_ptr"):
+            views.needs_compact(context, owner, f"`.{name}`")
         if name in _BUFFER_FIELDS:
             field = getattr(owner, name)
             host.weigh(context, field)
@@ -78,14 +100,39 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
             return _Method(name, _BUFFER_METHODS[name], owner)
         if name == "ty":
             return owner
-        known = ("dtype", *_BUFFER_FIELDS, *_BUFFER_METHODS)
+        known = (*known, *_BUFFER_FIELDS, *_BUFFER_METHODS)
     elif isinstance(owner, Expr | Slices):
         if name == "astype":
             return _Method(name, operators.cast, owner)
         if name == "ty" and isinstance(owner, Var):
             return TypeName(owner.dtype)
-        known = ("dtype", "astype")
+        known = (*known, "dtype", "astype")
     raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=did_you_mean(name, known))
+
+
+def _array_field(context: Context, array: Any, name: str) -> Any:
+    if name == "dtype":
+        return (array.buffer if isinstance(array, Slices) else array).dtype.name
+    if isinstance(array, ConstantArray):
+        sizes, elements = flattened(array)
+        return {"shape": tuple(sizes), "size": len(elements), "ndim": len(sizes)}[name]
+    whole = arrays.as_buffer(context, array) if isinstance(array, Slices) else array
+    host.weigh(context, whole.shape)
+    return arrays.size_of(whole) if name == "size" else whole.shape if name == "shape" else len(whole.shape)
+
+
+def place_in(context: Context, owner: Any, index: Any, span: Span | None) -> Slices:
+    """`owner[index]` with an index or a slice for every axis. `A[i][j]` is `A[i, j]`."""
+    indices = indices_of(index)
+    if isinstance(owner, Slices):
+        fixed = tuple(takewhile(lambda each: not isinstance(each, slice), owner.indices))
+        if owner.is_view and all(each is views.WHOLE for each in owner.indices[len(fixed) :]):
+            place = place_in(context, owner.buffer, (*fixed, *indices), span)
+            return replace(place, is_view=True) if slice in map(type, place.indices) else place
+    buffer = arrays.as_buffer(context, owner)
+    if len(indices) >= len(buffer.shape) and not any(each is Ellipsis for each in indices):
+        return Slices(buffer, indices, span)
+    return Slices(buffer, views.with_whole_axes(buffer, indices), span, is_view=True)
 
 
 def indices_of(index: Any) -> tuple[Any, ...]:
@@ -98,16 +145,28 @@ def how_to_index(owner: Any) -> str | None:
     if not isinstance(owner, Var) or owner.dtype.kind != "handle":
         return None
     if owner.dtype.pointee is None:
-        return "match it to a buffer with T.match_buffer"
+        return "match it to a buffer with T.match_buffer; to get an array from a kernel, pass it one to fill"
     return f"T.allocate gave a buffer in TVM 0.9; today, index `T.decl_buffer(shape, dtype, data={owner.name})`"
 
 
-def subscript(context: Context, owner: Any, index: Any, span: Span) -> Any:
-    if type(owner) is Buffer:
-        indices = indices_of(index)
-        if slice in map(type, indices):
-            return Slices(owner, indices, span)
+def _are_plain(indices: tuple[Any, ...]) -> bool:
+    return _NOT_PLAIN.isdisjoint(map(type, indices))
+
+
+def _needs_table(owner: list[Any] | tuple[Any, ...], index: Any) -> bool:
+    if isinstance(index, tuple):
+        return isinstance(owner, ConstantArray)
+    return isinstance(index, Expr) and not isinstance(index, IntImm)
+
+
+def subscript(context: Context, owner: Any, index: Any, span: Span | None) -> Any:
+    if type(owner) is Buffer and len(indices := indices_of(index)) == len(owner.shape) and _are_plain(indices):
         return tiles.by_rows(build.load(owner, indices, span=span))
+    if isinstance(owner, list | tuple) and _needs_table(owner, index):
+        owner = table(context, owner)
+    if isinstance(owner, Buffer | Slices | arrays.Elementwise):
+        place = place_in(context, owner, index, span)
+        return build.load(place.buffer, place.indices, span=span) if _are_plain(place.indices) else place
     if isinstance(owner, Special):
         return owner.subscript(context, index)
     if isinstance(owner, Expr) and owner.dtype.is_vector:

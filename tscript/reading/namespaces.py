@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, did_you_mean
 from tscript.dialects import NATIVE, TIRX, Dialect
-from tscript.nodes import Expr
-from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.forms.legacy import old_form
+from tscript.reading.forms.numpy import LIBRARIES
 from tscript.reading.forms.vendor import REFUSED, Instruction, refusal
 from tscript.reading.frames import BUILDER_FORMS
 from tscript.reading.graphs.values import Operator
 from tscript.reading.metadata import Metadata
-from tscript.reading.specials import FORMS, Form, Special
+from tscript.reading.specials import FORMS, Special
 from tscript.reading.values import TypeName, Unknown
 
 _TENSOR_IR = re.compile(r"(tscript|tvm(\.script(\.parser|\.ir_builder)?)?)\.tirx?|tvm\.tirx\.script")
@@ -36,25 +35,9 @@ _SAME_AS = {
 _TYPE_CODES = {"INT": "int32", "UINT": "uint32", "FLOAT": "float32", "HANDLE": "handle", "BFLOAT": "bfloat16"}
 _API_NAMES = {"power": "pow", "indexdiv": "floordiv", "indexmod": "floormod"}
 _PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
-_PACKAGES |= {"tscript", "typing", "math", "functools", "numpy", "tvm.runtime", "tvm_ffi", "T.axis", "I", "R"}
+_PACKAGES |= {"tscript", "typing", "math", "functools", "numpy", "numba", "tvm.runtime", "tvm_ffi", "T.axis", "I", "R"}
 _PACKAGES |= {"tvm.DataTypeCode"}
-_MATH = (
-    "sqrt",
-    "exp",
-    "log",
-    "log2",
-    "log10",
-    "floor",
-    "ceil",
-    "pow",
-    "sin",
-    "cos",
-    "tan",
-    "tanh",
-    "gcd",
-    "lcm",
-    "isqrt",
-)
+_NUMPY_TYPES = {"bool_": "bool", "bool": "bool", "intp": "int64", "double": "float64", "single": "float32"}
 
 
 class Namespace(Special):
@@ -131,21 +114,15 @@ def _member(owner: str, name: str, dialect: Dialect) -> Any:
         return dtypes.dtype(_TYPE_CODES[name]).dlpack_code
     if owner in ("math", "numpy") and name in ("pi", "e", "tau", "inf", "nan"):
         return getattr(math, name)
-    if owner == "math" and name in _MATH:
-        return Form(path, partial(_math, getattr(math, name)), path)
+    if owner == "numpy" and name in _NUMPY_TYPES:
+        return TypeName(dtypes.dtype(_NUMPY_TYPES[name]))
+    if known := LIBRARIES.get(owner, {}).get(name):
+        return known
     key = path.removeprefix("T.")
     if key not in FORMS and owner in ("I", "T.axis"):
         siblings = [other.rpartition(".")[2] for other in FORMS if other.startswith(key[: -len(name)])]
         raise ScriptError(f"there is no `{path}`", hint=did_you_mean(name, siblings, f"{owner}."))
     return FORMS.get(key) or Unknown(f"it comes from `{path}`, and reading never runs Python")
-
-
-def _math(function: Any, context: Context, *args: Any) -> Any:
-    if any(isinstance(arg, Expr) for arg in args):
-        name = function.__name__
-        hint = f"write `T.{name}`" if name in FORMS else None
-        raise ScriptError(f"`math.{name}` takes only numbers that are known while reading", hint=hint)
-    return host.attempt(function, *args)
 
 
 def tensor_name(name: str, dialect: Dialect) -> Special:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from tscript.analysis.control import is_jump
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL
 from tscript.core.trampoline import Task
@@ -16,26 +19,31 @@ from tscript.nodes import (
     For,
     If,
     Init,
-    Return,
     Scope,
     Stmt,
     Var,
     While,
+    build,
     leading_buffers,
     to_map,
 )
 from tscript.nodes.build import describe
 from tscript.reading import bindings, narrowing
-from tscript.reading.context import WATCHER, BlockParts, Context
+from tscript.reading.arrays import Elementwise
+from tscript.reading.context import WATCHER, BlockParts, Context, Names, christen
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.expressions import call
 from tscript.reading.forms import statements as forms
 from tscript.reading.forms.blocks import Opens
-from tscript.reading.forms.loops import Loops
+from tscript.reading.forms.loops import Loops, python_range
+from tscript.reading.forms.python import format_value
 from tscript.reading.helpers import nested_definition
+from tscript.reading.iteration import index_count, is_run_time_sequence, items_of
+from tscript.reading.joins import declare_joined, note_joined
 from tscript.reading.namespaces import resolve
 from tscript.reading.recovery import guarded
 from tscript.reading.specials import Special
+from tscript.reading.swaps import versioned
 from tscript.reading.targets import bind_names
 from tscript.reading.values import Slices, as_condition
 from tscript.syntax import tree
@@ -45,7 +53,8 @@ _ANY_CONDITION = Var("condition", BOOL)  # stands in for a faulty one, so that t
 
 def read_statements(context: Context, statements: list[tree.Syntax]) -> Task[None]:
     watch = WATCHER.get()
-    for syntax in statements:
+    for syntax in versioned(context, statements) if context.has_swaps else statements:
+        context.names.statement = syntax
         if watch:
             watch(context, syntax, False)
         try:
@@ -72,7 +81,7 @@ def _expression(context: Context, syntax: tree.ExpressionStatement) -> Task[None
     if isinstance(value, Expr | Slices | int | float):
         context.span = syntax.span
         forms.evaluate(context, value)
-    elif isinstance(value, BlockParts | Opens | Loops | Special):
+    elif isinstance(value, BlockParts | Opens | Loops | Special | Elementwise):
         raise ScriptError(f"{describe(value)} does nothing as a statement")
 
 
@@ -91,9 +100,14 @@ def _assert(context: Context, syntax: tree.Assert) -> Task[None]:
     forms.assertion(context, condition, message)
 
 
-def _raise(context: Context, syntax: tree.Raise) -> None:
-    hint = 'write `assert condition, "ValueError: message"`'
-    raise ScriptError("`raise` is Python that a script cannot use", syntax.span, hint)
+def _raise(context: Context, syntax: tree.Raise) -> Task[None]:
+    error = syntax.error
+    kind, args = (error.callee, error.args) if isinstance(error, tree.Call) else (error, [])
+    if not isinstance(kind, tree.Name | tree.Attribute) or len(args) > 1 or any(type(a) is tree.Pair for a in args):
+        raise ScriptError("`raise` takes an exception with one message", hint='write `raise ValueError(f"...")`')
+    message = format_value(context, (yield evaluate(context, args[0]))) if args else ""
+    context.span = syntax.span
+    forms.assertion(context, False, [message], kind.name)
 
 
 def _keyword(context: Context, syntax: tree.Keyword) -> None:
@@ -112,20 +126,27 @@ def _if(context: Context, syntax: tree.If) -> Task[None]:
     branches: list[tuple[tree.Clause, Expr, Body]] = []
     rest: Body = ()
     paths = []  # what is known on each way to the next statement
+    arms: list[Names] = []  # the scopes of those ways
+    before: dict[int, list[Stmt]] = {}  # what the condition of an `elif` needs, by the count of the branches above it
+    declare_joined(context, syntax.span)
     for clause in syntax.clauses:
+        checkpoint = context.checkpoint()
         test = yield guarded(context, clause, _test(context, clause))
+        if branches and (needed := context.prepared_since(checkpoint)):
+            before.setdefault(len(branches), []).extend(needed)
         if test is False:
             continue
         if test is True:
             if branches:
-                rest = yield read_body(context, clause.body)
+                rest = yield _arm(context, clause, arms)
+                note_joined(context, syntax.span, arms)
             else:
                 yield read_statements(context, clause.body)
             break
         test = _ANY_CONDITION if test is None else test
         otherwise = narrowing.assuming(context, test, False)
         context.narrowed = narrowing.assuming(context, test, True)
-        body = yield read_body(context, clause.body)
+        body = yield _arm(context, clause, arms)
         branches.append((clause, test, body))
         if not _leaves(body):
             paths.append(context.narrowed)
@@ -133,9 +154,19 @@ def _if(context: Context, syntax: tree.If) -> Task[None]:
     if not (paths and _leaves(rest)):
         paths.append(context.narrowed)
     context.narrowed = narrowing.either(paths)
-    for clause, test, body in reversed(branches):
-        rest = (If(test, body, rest, span=clause.span),)
+    for number, (clause, test, body) in reversed(list(enumerate(branches, 1))):
+        rest = (If(test, body, (*before.get(number, ()), *rest), span=clause.span),)
     context.emit(*rest)
+
+
+def _arm(context: Context, clause: tree.Clause, arms: list[Names]) -> Task[Body]:
+    with context.nested_body() as statements:
+        yield read_statements(context, clause.body)
+        names = context.names
+    body = context.finished(statements)
+    if not _leaves(body):
+        arms.append(names)
+    return body
 
 
 def _test(context: Context, clause: tree.Clause) -> Task[Expr | bool]:
@@ -156,7 +187,7 @@ def _leaves(body: Body) -> bool:
         last = each[-1] if each else None
         if isinstance(last, If):
             bodies += (last.then, last.orelse)
-        elif not isinstance(last, Return | Break | Continue):
+        elif last is None or not is_jump(last):
             return False
     return True
 
@@ -169,9 +200,13 @@ def _refuse_else(orelse: tree.Clause | None) -> None:
 
 def _for(context: Context, syntax: tree.For) -> Task[None]:
     with context.scope():
-        nest = yield guarded(context, syntax, _open_loops(context, syntax))
-        body = yield read_body(context, syntax.body)
-    for loop in reversed(nest or ()):
+        nest, item = (yield guarded(context, syntax, _open_loops(context, syntax))) or ((), None)
+        with context.nested_body() as statements:
+            if item is not None:
+                bindings.bind_item(context, syntax.target, item)
+            yield read_statements(context, syntax.body)
+        body = context.finished(statements)
+    for loop in reversed(nest):
         body = (context.loops.pop(loop.var).replace(body=body),)
     context.emit(*body)
     if context.dialect.binding is Binding.BY_USE and not context.macro_depth:
@@ -179,12 +214,22 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
         context.hidden_by_loop.update(var for var in outer if isinstance(var, Var) and var in context.sites)
 
 
-def _open_loops(context: Context, syntax: tree.For) -> Task[list[For]]:
-    """The loops of a `for`, outermost first and without their bodies. Their variables get their names."""
+def _open_loops(context: Context, syntax: tree.For) -> Task[tuple[list[For], Any]]:
+    """The loops of a `for`, outermost first and without their bodies. Their variables get their names.
+
+    A loop over items also gives the item, which its body then names.
+    """
     _refuse_else(syntax.orelse)
     loops = yield evaluate(context, syntax.iterable)
+    if isinstance(loops, list | tuple) or (is_run_time_sequence(loops) and not isinstance(loops, Loops)):
+        context.span = syntax.iterable.span
+        items = placed(syntax.iterable, items_of, context, loops)
+        (loop,) = python_range(context, index_count(context, items)).nest
+        context.bound.add(christen(loop.var, "index"))
+        context.loops[loop.var] = loop = loop.replace(span=syntax.span)
+        return [loop], items.item(loop.var)
     if not isinstance(loops, Loops):
-        message = f"a loop counts over `range`, T.grid, T.parallel or their kin, not over {describe(loops)}"
+        message = f"a loop goes over `range`, T.grid or their kin, an array or a list, not over {describe(loops)}"
         raise ScriptError(message, syntax.iterable.span, "count with `for i in range(...)`, and index by `i`")
     # Each use of a range gets variables of its own, since a name may hold one.
     nest = [loop.replace(var=Var("", loop.var.dtype, span=syntax.target.span), span=syntax.span) for loop in loops.nest]
@@ -193,12 +238,16 @@ def _open_loops(context: Context, syntax: tree.For) -> Task[list[For]]:
     bind_names(context, syntax.target, variables[0] if is_lone else variables)
     context.bound.update(variables)
     context.loops.update(zip(variables, nest, strict=True))
-    return nest
+    return nest, None
 
 
 def _while(context: Context, syntax: tree.While) -> Task[None]:
+    checkpoint = context.checkpoint()
     test = yield guarded(context, syntax, _loop_test(context, syntax))
+    needed = context.prepared_since(checkpoint)
     body = yield read_body(context, syntax.body)
+    if needed and test is not None:
+        test, body = build.TRUE, (*needed, If(build.negated(test), (Break(),), span=syntax.span), *body)
     context.emit(While(_ANY_CONDITION if test is None else test, body, span=syntax.span))
 
 

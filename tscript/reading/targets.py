@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError, counted
+from tscript.nodes import Buffer, IntImm
 from tscript.reading import host
+from tscript.reading.arrays import require_equal
 from tscript.reading.context import Context
 from tscript.reading.evaluation import placed
-from tscript.reading.values import Meta
+from tscript.reading.iteration import items_of
+from tscript.reading.values import Meta, Slices
 from tscript.syntax import tree
 
 
@@ -26,6 +29,8 @@ def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree
 
 def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> list[tuple[tree.Syntax, Any]]:
     is_meta = isinstance(value, Meta)
+    if isinstance(value, Buffer | Slices) and tree.Starred not in map(type, target.items):
+        value = placed(target, _elements, context, value, len(target.items))
     parts = placed(target, host.items, context, value.value if is_meta else value)
     targets = list(target.items)
     for position, item in enumerate(targets):
@@ -35,6 +40,12 @@ def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> 
     if len(parts) != len(targets):
         raise ScriptError(f"{counted(len(targets), 'name')} cannot take {counted(len(parts), 'value')}", target.span)
     return list(zip(targets, map(Meta, parts) if is_meta else parts, strict=True))
+
+
+def _elements(context: Context, array: Buffer | Slices, count: int) -> list[Any]:
+    items = items_of(context, array)
+    require_equal(context, items.count, IntImm(count))
+    return [items.item(IntImm(index)) for index in range(count)]
 
 
 def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:

@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 
 from tscript.arith.analyzer import lanes_between
 from tscript.core import dtypes
-from tscript.core.diagnostics import ScriptError, Span
+from tscript.core.diagnostics import Mark, MarkedSpan, ScriptError, Source, Span
 from tscript.core.dtypes import VOID, DType
-from tscript.nodes import Buffer, Expr, IntImm, Map, Node, Range, Region, Var, build, tiles, to_map
+from tscript.nodes import Buffer, Call, Expr, FloatImm, IntImm, Map, Node, Range, Region, Var, build, tiles, to_map
 from tscript.nodes.build import describe
 from tscript.reading.context import Context
 from tscript.reading.specials import Form, Special
 
 V = TypeVar("V")
+_NOWHERE = Span(Source(""), 0)  # for a constant that Python itself makes
+_PYTHON_TYPES = {"int": "int64", "float": "float64", "bool": "bool", "str": "string"}
 
 
 class TypeName(Special):
@@ -37,7 +39,7 @@ class TypeName(Special):
             return Var("", self.dtype, as_instance(is_size_var, bool, "True or False"), span=context.span)
         if self.dtype.kind == "float" and isinstance(expr, str) and expr in ("inf", "-inf", "nan"):
             expr = float(expr)
-        return build.coerce(expr, self.dtype)
+        return as_written(context, build.coerce(expr, self.dtype))
 
     def subscript(self, context: Context, index: Any) -> ArrayType:
         return ArrayType(self.dtype, index)
@@ -49,6 +51,39 @@ class TypeName(Special):
 
     def __repr__(self) -> str:
         return f"T.{self.dtype}"
+
+
+def as_written(context: Context, value: Expr, mark: Mark = Mark.CAST) -> Expr:
+    """The result of a conversion that the script spells out, which warnings then know."""
+    span = context.span or (_NOWHERE if type(value) is FloatImm else None)
+    if span is None or value.dtype.kind == "bool" or value in context.integer_math:
+        return value
+    if type(value) is FloatImm:
+        return FloatImm(value.value, value.dtype, span=MarkedSpan(span, mark))
+    return Call(value.op, value.args, value.dtype, span=MarkedSpan(span, mark)) if type(value) is Call else value
+
+
+class ConstantArray(list[Any]):
+    """A NumPy array that is known while reading: nested lists, with a dtype."""
+
+    dtype: DType
+
+    @classmethod
+    def of(cls, rows: Any, dtype: DType) -> ConstantArray:
+        array = cls(cls.of(row, dtype) if isinstance(row, list | tuple) else row for row in rows)
+        array.dtype = dtype
+        return array
+
+
+def flattened(value: Any) -> tuple[list[int], list[Any]]:
+    """The shape of nested lists, and their elements."""
+    shape, elements = [], [value]
+    while elements and isinstance(elements[0], tuple | list):
+        shape.append(len(elements[0]))
+        if not all(isinstance(row, tuple | list) and len(row) == shape[-1] for row in elements):
+            raise ScriptError("the rows of an array must have one length")
+        elements = [element for row in elements for element in row]
+    return shape, elements
 
 
 @dataclass
@@ -81,11 +116,12 @@ class Unknown:
 
 @dataclass
 class Slices:
-    """`A[0:4, i]`: a region where one is expected, and otherwise a vector load."""
+    """`A[0:4, i]`: a region where one is expected, a vector load if it can be one, and otherwise a view."""
 
     buffer: Buffer
     indices: tuple[Any, ...]
     span: Span | None = None
+    is_view: bool = False  # it leaves out axes, as `A[i]` does, so it is never a vector
     description = "a slice of a buffer"
 
     def region(self) -> Region:
@@ -108,6 +144,8 @@ class Slices:
         return zip(self.indices, chain(self.buffer.shape, repeat(IntImm(1))), strict=False)
 
     def as_expr(self) -> Expr:
+        if self.is_view:
+            build.check_indices(self.buffer, [IntImm(0) for index in self.indices if not isinstance(index, slice)])
         return tiles.by_rows(build.load(self.buffer, self.vector_indices(), span=self.span))
 
 
@@ -124,6 +162,24 @@ def _ramp(index: slice, size: Expr) -> Expr:
     return start if lanes == 1 and not scalable else build.ramp(start, build.const(step, start.dtype), lanes, scalable)
 
 
+def _python_type(value: Any) -> str | None:
+    """The dtype that one of Python's or NumPy's types stands for."""
+    if isinstance(value, Form):
+        return _PYTHON_TYPES.get(value.description)
+    kind = getattr(value, "value", None) if isinstance(value, Special) else value
+    if type(kind).__module__ == "numpy.dtypes":
+        return str(kind)
+    if not isinstance(kind, type):
+        return None
+    if any((base.__module__, base.__name__) == ("numpy", "generic") for base in kind.__mro__):
+        return kind.__name__.removesuffix("_")
+    return _PYTHON_TYPES.get(kind.__name__) if kind.__module__ == "builtins" else None
+
+
+def names_a_type(value: Any) -> bool:
+    return _python_type(value) is not None
+
+
 def as_dtype(value: Any) -> DType:
     if isinstance(value, str):
         return dtypes.dtype(value)
@@ -131,9 +187,9 @@ def as_dtype(value: Any) -> DType:
         return value.dtype
     if value is None or isinstance(value, DType):
         return value or VOID
-    nearest = {"int": "int32", "float": "float32", "bool": "bool", "str": "string"}.get(describe(value))
-    message = f'expected a type, such as T.int32 or "float32", found {describe(value)}'
-    raise ScriptError(message, hint=nearest and f"write `T.{nearest}`")
+    if name := _python_type(value):
+        return dtypes.dtype(name)
+    raise ScriptError(f'expected a type, such as T.int32 or "float32", found {describe(value)}')
 
 
 def as_int(value: Any, what: str) -> int:

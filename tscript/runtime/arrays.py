@@ -58,3 +58,44 @@ def as_tensor(array: Any, written: bool, place: str, *, holds: DType | None = No
     if holds:
         tensor.code = holds.dlpack_code
     return tvm_ffi.from_dlpack(capsule)
+
+
+class Tensor:
+    """A tensor that a function returns: a proxy for the FFI's, which `np.asarray` also takes with no copy."""
+
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: tvm_ffi.Tensor) -> None:
+        self._tensor = tensor
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance`. Only the FFI can make an instance of a subclass of its own tensor."""
+        return type(self._tensor)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tensor, name)
+
+    def __repr__(self) -> str:
+        return repr(self._tensor)
+
+    def __tvm_ffi_object__(self) -> tvm_ffi.Tensor:
+        return self._tensor
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._tensor.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._tensor.__dlpack_device__()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        import numpy as np
+
+        return np.array(np.from_dlpack(self._tensor), dtype, copy=copy)
+
+
+def as_numpy(tensor: tvm_ffi.Tensor) -> Any:
+    """A type that NumPy lacks stays a tensor."""
+    import numpy as np
+
+    return Tensor(tensor) if str(tensor.dtype).startswith(("bfloat", "float8")) else np.from_dlpack(tensor)

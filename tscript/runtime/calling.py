@@ -18,7 +18,7 @@ from typing import Any, Protocol, cast
 import tvm_ffi
 
 from tscript.analysis.signatures import Parameter, Signature, ValueType
-from tscript.runtime.arrays import as_tensor, needs_conversion
+from tscript.runtime.arrays import Tensor, as_numpy, as_tensor, needs_conversion
 from tscript.runtime.callbacks import as_argument, is_numpy_bool, original_exception
 from tscript.runtime.pytorch import IS_TENSOR, check_memory, check_tensor
 
@@ -50,14 +50,22 @@ class Function(Protocol):
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-def wrap(name: str, signature: Signature | None, packed: Callable[..., Any]) -> Function:
+def wrap(name: str, signature: Signature | None, packed: Callable[..., Any], *, gives_numpy: bool = False) -> Function:
+    """With `gives_numpy`, a tensor comes back as a NumPy array."""
     names = _python_names(signature.params) if signature else ["*args"]
     # The wrapper's own names start with more underscores than any parameter's.
     prefix = "_" * max([len(each) - len(each.lstrip("_")) + 1 for each in names], default=1)
     recover = partial(_recover, name, signature, packed)
-    helpers = {"call": packed, "recover": recover, "argument": as_argument, "plain": _plain, "Exception": Exception}
+    convert = partial(_result, signature.result if signature else None, gives_numpy)
+    helpers = {
+        "call": packed,
+        "recover": recover,
+        "argument": as_argument,
+        "result_of": convert,
+        "Exception": Exception,
+    }
     refuse = partial(_check_tensors, name, signature)
-    helpers |= {"modules": sys.modules, "is_tensor": IS_TENSOR, "type": type, "refuse": refuse, "unpacked": _unpacked}
+    helpers |= {"modules": sys.modules, "is_tensor": IS_TENSOR, "type": type, "refuse": refuse}
     scope: dict[str, Any] = {prefix + key: value for key, value in helpers.items()} | {"__name__": "tscript"}
     exec(compile(_wrapper_text(names, signature, prefix), "<tscript call>", "exec"), scope)
     function = scope["function"]
@@ -65,6 +73,7 @@ def wrap(name: str, signature: Signature | None, packed: Callable[..., Any]) -> 
     function.__doc__ = f"{name}{signature or '(*args)'}"
     if signature:
         types = {each: str(param.type) for each, param in zip(names, signature.params, strict=True)}
+        function.__defaults__ = tuple(param.default for param in signature.params if param.default is not None)
         function.__annotations__ = types | {"return": str(signature.result)}
     function.signature, function.packed = signature, packed
     return cast(Function, function)
@@ -75,10 +84,8 @@ def _wrapper_text(names: Sequence[str], signature: Signature | None, prefix: str
     for position, param in enumerate(signature.params if signature else ()):
         if param.type.kind == "object":
             args[position] = f"{prefix}argument({names[position]})"
-    may_be_text = not signature or signature.result.kind in ("string", "variant", "object")
-    result = f"{prefix}plain({prefix}result)" if may_be_text else f"{prefix}result"
-    if signature and signature.result.kind == "tuple":
-        result = f"{prefix}unpacked({prefix}result)"
+    is_plain = signature and signature.result.kind in ("scalar", "pointer", "none")
+    result = f"{prefix}result" if is_plain else f"{prefix}result_of({prefix}result)"
     checks = _checks_text(names, signature, prefix)
     return _WRAPPER.format(params=", ".join(names), checks=checks, args=", ".join(args), prefix=prefix, result=result)
 
@@ -139,12 +146,14 @@ def _python_names(params: Sequence[Parameter]) -> list[str]:
     return list(names)
 
 
-def _plain(result: Any) -> Any:
-    return str(result) if type(result) is tvm_ffi.core.String else result
-
-
-def _unpacked(result: Any) -> Any:
-    return tuple(map(_unpacked, result)) if isinstance(result, tvm_ffi.Array | tvm_ffi.Shape) else _plain(result)
+def _result(declared: ValueType | None, gives_numpy: bool, value: Any) -> Any:
+    if type(value) is tvm_ffi.core.String:
+        return str(value)
+    if isinstance(value, tvm_ffi.Tensor) and declared and declared.kind in ("tensor", "tuple"):
+        return as_numpy(value) if gives_numpy else Tensor(value)
+    if declared and declared.kind == "tuple" and isinstance(value, tvm_ffi.Array | tvm_ffi.Shape):
+        return tuple(_result(declared, gives_numpy, item) for item in value)
+    return value
 
 
 def _converted(function: str, param: Parameter, arg: Any) -> Any:

@@ -43,6 +43,20 @@ class Functions(Mapping[str, "Function"]):
             self._wrapped[name] = wrap(name, self._signatures[name], self._packed(name))
         return self._wrapped[name]
 
+    def for_kernel(self, name: str) -> Function:
+        """As a kernel that is called directly has it: it gives NumPy's arrays."""
+        from tscript.runtime.calling import wrap
+
+        return wrap(name, self._signatures[name], self._packed(name), gives_numpy=True)
+
+    def __getattr__(self, name: str) -> Function:
+        if name not in vars(self).get("_signatures", ()):
+            raise AttributeError(f"the module has no attribute or public function {name!r}")
+        return vars(self).setdefault(name, self[name])  # type: ignore[no-any-return]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
     def __call__(self, *args: object, **named: object) -> NoReturn:
         name = next(iter(self), "name")
         raise TypeError(f'a module holds functions, so pick one to call: `module["{name}"](...)`')

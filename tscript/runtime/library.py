@@ -42,6 +42,9 @@ class Module(Functions):
     def _packed(self, name: str) -> Callable[..., Any]:
         return self._entry(packed_symbol(name))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_content, (self.path.read_bytes(),)
+
     def __repr__(self) -> str:
         return f"<tscript module of {', '.join(self) or 'no functions'}>"
 
@@ -53,6 +56,10 @@ def open_library(path: Path) -> Module:
         raise LoadError(f"{path} is cut short")
     manifest = Manifest.inside(content, path)
     return Module(Cache.open().store(content, ".so"), manifest, path)
+
+
+def _from_content(content: bytes) -> Module:
+    return Module(Cache.open().store(content, ".so"), Manifest.inside(content, "the pickled module"))
 
 
 def _loadable(path: Path) -> Path:

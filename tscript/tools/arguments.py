@@ -23,7 +23,7 @@ def read_arguments(func: PrimFunc, signature: Signature | None, words: Sequence[
     if signature is None:  # the packed form declares no types
         return [_untyped(word) for word in words]
     params = signature.params
-    values = {}
+    values = {position: param.default for position, param in enumerate(params) if param.default is not None}
     for position, word in zip(_positions(func.name, signature, len(words)), words, strict=True):
         with _blaming(params[position]):
             values[position] = typed_argument(params[position], word)
@@ -42,11 +42,12 @@ def output_positions(signature: Signature) -> list[int]:
 def _positions(name: str, signature: Signature, count: int) -> list[int]:
     """The parameters that so many words are for."""
     most, outputs = len(signature.params), output_positions(signature)
-    fewest = most - len(outputs)
+    optional = [*outputs, *(at for at, param in enumerate(signature.params) if param.default is not None)]
+    fewest = most - len(optional)
     if not fewest <= count <= most:
-        wanted = f"{fewest} to {most} arguments" if outputs else counted(most, "argument")
+        wanted = f"{fewest} to {most} arguments" if optional else counted(most, "argument")
         raise Misuse(f"{name}{signature} takes {wanted}, not {count}")
-    left_out = outputs[count - fewest :]
+    left_out = [*optional[len(outputs) :], *outputs][count - fewest :]
     return [position for position in range(most) if position not in left_out]
 
 

@@ -28,6 +28,7 @@ _NOTICE = "Generated from the table of operators and the forms. Do not edit: run
 _WIDTH = 120
 _DECORATORS = {
     "T.prim_func": decorators.PrimFuncDecorator,
+    "T.jit": decorators.JitDecorator,
     "T.macro": decorators.MacroDecorator,
     "I.ir_module": decorators.ModuleDecorator,
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tscript.nodes import Expr, ForeignFunc, Node
+from tscript.nodes import Expr, ForeignFunc, Node, as_printed
 from tscript.nodes.equality import Difference, first_difference
 from tscript.writing.excerpts import clipped, excerpt
 
@@ -29,7 +29,7 @@ def _first_difference(left: Node, right: Node, loose: bool) -> Difference | None
     if loose:
         from tscript.transforms.loosen import loosened
 
-        left, right = loosened(left), loosened(right)
+        left, right = loosened(as_printed(left)), loosened(as_printed(right))
     return first_difference(left, right)
 
 

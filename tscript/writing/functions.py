@@ -18,7 +18,7 @@ from tscript.writing.declarations import free_variable
 from tscript.writing.expressions import attributes, buffer_arguments
 from tscript.writing.graph_values import Constants
 from tscript.writing.graphs import graph_function
-from tscript.writing.literals import annotation, variable_type
+from tscript.writing.literals import annotation, plain, variable_type
 from tscript.writing.metadata import constants_table, table_statement
 from tscript.writing.page import RESERVED, Line, Page, identifier
 from tscript.writing.sizes import SizeNames, fits_signature, signature_size, size_names, type_variables
@@ -184,10 +184,17 @@ def _parameters(
             arguments, members = buffer_arguments(page, buffer, owns_data=True, with_dtype=True, shape=shape)
             texts.append(f"{page.bind_with_members(buffer, members)}: T.Buffer({arguments})")
         else:
-            texts.append(f"{page.bind(param.var)}: {variable_type(param.var, page.dialect)}")
+            default = "" if param.default is None else f" = {_default(param.default)}"
+            texts.append(f"{page.bind(param.var)}: {variable_type(param.var, page.dialect)}{default}")
             if buffer:
                 matched[param] = buffer
     return texts, matched
+
+
+def _default(constant: n.Expr) -> str:
+    """Bare, since the parameter gives it its type."""
+    assert isinstance(constant, n.IntImm | n.FloatImm | n.StringImm)
+    return plain(bool(constant.value) if constant.dtype.kind == "bool" else constant.value)
 
 
 def _prologue(page: Page, func: n.PrimFunc, matched: dict[n.Param, n.Buffer]) -> None:

@@ -1,21 +1,9 @@
-import math
-
 from tscript import tir as T
 
 
 @T.prim_func
 def whole_buffer(A: T.Buffer(4), out: T.Buffer(1)):
     out = A[0] + 1  # error: `out` is a buffer, so it cannot be assigned // `out[...] = ...`
-
-
-@T.prim_func
-def raises():
-    raise ValueError("no")  # error: `raise` is Python // assert
-
-
-@T.prim_func
-def python_math(x: T.float32):
-    return math.sqrt(x)  # error: `math.sqrt` takes only numbers that are known // `T.sqrt`
 
 
 @T.prim_func
@@ -26,22 +14,6 @@ def python_builtin(x: T.float32):
 @T.prim_func
 def long_sum(n: T.int32):
     return sum(i for i in range(n))  # error: found a loop that counts at run time // `for` statement
-
-
-@T.prim_func
-def items(A: T.Buffer(4)):
-    for a in A:  # error: not over the buffer `A` // index by
-        print(a)
-
-
-@T.prim_func
-def two_brackets(A: T.Buffer((4, 4))):
-    return A[0][1]  # error: is given 1 index // `A[i, j]`
-
-
-@T.prim_func
-def two_results(n: T.int32):
-    return n, n  # error: returns one value // into a buffer
 
 
 @T.prim_func

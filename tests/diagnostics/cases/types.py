@@ -15,7 +15,7 @@ def narrowing(A: T.Buffer(4)):
 
 @T.prim_func
 def rank(A: T.Buffer((4, 4))):
-    A[0] = 1  # error: `A` has 2 dimensions, but is given 1 index
+    A[0, 0, 0] = 1  # error: `A` has 2 dimensions, but is given 3 indices
 
 
 @T.prim_func
@@ -25,7 +25,7 @@ def too_large(A: T.Buffer(4, "int8")):
 
 @T.prim_func
 def ambiguous(i: T.int32):
-    return i / 2  # error: `/` on two integers is ambiguous // use `//`
+    return i / 2  # error: `/` on two integers is ambiguous // `float(a) / b`
 
 
 @T.prim_func
@@ -41,5 +41,5 @@ def not_narrowed(x: T.int32 | T.string):
 
 
 @T.prim_func
-def python_type(count: int):  # error: expected a type // write `T.int32`
+def python_type(count: list):  # error: expected a type
     pass

@@ -23,6 +23,7 @@ from tscript.transforms.substitute import defined_variables
 
 Accessed = TypeVar("Accessed", Load, Store)
 _NO_WRAP = (-(2**63) - 1, 2**63)  # distances that cannot lead from one valid index to another by wrapping
+_NEGATIVE_INDEX = "a negative index does not count from the end: for the last element write `x[len(x) - 1]`"
 
 
 def check_bounds(func: PrimFunc, context: Context) -> PrimFunc:
@@ -178,5 +179,5 @@ class _Checker(AnalyzingMutator):
                 what = f"axis {axis} of `{access.buffer.name}`" if access.indices[1:] else f"`{access.buffer.name}`"
                 shown = end.value if end.value is not None else end.expr(size.dtype)
                 message = f"the index {shown} is out of range for {what}, whose size is {getattr(size, 'value', size)}"
-                hint = "a negative index does not count from the end" if range_of(end)[1] < 0 else None
+                hint = _NEGATIVE_INDEX if range_of(end)[1] < 0 else None
                 raise ScriptError(message, access.span, hint)

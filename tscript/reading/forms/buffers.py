@@ -38,6 +38,7 @@ from tscript.reading.forms.blocks import as_region
 from tscript.reading.forms.vendor import refusal
 from tscript.reading.specials import FORMS, Form, form
 from tscript.reading.values import as_annotations, as_condition, as_dtype, as_index, as_int, as_list, as_text
+from tscript.reading.views import Layout, layout_of, root_of
 from tscript.syntax.parsing import parse_fragment
 
 
@@ -49,6 +50,8 @@ class _Sizes:
 
     def find(self, name: str) -> Any:
         known = self.outer.find(name)
+        if name in self.context.constants:
+            return self.context.constants[name]
         parameter = self.context.parameters.get(name)
         if isinstance(known, Var) and known is not parameter:
             return known
@@ -176,7 +179,10 @@ def match_buffer(context: Context, param: Any, *args: Any, **keywords: Any) -> B
     if isinstance(param, Var):
         if context.buffers.get(param, MISSING) is not None or param.dtype.kind != "handle":
             raise ScriptError(f"`{param.name}` is not a T.handle parameter that is still unmatched")
-        matched = context.buffers[param] = _described(context, "match_buffer", args, keywords)
+        matched = _described(context, "match_buffer", args, keywords)
+        if param in context.matches:  # this reading is for a call that passes a strided view
+            matched = context.matches[param].laid_out(context, matched)
+        context.buffers[param] = matched
         return matched
     source = as_region(param)
     if not args and "shape" not in keywords:
@@ -185,6 +191,9 @@ def match_buffer(context: Context, param: Any, *args: Any, **keywords: Any) -> B
     if len(view.shape) > len(source.ranges):
         raise ScriptError(f"a view of `{source.buffer.name}` cannot have more dimensions than it has")
     context.emit(MatchBuffer(source, view, span=context.span))
+    context.roots[view.data] = root_of(context, source.buffer)
+    if layout_of(context, source.buffer) is not Layout.COMPACT:
+        context.layouts[view] = Layout.STRIDED
     return view
 
 

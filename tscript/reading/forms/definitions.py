@@ -35,7 +35,9 @@ class Decorator(Special):
 
 
 PRIM_FUNC, IR_MODULE, MACRO, GRAPH_FUNC = "T.prim_func", "I.ir_module", "T.macro", "R.function"
+JIT = "T.jit"
 _DEFAULTS = {
+    JIT: {"private": False, "check_well_formed": True, "is_stir": False, "persistent": False},
     PRIM_FUNC: {"private": False, "check_well_formed": True, "s_tir": False},
     IR_MODULE: {"check_well_formed": True, "s_tir": False},
     MACRO: {"hygienic": True},
@@ -43,6 +45,7 @@ _DEFAULTS = {
 }
 FORMS[GRAPH_FUNC] = Decorator(GRAPH_FUNC, _DEFAULTS[GRAPH_FUNC])
 FORMS["macro"] = FORMS["inline"] = Decorator(MACRO, _DEFAULTS[MACRO])
+FORMS["jit"] = Decorator(JIT, _DEFAULTS[JIT])
 FORMS["prim_func"] = Decorator(PRIM_FUNC, _DEFAULTS[PRIM_FUNC])
 FORMS[IR_MODULE] = Decorator(IR_MODULE, _DEFAULTS[IR_MODULE])
 

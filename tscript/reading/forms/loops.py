@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import INT64
 from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context
@@ -44,6 +45,8 @@ def _in_one_type(given: list[Any]) -> list[Expr]:
 def _loop(context: Context, kind: LoopKind, start: Any, stop: Any, step: Any = None, annotations: Any = None) -> For:
     if stop is None:
         start, stop = 0, start
+    if context.is_generic:
+        start, stop = (build.cast(as_index(bound, "the bound of a loop"), INT64) for bound in (start, stop))
     if step is None:
         start, stop = _in_one_type([start, stop])
     else:

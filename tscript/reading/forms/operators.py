@@ -14,8 +14,10 @@ from tscript.ops.signatures import assignable, title
 from tscript.reading import host
 from tscript.reading.context import Context
 from tscript.reading.integer_math import apply_math
+from tscript.reading.numbers import widened
 from tscript.reading.specials import FORMS, Special, form
-from tscript.reading.values import as_dict, as_dtype, as_index, as_instance, as_int, as_list, as_text
+from tscript.reading.values import as_dict, as_dtype, as_index, as_instance, as_int, as_list, as_text, as_written
+from tscript.reading.views import needs_compact
 
 # The table gives a vendor's intrinsic any operands. These are the names under which scripts pass them.
 _VENDORS_KEYWORDS = {
@@ -48,6 +50,8 @@ class OpForm(Special):
             takes = f"it takes ({', '.join(params)})"
             raise ScriptError(f"{title(op)} has no parameter `{next(iter(keywords))}` left", hint=takes)
         dtype = as_dtype(written) if written is not None and isinstance(signature.result, Written) else None
+        if context.is_generic and signature.rule is Rule.UNIFORM and not self.raw:
+            args = widened(context, args, to_float=op in ops.REAL_VALUED)
         if op in (ops.MIN, ops.MAX) and len(args) > 2 and not self.raw:
             return build.literal(reduce(partial(build.apply, op, span=context.span), args))
         if op in ops.REAL_VALUED and len(args) == 1:
@@ -79,8 +83,8 @@ def cast(context: Context, value: Any, dtype: Any) -> Expr:
     """The value in another type: itself if it has that type, and a constant if it is one."""
     target = as_dtype(dtype)
     if isinstance(value, float) and target.kind == "float":
-        return build.coerce(value, target)
-    return build.explicit_cast(build.literal(value), target)
+        return as_written(context, build.coerce(value, target))
+    return as_written(context, build.explicit_cast(build.literal(value), target))
 
 
 @form("ceildiv")
@@ -159,7 +163,8 @@ def bound_value(value: Any, dtype: DType) -> Expr:
 def address_of(context: Context, obj: Any, dtype: Any = None) -> Expr:
     """The address of an element, or of a buffer's first."""
     element = obj[(0,) * len(obj.shape)] if isinstance(obj, Buffer) else build.literal(obj)
-    as_instance(element, Load, "an element of a buffer, as in `T.address_of(A[0])`")
+    load = as_instance(element, Load, "an element of a buffer, as in `T.address_of(A[0])`")
+    needs_compact(context, load.buffer, "an address")
     return build.call(ops.ADDRESS_OF, element, span=context.span)
 
 

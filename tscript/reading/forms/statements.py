@@ -6,12 +6,28 @@ import re
 from typing import Any
 
 from tscript import ops
-from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import INT32, VOID
-from tscript.nodes import Assert, Break, Buffer, Continue, Evaluate, LaunchThread, Let, Return, Var, build
+from tscript.analysis.effects import MAKE_TUPLE
+from tscript.core.diagnostics import ScriptError, counted
+from tscript.core.dtypes import HANDLE, INT32, VOID, DType
+from tscript.nodes import (
+    Assert,
+    Break,
+    Buffer,
+    Continue,
+    Evaluate,
+    Expr,
+    LaunchThread,
+    Let,
+    Return,
+    StringImm,
+    Var,
+    build,
+)
 from tscript.nodes.build import describe
-from tscript.reading.context import Context
+from tscript.reading import arrays
+from tscript.reading.context import Context, christen
 from tscript.reading.forms.operators import bound_value
+from tscript.reading.numbers import typed
 from tscript.reading.specials import form
 from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text
 
@@ -27,16 +43,50 @@ def evaluate(context: Context, value: Any) -> None:
 
 @form("ret", "Return")
 def ret(context: Context, value: Any = None, dtype: Any = None) -> None:
-    """Ends the function, with a result or without."""
-    if isinstance(value, tuple | list):
-        raise ScriptError("a function returns one value", hint="write the others into a buffer that it is given")
-    if isinstance(value, Buffer):
-        value = build.call(ops.TENSOR, value, span=context.span)
-    expr = None if value is None else build.literal_for(value, context.result or VOID)
+    """Ends the function, with a result, several, or none."""
+    if context.result_fields is not None and not (
+        isinstance(value, tuple) and len(value) == len(context.result_fields)
+    ):
+        raise ScriptError(f"this function is annotated to return {counted(len(context.result_fields), 'value')}")
+    if isinstance(value, tuple):
+        _return_several(context, value)
+        return
+    if isinstance(value, list):
+        raise ScriptError("a function cannot return a list", hint="return a tuple, as in `return a, b`")
+    expr = None if value is None else _returned(context, value, context.result or VOID)
+    context.returned.append(VOID if expr is None else expr.dtype)
     if context.result is VOID and expr is not None and expr.dtype is not VOID:
         hint = "annotate it with the type of its result, or leave the annotation out"
         raise ScriptError(f"this returns {describe(expr)}, but the function is annotated `-> None`", hint=hint)
     context.emit(Return(expr, span=context.span))
+
+
+def _returned(context: Context, value: Any, wanted: DType) -> Expr:
+    """Only memory that the function allocated can be handed over, so a view or a computed array is copied."""
+    if not arrays.is_array(context, value):
+        return build.literal_for(typed(context, value), wanted)
+    is_view = isinstance(value, Buffer) and value in context.layouts and value.data in context.roots
+    is_given = isinstance(value, Buffer) and context.is_generic and value in context.buffers.values()
+    if is_view or is_given or not isinstance(value, Buffer):
+        value = arrays.copy(context, value)
+    return build.call(ops.TENSOR, christen(value, "result"), span=context.span)
+
+
+def _return_several(context: Context, values: tuple[Any, ...]) -> None:
+    span, fields = context.span, context.result_fields
+    items = [_returned(context, value, VOID) for value in values]
+    if fields is not None:
+        pairs = zip(values, items, fields, strict=True)
+        items = [build.coerce(value, dtype) if dtype.is_number else item for value, item, dtype in pairs]
+    if any(item.dtype is VOID or item.dtype.is_vector for item in items):
+        raise ScriptError("a returned tuple holds numbers, strings and arrays")
+    context.returned.append(tuple(item.dtype for item in items))
+    if context.outputs:
+        stores = (build.store(out, [0], item, span=span) for out, item in zip(context.outputs, items, strict=True))
+        context.emit(*stores, Return(span=span))
+    else:
+        packed = build.call(ops.CALL_PACKED, StringImm(MAKE_TUPLE), *items, dtype=HANDLE, span=span)
+        context.emit(Return(packed, span=span))
 
 
 @form("break_loop", "Break")

@@ -17,7 +17,7 @@ from tscript.reading.context import Context
 from tscript.reading.graphs.operands import GraphContext, Operand
 from tscript.reading.graphs.types import as_scalar, as_sizes, as_type, is_type
 from tscript.reading.specials import Form, Special, form
-from tscript.reading.values import Meta, as_dict, as_dtype, as_instance, as_int, as_list, as_text
+from tscript.reading.values import Meta, as_dict, as_dtype, as_instance, as_int, as_list, as_text, flattened
 
 _NATIVE_KEYWORDS = {spelled: native for native, spelled in TIRX.relax_names.items()}
 # These are steps of TVM's builder, which a call of an operator cannot stand for.
@@ -143,12 +143,7 @@ def match_cast(context: Context, value: Any, struct_info: Any = None, *, ty: Any
 
 @form("R.const")
 def constant(context: Context, value: Any, dtype: Any = None) -> Operand:
-    shape, elements = [], [value]
-    while elements and isinstance(elements[0], tuple | list):
-        shape.append(len(elements[0]))
-        if not all(isinstance(row, tuple | list) and len(row) == shape[-1] for row in elements):
-            raise ScriptError("the rows of a constant must have one length")
-        elements = [element for row in elements for element in row]
+    shape, elements = flattened(value)
     if strange := [element for element in elements if not isinstance(element, int | float)]:
         raise ScriptError(f"a constant holds numbers, not {describe(strange[0])}")
     if dtype is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tscript import nodes as n
 from tscript import ops
+from tscript.analysis.layouts import allocated_extents
 from tscript.core.dtypes import BOOL, INT32, STRING, VOID, DType, pointer
 from tscript.dialects.records import UNDECLARED_VIEW
 from tscript.nodes import build
@@ -104,7 +105,7 @@ def allocate_buffer(context: Context) -> n.Body:
 def _allocate_with_view(context: Context) -> n.Body:
     buffer = context.declare(buffers.buffer(context))
     assert isinstance(buffer.data, n.Var)
-    return n.Allocate(buffer.shape, buffer.data, buffer.dtype), n.DeclBuffer(buffer)
+    return n.Allocate(allocated_extents(buffer), buffer.data, buffer.dtype), n.DeclBuffer(buffer)
 
 
 def _allocate(context: Context) -> n.Body:
