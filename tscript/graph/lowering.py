@@ -46,7 +46,7 @@ def refusals(module: IRModule) -> dict[str, NotBuilt]:
     """For each public Relax function that is not built, the reason."""
     found = {}
     for func in module.functions:
-        if isinstance(func, ForeignFunc) and "private=True" not in func.text.partition("def ")[0]:
+        if isinstance(func, ForeignFunc) and func.reason and "private=True" not in func.text.partition("def ")[0]:
             message = f"`{func.name}` is a Relax function that is only kept as text"
             found[func.name] = NotBuilt(message, func.span, "`tscript check` says why")
         elif isinstance(func, GraphFunc) and func.symbol:
