@@ -56,6 +56,14 @@ def written(value: Expr, names: dict[str, Var | Buffer]) -> str:
     return substitute(substitute(value, renamed), variables).script().strip().splitlines()[-1]
 
 
+def integer_before(value: Value, site: Site[Stmt]) -> Expr:
+    """An integer that is known before a statement."""
+    require_known_before(found := expression(value, site), site)
+    if not found.dtype.is_integer:
+        raise refusal(f"`{found.script()}` is not an integer", site.stmt)
+    return found
+
+
 def require_known_before(value: Expr, site: Site[Stmt]) -> None:
     """It must have one value throughout a statement, and be safe to compute before it."""
     if not value.dtype.is_number or value.dtype.is_vector:

@@ -11,7 +11,7 @@ from tscript.nodes import Block, Body, Expr, For, If, Node, Scope, Stmt, build
 from tscript.nodes.traversal import rewrite_statements
 from tscript.schedule.counting import count_of, counter_value, require_unit_step, safely, settled
 from tscript.schedule.errors import refusal
-from tscript.schedule.expressions import Value, expression, require_known_before
+from tscript.schedule.expressions import Value, integer_before
 from tscript.schedule.handles import Loop, LoopHandle, labelled
 from tscript.schedule.legality import require_no_break
 from tscript.schedule.primitives.split import Factor, known_factors
@@ -30,11 +30,7 @@ def cut(sch: State, loop: Loop, points: Sequence[Value]) -> list[LoopHandle]:
         B[i] = A[i - 1] if i > 0 else 0      for i in range(1, 8): B[i] = A[i - 1]
     """
     site = sch.loop(loop)
-    values = [expression(point, site) for point in points]
-    for value in values:
-        require_known_before(value, site)
-        if not value.dtype.is_integer:
-            raise refusal(f"`{value.script()}` is not an integer", site.stmt)
+    values = [integer_before(point, site) for point in points]
     bindings, old = settled(site.stmt, site.facts)
     loops = _pieces(old, values)
     sch.commit(site.replaced(*site.simplified((*bindings, *loops), keeping=loops)))

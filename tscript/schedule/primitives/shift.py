@@ -6,7 +6,7 @@ from tscript.core.dtypes import INT64
 from tscript.nodes import Var, build
 from tscript.schedule.counting import safely, settled
 from tscript.schedule.errors import refusal
-from tscript.schedule.expressions import Value, expression, require_known_before
+from tscript.schedule.expressions import Value, integer_before
 from tscript.schedule.handles import Loop, LoopHandle
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
@@ -21,10 +21,7 @@ def shift(sch: State, loop: Loop, amount: Value) -> LoopHandle:
         B[i] = A[i]                  B[i - 1] = A[i - 1]
     """
     site = sch.loop(loop)
-    facts, offset = site.facts, expression(amount, site)
-    require_known_before(offset, site)
-    if not offset.dtype.is_integer:
-        raise refusal(f"`{offset.script()}` is not an integer", site.stmt)
+    facts, offset = site.facts, integer_before(amount, site)
     bindings, old = settled(site.stmt, facts)
     start, stop = (safely(facts, facts.exact(end) + facts.exact(offset), old) for end in (old.start, old.stop))
     counter = Var(old.var.name, INT64)

@@ -7,7 +7,7 @@ from tscript.core.dtypes import INT64
 from tscript.nodes import NO_ATTRIBUTES, For, IntImm, LoopKind, Var, build
 from tscript.schedule.counting import count_of, counter_value, groups, settled
 from tscript.schedule.errors import refusal
-from tscript.schedule.expressions import Value, expression, require_known_before
+from tscript.schedule.expressions import Value, integer_before
 from tscript.schedule.handles import Loop, LoopHandle
 from tscript.schedule.legality import require_no_break
 from tscript.schedule.state import State
@@ -27,8 +27,7 @@ def tile(sch: State, loop: Loop, size: Value) -> list[LoopHandle]:
     """
     site = sch.loop(loop)
     require_no_break(site.stmt)
-    facts, width = site.facts, build.cast(expression(size, site), INT64)
-    require_known_before(width, site)
+    facts, width = site.facts, build.cast(integer_before(size, site), INT64)
     bindings, old = settled(site.stmt, facts)
     if not facts.is_nonnegative(facts.exact(width) - 1):
         raise refusal("the size of a tile must be sure to be positive", old, "write it as T.max(..., 1)")

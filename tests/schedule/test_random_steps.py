@@ -1,0 +1,15 @@
+"""A short run of the property test. `make long-test` has the long one."""
+
+from tscript.schedule.primitives import kinds
+from tscript.testing.schedules import NAMES, campaign
+
+
+def test_each_step_is_refused_or_keeps_the_results():
+    tally = campaign(range(4 * len(NAMES)))
+    assert not tally.failures, next(iter(tally.failures.values()))
+    assert sum(not tally.accepted[name] for name in NAMES) <= 2, tally.accepted
+
+
+def test_it_sees_a_step_that_is_wrongly_accepted(monkeypatch):
+    monkeypatch.setattr(kinds, "require_independent", lambda site: None)
+    assert any(campaign([seed]).failures for seed in range(NAMES.index("vectorize"), 2000, len(NAMES)))
