@@ -25,6 +25,7 @@ def prefix_sums(a: T.handle):
         if i > 0:
             A[i] += A[i - 1]
 """)
+    assert isinstance(prefix_sums, tscript.PrimFunc)
     split = split_loops(prefix_sums)
     assert sum(isinstance(node, For) for node in walk(split)) == 2
     function = tscript.build(split)["prefix_sums"]

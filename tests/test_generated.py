@@ -24,7 +24,7 @@ def test_a_stub_declares_and_documents_every_name(module, names):
     body = ast.parse(FILES[f"tscript/{module}.pyi"]).body
     functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     variables = {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
-    assert (functions.keys() | variables) - {"__getattr__"} == set(names)
+    assert (functions.keys() | variables) - {"__getattr__", "_Module"} == set(names)
     assert all(map(ast.get_docstring, functions.values()))
 
 

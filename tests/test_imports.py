@@ -14,7 +14,7 @@ ROWS = """
     core, ops, nodes, arith, analysis, dialects,
     syntax, reading parser, writing printer,
     machine, transforms, schedule, autoschedule, graph, lowering, interpreter, backend_c, runtime, building, driver,
-    tir tirx ir passes, testing, tools, lsp, cli, __main__ __init__
+    tir tirx ir passes, testing, tools, lsp mypy_plugin, cli, __main__ __init__
 """
 LAYERS = {name: number for number, row in enumerate(ROWS.split(",")) for name in row.split()}
 # The convenience methods of nodes, which import upward when they are called.

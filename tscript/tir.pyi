@@ -1,6 +1,10 @@
 # Generated from the table of operators and the forms. Do not edit: run `make generated`.
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, overload
+
+from tscript.nodes import PrimFunc
+from tscript.reading.jit import Jit
 
 def Add(a: Any, b: Any) -> Any:
     """The sum. Integers wrap. Nothing is converted or folded."""
@@ -584,14 +588,22 @@ def isnullptr(x: Any) -> Any:
 def iter_var(v: Any, dom: Any, iter_type: Any, thread_tag: Any = "") -> Any:
     """A variable with a range and a role, as the subject of an attribute."""
 
+@overload
 def jit(
-    definition: Any = None,
+    definition: Callable[..., Any],
+    /,
     *,
-    private: Any = False,
-    check_well_formed: Any = True,
-    is_stir: Any = False,
-    persistent: Any = False,
-) -> Any:
+    private: bool = False,
+    check_well_formed: bool = True,
+    is_stir: bool = False,
+    persistent: bool = False,
+) -> Jit:
+    """Makes the function below it a kernel that is read and built for each kind of its arguments."""
+
+@overload
+def jit(
+    *, private: bool = False, check_well_formed: bool = True, is_stir: bool = False, persistent: bool = False
+) -> Callable[[Callable[..., Any]], Jit]:
     """Makes the function below it a kernel that is read and built for each kind of its arguments."""
 
 def launch_thread(thread: Any, extent: Any) -> Any:
@@ -720,9 +732,16 @@ def pow(x: Any, y: Any) -> Any:
 def power(x: Any, y: Any) -> Any:
     """`x` to the power `y`."""
 
+@overload
 def prim_func(
-    definition: Any = None, *, private: Any = False, check_well_formed: Any = True, s_tir: Any = False
-) -> Any:
+    definition: Callable[..., Any], /, *, private: bool = False, check_well_formed: bool = True, s_tir: bool = False
+) -> PrimFunc:
+    """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
+
+@overload
+def prim_func(
+    *, private: bool = False, check_well_formed: bool = True, s_tir: bool = False
+) -> Callable[[Callable[..., Any]], PrimFunc]:
     """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
 
 def print(text: Any) -> Any:

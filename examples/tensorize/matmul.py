@@ -1,6 +1,7 @@
 """A matrix product whose inner loops become a micro-kernel in C. `python matmul.py` checks it against NumPy."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def update_impl(a: T.handle, b: T.handle, c: T.handle):
 
 if __name__ == "__main__":
     here = Path(__file__).parent
-    in_c = {"headers": [here / "micro_kernel.h"], "sources": [here / "micro_kernel.c"]}
+    in_c: dict[str, Any] = {"headers": [here / "micro_kernel.h"], "sources": [here / "micro_kernel.c"]}
     tscript.TensorIntrin.register("update_4x16", update_desc, update_impl)
     tscript.testing.assert_implements("update_4x16", **in_c)
 

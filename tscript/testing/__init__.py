@@ -41,7 +41,11 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def _imported(name: str) -> Any:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'tscript.testing' has no attribute {name!r}")
     return getattr(import_module(f"tscript.testing.{_ON_FIRST_USE[name]}"), name)
+
+
+if not TYPE_CHECKING:  # which would accept any misspelt name
+    __getattr__ = _imported

@@ -32,6 +32,15 @@ _DECORATORS = {
     "T.macro": decorators.MacroDecorator,
     "I.ir_module": decorators.ModuleDecorator,
 }
+_MADE = {"T.prim_func": "PrimFunc", "T.jit": "Jit", "I.ir_module": "_Module"}
+_TENSOR_IMPORTS = "from tscript.nodes import PrimFunc\nfrom tscript.reading.jit import Jit"
+_MODULE_CLASS = '''\
+from tscript.nodes import IRModule
+
+class _Module(IRModule):
+    """The functions of a decorated class are its attributes."""
+
+    def __getattr__(self, name: str) -> Any: ...'''
 _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 _KINDS = {kinds: name or "any" for name, kinds in KINDS.items()}
 
@@ -40,6 +49,7 @@ _KINDS = {kinds: name or "any" for name, kinds in KINDS.items()}
 class _Entry:
     doc: str
     parameters: list[Parameter] | None  # None for a name that stands in annotations
+    makes: str | None = None  # of a decorator: the class of what Python gets in the place of the definition
 
 
 def generated_files() -> dict[str, str]:
@@ -48,7 +58,9 @@ def generated_files() -> dict[str, str]:
     return {
         "tscript/tir.pyi": _tensor_stub(NATIVE),
         "tscript/tirx.pyi": _tensor_stub(TIRX),
-        "tscript/ir.pyi": _stub([_member(name, _entry(value, NATIVE)) for name, value in module_names.items()]),
+        "tscript/ir.pyi": _stub(
+            [_member(name, _entry(value, NATIVE)) for name, value in module_names.items()], _MODULE_CLASS
+        ),
         "docs/operators.md": "\n".join(_page()) + "\n",
     }
 
@@ -70,7 +82,7 @@ def _entry(value: Special, dialect: Dialect) -> _Entry:
     if isinstance(value, Decorator):
         options = [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in value.options.items()]
         definition = Parameter("definition", Parameter.POSITIONAL_OR_KEYWORD, default=None)
-        return _Entry(_summary(_DECORATORS[value.kind]), [definition, *options])
+        return _Entry(_summary(_DECORATORS[value.kind]), [definition, *options], _MADE.get(value.kind))
     if isinstance(value, BindingKind):
         kind = "a variable that can be assigned again" if value.mutable else "an immutable variable"
         return _Entry(f"In an annotation, declares {kind}. Its type may follow in square brackets.", None)
@@ -124,7 +136,7 @@ def _listed(parameters: list[Parameter], annotation: str = "") -> str:
     return ", ".join(parts)
 
 
-# Stubs. Python never runs the body of a kernel, so every value in it is Any.
+# Stubs. Python never runs the body of a kernel, so every value in it is Any. What a decorator makes has its type.
 
 
 def _tensor_stub(dialect: Dialect) -> str:
@@ -137,18 +149,27 @@ def _tensor_stub(dialect: Dialect) -> str:
     ]
     axis = ["class axis:", *_docstring("The axes of a block.", 4), *(line for each in axes for line in ("", *each))]
     vectors = ["def __getattr__(name: str) -> Any:", *_docstring("The other types, such as T.float32x4.", 4)]
-    return _stub([*members, axis, vectors])
+    return _stub([*members, axis, vectors], _TENSOR_IMPORTS)
 
 
-def _stub(members: list[list[str]]) -> str:
-    return "\n\n".join([f"# {_NOTICE}", "from typing import Any", *map("\n".join, members)]) + "\n"
+def _stub(members: list[list[str]], start: str) -> str:
+    standard = "from collections.abc import Callable\nfrom typing import Any, overload"
+    return "\n\n".join([f"# {_NOTICE}", standard, start, *map("\n".join, members)]) + "\n"
 
 
 def _member(name: str, entry: _Entry, indent: int = 0) -> list[str]:
     if entry.parameters is None:
         return [f"{name}: Any", *_docstring(entry.doc, indent)]
-    header = f"def {name}({_listed(entry.parameters, ': Any')}) -> Any:"
-    return [*wrapped(header, indent, _WIDTH), *_docstring(entry.doc, indent + 4)]
+    if entry.makes is None:
+        return _function(f"def {name}({_listed(entry.parameters, ': Any')}) -> Any:", entry.doc, indent)
+    options, made = _listed(entry.parameters[1:], ": bool"), entry.makes
+    bare = f"def {name}(definition: Callable[..., Any], /, {options}) -> {made}:"
+    called = f"def {name}({options}) -> Callable[[Callable[..., Any]], {made}]:"
+    return ["@overload", *_function(bare, entry.doc, indent), "", "@overload", *_function(called, entry.doc, indent)]
+
+
+def _function(header: str, doc: str, indent: int) -> list[str]:
+    return [*wrapped(header, indent, _WIDTH), *_docstring(doc, indent + 4)]
 
 
 def _docstring(text: str, indent: int) -> list[str]:
