@@ -1,15 +1,18 @@
-"""The stubs and the page of operators follow the table. `make generated` writes them."""
+"""The stubs and the pages of reference follow the source. `make generated` writes them."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
 
-from tscript import ir, tir, tirx
+import tscript
+from tscript import ir, passes, testing, tir, tirx
+from tscript.tools.api_reference import api_files
 from tscript.tools.reference import generated_files
 
 ROOT = Path(__file__).parent.parent
-FILES = generated_files()
+FILES = generated_files() | api_files()
 
 
 @pytest.mark.parametrize("path", FILES)
@@ -33,3 +36,14 @@ def test_stubs_give_each_dialect_its_own_parameters():
     assert "def call_extern(dtype: Any, func_name: Any, *args: Any) -> Any:" in FILES["tscript/tir.pyi"]
     assert "def sblock(" in FILES["tscript/tirx.pyi"]
     assert "def block(" not in FILES["tscript/tirx.pyi"]
+
+
+def test_each_public_name_has_an_entry_with_a_text():
+    entries = dict(re.findall(r"(?ms)^### `(\w+)`\n(.*?)(?=^#|\Z)", FILES["docs/api.md"] + FILES["docs/nodes.md"]))
+    names = {*tscript.__all__, *passes.__all__, *testing.__all__} - {"Stmt", "AxisKind", "LoopKind"}
+    assert [name for name in names if not re.search(r"(?m)^[^|\n].*[.]$", entries.get(name, ""))] == []
+    assert "| `var` | `Var` | defines |  |  |" in entries["For"] and "`PARALLEL`" in entries["For"]
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.search(r"(?m)^## (.*)", (ROOT / "docs/changelog.md").read_text())[1] == tscript.__version__

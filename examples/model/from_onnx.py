@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import onnx
-from tvm import relax
-from tvm.relax.frontend.onnx import from_onnx
+from tvm import relax  # type: ignore[import-untyped]
+from tvm.relax.frontend.onnx import from_onnx  # type: ignore[import-untyped]
 
 module = from_onnx(onnx.load(sys.argv[1]))
 module = relax.transform.DecomposeOpsForInference()(module)

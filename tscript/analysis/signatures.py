@@ -45,6 +45,8 @@ def _as_tuple(sizes: tuple[int | str, ...]) -> str:
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a Signature."""
+
     name: str
     type: ValueType
     written: bool = False  # the function may write the memory of this tensor or pointer

@@ -143,18 +143,22 @@ class ScriptError(Exception):
 
     @property
     def filename(self) -> str | None:
+        """The file of the fault, if it has a place."""
         return self.span.source.filename if self.span else None
 
     @property
     def line(self) -> int | None:
+        """Its line, from 1."""
         return self.span.line if self.span else None
 
     @property
     def column(self) -> int | None:
+        """Its column, from 1."""
         return self.span.column if self.span else None
 
     @property
     def errors(self) -> list[ScriptError]:
+        """This fault, and the others that were found with it."""
         return [self, *self.others]
 
     def at(self, span: Span | None) -> ScriptError:

@@ -33,9 +33,11 @@ class DType:
 
     @property
     def element(self) -> DType:
+        """The type of one lane."""
         return _element(self) if self.is_vector else self
 
     def with_lanes(self, lanes: int, scalable: bool = False) -> DType:
+        """A vector of this element type."""
         if lanes == 1 and not scalable:
             return self.element
         if not 0 < lanes <= MAX_LANES:
@@ -51,10 +53,12 @@ class DType:
 
     @property
     def is_vector(self) -> bool:
+        """Whether it has more than one lane."""
         return self.lanes > 1 or self.scalable
 
     @property
     def is_integer(self) -> bool:
+        """Whether it is an int or a uint, or a vector of them."""
         return self.kind == "int" or self.kind == "uint"
 
     @property

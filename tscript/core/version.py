@@ -1,3 +1,3 @@
 """The release number, for the package's metadata and for `tscript --version`."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -21,6 +21,8 @@ class Const(Node):
 
 @node
 class Array(Node):
+    """A list in an attribute."""
+
     items: tuple[Node, ...]
 
 
@@ -39,9 +41,11 @@ class Map(Node):
         return to_python(self.values[self.keys.index(key)]) if key in self.keys else default
 
     def updated(self, changes: Mapping[str, Any]) -> Map:
+        """A copy with these keys set."""
         return to_map(dict(zip(self.keys, self.values, strict=True)) | dict(changes))
 
     def without(self, *keys: str) -> Map:
+        """A copy that lacks these keys."""
         return to_map({key: value for key, value in zip(self.keys, self.values, strict=True) if key not in keys})
 
 

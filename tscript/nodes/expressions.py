@@ -68,6 +68,7 @@ class Expr(Node):
         raise TypeError("an expression has no truth value before it runs: use T.if_then_else, T.And, T.Or or T.max")
 
     def astype(self, dtype: DType | str) -> Expr:
+        """The value cast to another type."""
         from tscript.nodes.build import cast
 
         return cast(self, dtypes.dtype(dtype) if isinstance(dtype, str) else dtype)
@@ -108,6 +109,8 @@ class FloatImm(Expr):
 
 @node
 class StringImm(Expr):
+    """A string constant."""
+
     value: str = compared()
     dtype: DType = compared(default=dtypes.STRING, init=False)
 
@@ -167,6 +170,7 @@ class Buffer(Node):
 
     @property
     def scope(self) -> str:
+        """Where its memory lives, such as "global" or "local"."""
         return self.data.dtype.scope or "global"
 
     def __getitem__(self, indices: Expr | int | tuple[Expr | int, ...]) -> Load:

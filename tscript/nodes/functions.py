@@ -91,6 +91,7 @@ class PrimFunc(_Callable):
 
     @property
     def signature(self) -> Signature:
+        """The types of its parameters and result, and which buffers it writes."""
         from tscript.analysis.effects import Effects
         from tscript.analysis.signatures import signature_of
 
@@ -104,6 +105,7 @@ class PrimFunc(_Callable):
         return renamed.replace(name=name, symbol=self.symbol and name, callees=tuple(callees))
 
     def with_attr(self, key: str, value: Any) -> PrimFunc:
+        """A copy with one attribute set."""
         if key == "global_symbol":
             return self.replace(symbol=value)
         return self.replace(attrs=self.attrs.updated({key: value}))
@@ -165,10 +167,12 @@ class IRModule(_WithMembers):
 
     @property
     def prim_funcs(self) -> dict[str, PrimFunc]:
+        """Its tensor functions, by name."""
         return {function.name: function for function in self.functions if isinstance(function, PrimFunc)}
 
     @property
     def graph_funcs(self) -> dict[str, graphs.GraphFunc]:
+        """Its Relax functions, by name."""
         return {function.name: function for function in self.functions if isinstance(function, graphs.GraphFunc)}
 
     def __getitem__(self, name: str) -> Any:

@@ -19,6 +19,8 @@ Body = tuple[Stmt, ...]
 
 @node
 class Evaluate(Stmt):
+    """Evaluates an expression for its effect."""
+
     value: Expr
 
 
@@ -34,6 +36,8 @@ class Store(Stmt):
 
 @node
 class Let(Stmt):
+    """Binds an immutable variable."""
+
     value: Expr
     var: Var = binder()
 
@@ -48,23 +52,27 @@ class Local(Stmt):
 
 @node
 class Assign(Stmt):
+    """Gives a new value to the variable of a Local."""
+
     value: Expr
     var: Var
 
 
 @node
 class Return(Stmt):
+    """Ends the function, with a result or without."""
+
     value: Expr | None = None
 
 
 @node
 class Break(Stmt):
-    pass
+    """Leaves the innermost loop."""
 
 
 @node
 class Continue(Stmt):
-    pass
+    """Goes on with the next iteration of the innermost loop."""
 
 
 @node
@@ -78,6 +86,8 @@ class Assert(Stmt):
 
 @node
 class If(Stmt):
+    """An `elif` is an If that stands alone in `orelse`."""
+
     condition: Expr
     then: Body
     orelse: Body = ()
@@ -85,6 +95,8 @@ class If(Stmt):
 
 @node
 class While(Stmt):
+    """Repeats its body while the condition holds."""
+
     condition: Expr
     body: Body
 
@@ -126,6 +138,8 @@ class Scope(Stmt):
 
 @node
 class Attr(Stmt):
+    """`T.attr(subject, key, value)`, which holds for the rest of its body."""
+
     subject: Node
     key: str = compared()
     value: Expr
@@ -153,6 +167,8 @@ class Allocate(Stmt):
 
 @node
 class AllocateConst(Stmt):
+    """Read-only memory that holds `values`."""
+
     extents: tuple[Expr, ...]
     var: Var = binder()
     dtype: DType = compared()
@@ -184,6 +200,8 @@ class Range(Node):
 
 @node
 class Region(Node):
+    """A box of a buffer's elements, with a range for each dimension."""
+
     buffer: Buffer
     ranges: tuple[Range, ...]
 
@@ -214,6 +232,8 @@ class AxisKind(Enum):
 
 @node
 class Axis(Node):
+    """A variable of a block, which is bound to `value` and ranges from `start` up to `stop`."""
+
     start: Expr
     stop: Expr
     value: Expr

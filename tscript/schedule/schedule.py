@@ -121,6 +121,7 @@ class Schedule(State):
         return other
 
     def seed(self, seed: int) -> None:
+        """Restart the random numbers of the `sample_` steps."""
         self.random = Random(seed)
 
     def fork_seed(self) -> int:

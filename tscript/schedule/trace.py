@@ -61,6 +61,7 @@ class Trace:
 
     @staticmethod
     def apply_json_to_schedule(json_obj: Any, sch: State) -> None:
+        """`from_json`, then `apply_to_schedule`."""
         Trace.from_json(json_obj).apply_to_schedule(sch)
 
     def as_python(self, remove_postproc: bool = False) -> list[str]:
@@ -68,6 +69,7 @@ class Trace:
         return list(map(line_of, self._kept(remove_postproc)))
 
     def as_json(self, remove_postproc: bool = False) -> list[Any]:
+        """The steps in TVM's JSON form."""
         return write_json(self._kept(remove_postproc))
 
     def _kept(self, remove_postproc: bool) -> list[Instruction]:
@@ -77,6 +79,7 @@ class Trace:
         return "".join(f"{line}\n" for line in self.as_python())
 
     def show(self, **_: Any) -> None:
+        """Print the steps as Python."""
         print(self, end="")
 
     def apply_to_schedule(self, sch: State, remove_postproc: bool = False) -> None:

@@ -78,20 +78,20 @@ def _entry(value: Special, dialect: Dialect) -> _Entry:
         doc = f"{value.op.doc} Nothing is converted or folded." if value.raw else value.op.doc
         return _Entry(doc, _operands(value.op))
     if isinstance(value, Form):
-        return _Entry(_summary(value), _parameters(value, dialect))
+        return _Entry(summary(value), _parameters(value, dialect))
     if isinstance(value, Decorator):
         options = [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in value.options.items()]
         definition = Parameter("definition", Parameter.POSITIONAL_OR_KEYWORD, default=None)
-        return _Entry(_summary(_DECORATORS[value.kind]), [definition, *options], _MADE.get(value.kind))
+        return _Entry(summary(_DECORATORS[value.kind]), [definition, *options], _MADE.get(value.kind))
     if isinstance(value, BindingKind):
         kind = "a variable that can be assigned again" if value.mutable else "an immutable variable"
         return _Entry(f"In an annotation, declares {kind}. Its type may follow in square brackets.", None)
     if type(value) is TypeName:
         return _Entry(f"The type {value.dtype}. Called, it makes a constant, a cast or a new variable.", None)
-    return _Entry(_summary(value), None)
+    return _Entry(summary(value), None)
 
 
-def _summary(value: object) -> str:
+def summary(value: object) -> str:
     return " ".join((inspect.getdoc(value) or "").partition("\n\n")[0].split())
 
 
@@ -191,29 +191,29 @@ def _page() -> Iterator[str]:
     yield "constants; a capitalised one does neither. `real` is an integer or a float, `bits` an integer or a bool,"
     yield "`number` any of the three, and `comparable` a number or a handle. The last column is the error that"
     yield "[vector math](vector-math.md) may have.\n"
-    yield from _heading("Call", "Also", "Operands", "Meaning", "ulp")
+    yield from heading("Call", "Also", "Operands", "Meaning", "ulp")
     for op in (op for op in built if op.signature.rule is not Rule.FREE):
         kinds = dict.fromkeys(_KINDS.get(each, ", ".join(sorted(each))) for each in op.signature.kinds)
-        yield _row(*_spellings(op), ", ".join(kinds), op.doc, str(op.ulps or ""))
+        yield row(*_spellings(op), ", ".join(kinds), op.doc, str(op.ulps or ""))
     yield "\n## Memory, strings, calls and checks\n"
-    yield from _heading("Call", "Also", "Meaning")
-    yield from (_row(*_spellings(op), op.doc) for op in built if op.signature.rule is Rule.FREE)
+    yield from heading("Call", "Also", "Meaning")
+    yield from (row(*_spellings(op), op.doc) for op in built if op.signature.rule is Rule.FREE)
     yield "\n## Forms\n"
-    yield from _heading("Form", "Also", "In tirx", "Meaning")
+    yield from heading("Form", "Also", "In tirx", "Meaning")
     yield from _form_rows()
     types = (name for name in tensor_names(NATIVE) if type(tensor_name(name, NATIVE)) is TypeName)
     yield "\n## Types\n"
     yield "A type stands in an annotation. Called, it makes a constant, a cast or a new variable. A vector type adds"
     yield "its lanes, as in `T.float32x4`.\n"
-    yield textwrap.fill(_codes(f"T.{name}" for name in types), _WIDTH)
+    yield textwrap.fill(codes(f"T.{name}" for name in types), _WIDTH)
     yield "\n## Read and printed, but not built\n"
-    yield textwrap.fill(_codes(sorted(f"T.{op.name}" for op in UNBUILT)), _WIDTH)
+    yield textwrap.fill(codes(sorted(f"T.{op.name}" for op in UNBUILT)), _WIDTH)
 
 
 def _spellings(op: Op) -> tuple[str, str]:
     others = [name for name, value in FORMS.items() if isinstance(value, OpForm) and value.op is op and name != op.name]
     call = f"T.{op.name}({_listed(_entry(FORMS[op.name], NATIVE).parameters or [])})"
-    return _codes([call]), _codes([*filter(None, [op.symbol]), *(f"T.{name}" for name in others)])
+    return codes([call]), codes([*filter(None, [op.symbol]), *(f"T.{name}" for name in others)])
 
 
 def _form_rows() -> Iterator[str]:
@@ -227,7 +227,7 @@ def _form_rows() -> Iterator[str]:
         first, *others = (name if name.startswith("I.") else f"T.{name}" for name in names)
         entry = _entry(FORMS[names[0]], NATIVE)
         call = first if entry.parameters is None else f"{first}({_listed(entry.parameters)})"
-        yield _row(_codes([call]), _codes(others), _in_tirx(names[0]), entry.doc)
+        yield row(codes([call]), codes(others), _in_tirx(names[0]), entry.doc)
 
 
 def _in_tirx(name: str) -> str:
@@ -238,13 +238,13 @@ def _in_tirx(name: str) -> str:
     return "none" if spelling is None else f"`T.{spelling}`"
 
 
-def _codes(texts: Iterable[str]) -> str:
+def codes(texts: Iterable[str]) -> str:
     return ", ".join(f"`{text}`" for text in texts)
 
 
-def _heading(*titles: str) -> list[str]:
-    return [_row(*titles), "|" + "---|" * len(titles)]
+def heading(*titles: str) -> list[str]:
+    return [row(*titles), "|" + "---|" * len(titles)]
 
 
-def _row(*cells: str) -> str:
+def row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
