@@ -89,8 +89,8 @@ def _members(cls: type) -> str:
     rows = []
     for name, member in vars(cls).items():
         function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
-        is_shown = not name.startswith("_") and name not in _INTERNAL and inspect.isfunction(function)
-        if is_shown and function.__doc__ and function.__name__ not in PRIMITIVES:
+        is_public = not name.startswith("_") and name not in _INTERNAL
+        if is_public and inspect.isfunction(function) and function.__doc__ and function.__name__ not in PRIMITIVES:
             call = name if isinstance(member, property) else _call(name, function)
             owner = f"{cls.__name__}." if isinstance(member, classmethod | staticmethod) else ""
             rows.append(row(f"`{owner}{call}`", summary(function)))
@@ -147,7 +147,7 @@ def _nodes_page() -> Iterator[str]:
     classes = [value for name in sorted(exported.__all__) if inspect.isclass(value := getattr(exported, name))]
     nodes = [cls for cls in classes if issubclass(cls, Node) and cls not in (Node, Expr, Stmt)]
     relax = [cls for cls in vars(graphs).values() if inspect.isclass(cls) and cls.__module__ == graphs.__name__]
-    groups = {
+    groups: dict[str, list[type[Node]]] = {
         "Every node": [Node],
         "Functions, and the parts of other nodes": [cls for cls in nodes if not issubclass(cls, Expr | Stmt)],
         "Expressions": [Expr, *(cls for cls in nodes if issubclass(cls, Expr))],
