@@ -157,7 +157,7 @@ def remarks_of(text):
         ("if A[0] > 1 and T.exp(): A[0] = 1", "T.exp()"),
         ("if A[0] > 1: A[0] = T.exp()", "T.exp()"),
         ("for i in T.grid(1.5):\n        pass", "T.grid(1.5)"),
-        ("raise ValueError(1)", "raise ValueError(1)"),
+        ("raise ValueError(1, 2)", "raise ValueError(1, 2)"),
         ("A[0] = 1 +* 2", "*"),
         ("A[0] = (1", "("),
         ("A[0] = A[2 + 2]", "A[2 + 2]"),  # only lowering finds this one

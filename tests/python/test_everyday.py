@@ -34,6 +34,17 @@ def power(base, k):
     return 1
 
 @T.jit
+def normalized(v):
+    total = v.sum()
+    return v / total, total
+
+@T.jit
+def shifted(v, by):
+    if by is None:
+        return v.copy()
+    return v + by
+
+@T.jit
 def tail_sum(v):
     return v[1:].sum() if len(v) > 1 else 0
 """
@@ -104,6 +115,63 @@ x[::-1] = x
 y = np.where(A > 0, np.exp(A), -A)[1:, ::2]
 return y, y.max(), min(x), np.mean(b), (b > 0).sum(), np.arange(2, k + 2) * 2, np.array([k, 0.5])
 """,
+    "names that outlive their block": """
+for i in range(len(x)):
+    if x[i] < 0.1:
+        small = x[i]
+        break
+for j in range(k):
+    j *= 2
+    last = j
+for k in range(2):
+    pass
+return i, small, j, last, k
+""",
+    "arrays that are bound again": """
+u = x.copy()
+for step in range(k):
+    u = u * 0.5 + u[::-1]
+    new = np.sqrt(u)
+    u = new
+    new[0] = step
+return u
+""",
+    "arrays from calls": """
+p, total = normalized(x[::2] + 1)
+q, _ = normalized(A.T[1])
+return p * total, q, shifted(x, None)
+""",
+    "truth": "return k and b[0], 0 * k or 7, (1 if x[0] else 2), not x[1] * 0, k > 1 and b[2] and 5",
+    "remainders": "return -x[0] % 0.25, x[0] % -0.25, -x[0] // 0.1, (-2) ** k, math.gcd(k * 4, -18), *divmod(-7, k)",
+    "shapes": """
+assert A.shape != A.T.shape and A.T.shape == (4, k) and x.dtype == np.float64 and b.dtype != np.int32
+A.T[1, 2] = 5
+A.reshape(2, -1)[1, 0] = 6
+A.flatten()[0] = 7
+return A[:, 1:].ravel(), x[:, None] * b[None, :], A.flat[5], np.ascontiguousarray(A.T).reshape((2, 6))
+""",
+    "axes": "return A.sum(axis=0), np.max(A, 1), A.argmin(axis=-1), np.std(A, axis=0), A.var(), np.argmax(A)",
+    "products": "return A @ x[:4], x[:3] @ A, np.dot(A.T, A), np.outer(x, b), np.linalg.norm(A), b * b, b / b",
+    "picks": """
+picked = A[A > 0], x[np.arange(4, -1, -2)], A[b > 0], A[[2, 0]], np.where(x > 0.5)[0], *np.nonzero(A < 0)
+A[A < 0] = 0
+return *picked, np.count_nonzero(A)
+""",
+    "orders": """
+order = np.argsort(A.ravel())
+x[1] = np.nan
+found = np.argmin(x), x.argmax(), np.median(A), np.median(b), np.median(x)
+x.sort()
+return order, *found, np.searchsorted(x, 0.5), np.cumsum(b), np.diff(A), np.linspace(0, 1, k + 2)
+""",
+    "lists": """
+counts, sums = [0] * (k + 1), [0.0, 0.0]
+for v in b:
+    counts[v % 4] += 1
+    sums[v % 2] += v
+A[0], A[1] = A[1] * 2, A[0] * 3
+return counts[0], counts[3], sums[1], len(counts)
+""",
     "lazy operands": """
 i = 0
 while i < len(A) and A[i].sum() > -1e9:
@@ -111,6 +179,7 @@ while i < len(A) and A[i].sum() > -1e9:
 return i, (A[i].max() if i < len(A) else -1.0), tail_sum(A[:, 1]), tail_sum(x[9:])
 """,
 }
+SLOW_TO_BUILD = ("orders", "picks", "shapes")  # the fuzzer builds these forms
 
 
 def function(name, body):
@@ -139,7 +208,7 @@ def test_a_form_means_what_it_does_in_python(both, name):
     kernel = ours.specialize(**arguments())
     assert_roundtrip(kernel)
     assert_roundtrip(kernel, "tirx") if "allocate_const" not in kernel.script() else None
-    for call in (tscript.interpret(kernel)[kernel.name], ours):
+    for call in (tscript.interpret(kernel)[kernel.name], *[ours] * (name not in SLOW_TO_BUILD)):
         found = call(**(given := arguments()))
         pairs = zip(found, expected, strict=True) if isinstance(expected, tuple) else [(found, expected)]
         for got, wanted in (*pairs, *zip(given.values(), after.values(), strict=True)):
@@ -179,12 +248,45 @@ def test_typed_kernels_have_the_same_forms(engine, capfd):
         ("return k / 4", "float(a) / b", "return float(k) / 4", 0.5),
         ("y = [0, 0]; y[k - 1] = 1; return y[1]", "T.zeros", "y = T.zeros(2); y[k - 1] = 1; return y[1]", 1),
         ("return x + 1 if k else 0", ".sum()", "return (x + 1).sum() if k else 0", 9),
-        ("y = x.copy()\n    for i in range(k): y = y * 2\n    return y[0]", "y[:] =", None, 4),
+        ("for i in range(k): x = x * 2\n    return x[0]", "x = x.copy()", None, 4),
     ],
 )
 def test_what_is_refused_has_a_hint_that_works(refused, hinted, cured, value):
     signature = 'x: T.Buffer(("n",), "float32"), k: T.int32'
     with pytest.raises(tscript.ScriptError, match=re.escape(hinted)):
         tscript.lower(kernel(signature, refused))
-    func = kernel(signature, cured or refused.replace(": y =", ": y[:] ="))
+    func = kernel(signature, cured or f"x = x.copy()\n    {refused}")
     assert tscript.interpret(func).f(np.array([1, 2, 3], "float32"), 2) == value
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("return x[-2]", "write `len(x) - 2`"),
+        ("A[0, -1] = 0", "write `A.shape[1] - 1`"),
+        ("return x[k - 4]", "write `i % n`"),
+        ("return k / len(x)", "float(a) / b"),
+        ("return x[0] * 1j", "in two floats"),
+        ("found = []\nfound.append(k)", "np.empty"),
+        ("return np.random.rand()", "an array of random numbers"),
+        ("return np.fft.fft(x)", "write its loops"),
+        ("return [1] + [0] * k", "np.array"),
+        ("x[b] = 1", "write the loop"),
+        ("if x > 0: return 1", "`.any()`"),
+        ("u = x.copy()\nfor i in range(k):\n    old = u\n    u = u + 1", "`old` shares its memory"),
+        ("u = x.copy()\nfor i in range(k):\n    u, old = u + 1, u", "shares its memory"),
+        ("u = x.copy()\nfor v in u:\n    u = u + v", "shares its memory"),
+        ("u, v = x.copy(), x * 2\nfor i in range(k):\n    u = v", "`u[:] = ...`"),
+        ("u = b.copy()\nfor i in range(k):\n    u = u * 0.5", "start it with that type"),
+        ("u = x.copy()\nfor i in range(k):\n    u = u[1:] * 2", "cannot change its shape"),
+        ("return A.T.reshape(12)", ".copy()"),
+        ("return A.reshape(5, -1)", "12 elements"),
+        ("return A @ x", "4 against 5"),
+        ("return x[:0].argmax()", "empty"),
+    ],
+)
+def test_a_generic_function_fails_where_it_would_differ_from_python(tmp_path, body, words):
+    (path := tmp_path / "kernels.py").write_text(text := HEAD + function("f", body))
+    exec(compile(text, str(path), "exec"), names := {})
+    with pytest.raises((tscript.ScriptError, IndexError, ValueError), match=re.escape(words)):
+        tscript.interpret(names["f"].specialize(**arguments())).f(**arguments())

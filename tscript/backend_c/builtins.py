@@ -19,6 +19,7 @@ from tscript.backend_c.types import dlpack_fields
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import ANY, BOOL, HANDLE, INT32, INT64, UINT64
 from tscript.nodes import Call, Expr, StringImm
+from tscript.ops.builtins import NEGATIVE_INDEX_HINT
 from tscript.ops.records import Op
 
 Handler = Callable[[Writer, Call, list[Any]], Code]
@@ -179,9 +180,10 @@ def _checked_index(writer: Writer, call: Call, args: list[Code]) -> Code:
     if size.number is None or size.number < 0:
         outside += f" || {size} < 0"
     conversion, shown = printed_integer(index)
-    message = f"%s: index {conversion} is out of range for size %lld"
+    message = f"%s: index {conversion} is out of range for size %lld%s"
+    hint = f'(long long){index} < 0 ? {quoted(NEGATIVE_INDEX_HINT)} : ""'
     with _for_failing_lanes(writer, indices, lambda: _outside(writer, indices, sizes)):
-        writer.fail(outside, "IndexError", message, place, shown, f"(long long){size}")
+        writer.fail(outside, "IndexError", message, place, shown, f"(long long){size}", hint)
     return indices
 
 

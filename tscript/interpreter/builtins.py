@@ -17,6 +17,7 @@ from tscript.interpreter.lanes import Function
 from tscript.interpreter.memory import NULL, Memory, Pointer
 from tscript.interpreter.values import Tensor, untyped_pointer
 from tscript.nodes import Buffer, Call, Expr, StringImm
+from tscript.ops.builtins import NEGATIVE_INDEX_HINT
 from tscript.ops.records import Op
 
 Handler = Callable[[Code, Call], Function]
@@ -97,7 +98,8 @@ def _checked_index(indices: Any, sizes: Any, place: str) -> Any:
     for lane, index in enumerate(lanes.as_lanes(indices)):
         size = sizes[lane] if type(sizes) is tuple else sizes
         if not 0 <= index < size:
-            raise IndexError(f"{place}: index {index} is out of range for size {size}")
+            hint = NEGATIVE_INDEX_HINT if index < 0 else ""
+            raise IndexError(f"{place}: index {index} is out of range for size {size}{hint}")
     return indices
 
 

@@ -13,6 +13,7 @@ from tscript.interpreter.races import Race, Races
 from tscript.interpreter.values import Tensor, compact_strides, reach, untyped_pointer
 from tscript.nodes import Buffer
 from tscript.nodes.folding import is_constant
+from tscript.ops.builtins import NEGATIVE_INDEX_HINT
 
 
 class View:
@@ -67,7 +68,8 @@ class View:
     def position(self, indices: Sequence[int]) -> int:
         is_trusted = not (self.memory.is_raw or (self.memory.is_reversed and not self.buffer.strides))
         if is_trusted and not all(map(range.__contains__, self.ranges, indices)):
-            raise StrayAccess(f"{self._named(indices)} is out of range for the shape {self.shape}")
+            hint = NEGATIVE_INDEX_HINT if min(indices) < 0 else ""
+            raise StrayAccess(f"{self._named(indices)} is out of range for the shape {self.shape}{hint}")
         position: int = self.first + sum(map(mul, indices, self.strides)) * self.lanes
         if not 0 <= position <= len(self.cells) - self.lanes:
             raise StrayAccess(f"{self._named(indices)} lies outside the memory that it views")

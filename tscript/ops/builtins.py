@@ -85,6 +85,7 @@ TEMPORARY = Op(
 CHECKED_DIVISOR = Op(
     "checked_divisor", "`value`, or a ZeroDivisionError.", free("value:integer place:string", 0), effect=_FAILS
 )
+NEGATIVE_INDEX_HINT = "; for a negative index to count from the end, write `i % n`"
 CHECKED_INDEX = Op(
     "checked_index",
     "`index`, or an IndexError unless `0 <= index < size`.",

@@ -1,28 +1,25 @@
-"""Whole arrays as values: arithmetic on them, copies, stores and reductions. Each becomes plain loops."""
+"""Whole arrays as values: arithmetic on them, copies and stores. Each becomes plain loops."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import FLOAT64, INT64, UINT64, DType
+from tscript.core.dtypes import INT64, DType
 from tscript.nodes import (
     AllocBuffer,
     Assert,
-    Assign,
     Buffer,
     Evaluate,
     Expr,
     For,
     If,
     IntImm,
+    LetExpr,
     Load,
-    Local,
     Stmt,
     StringImm,
     Var,
@@ -34,16 +31,16 @@ from tscript.nodes.traversal import rewrite, walk
 from tscript.reading import views
 from tscript.reading.context import Context, christen
 from tscript.reading.tables import table
-from tscript.reading.values import ConstantArray, Slices
+from tscript.reading.values import ConstantArray, Slices, as_index, as_list
 
 _MAX_RANK = 32
 # The indices of an element, counted from the last axis, so that operands of any rank line up as NumPy's do.
-_AXES = tuple(Var("axis", INT64) for _ in range(_MAX_RANK))
+AXES = tuple(Var("axis", INT64) for _ in range(_MAX_RANK))
 
 
 @dataclass
 class Elementwise:
-    """An array that has no memory yet. `value` is its element at the indices `_AXES`."""
+    """An array that has no memory yet. `value` is its element at the indices `AXES`."""
 
     shape: tuple[Expr, ...]
     value: Expr
@@ -54,7 +51,9 @@ class Elementwise:
         return self.value.dtype
 
     def at(self, indices: Sequence[Expr]) -> Expr:
-        return rewrite(self.value, dict(zip(_AXES, reversed(indices), strict=False)).get)
+        value = rewrite(self.value, dict(zip(AXES, reversed(indices), strict=False)).get)
+        own = {node.var: node.var.replace() for node in walk(value) if isinstance(node, LetExpr)}
+        return rewrite(value, own.get)
 
     def as_expr(self) -> Expr:
         hint = "index the buffers in it, as in `A[i] + 1`, or reduce it, as with `.sum()`"
@@ -88,7 +87,7 @@ def elementwise(context: Context, value: Any) -> Elementwise:
     buffer = as_buffer(context, value)
     if len(buffer.shape) > _MAX_RANK:
         raise ScriptError(f"an array in an expression has at most {_MAX_RANK} dimensions")
-    indices = [0 if is_constant(size, 1) else axis for size, axis in zip(buffer.shape[::-1], _AXES, strict=False)]
+    indices = [0 if is_constant(size, 1) else axis for size, axis in zip(buffer.shape[::-1], AXES, strict=False)]
     return Elementwise(buffer.shape, build.load(buffer, indices[::-1], span=context.span))
 
 
@@ -113,21 +112,24 @@ def _broadcast(context: Context, shapes: Sequence[tuple[Expr, ...]]) -> tuple[Ex
     return tuple(result)
 
 
-def require_equal(context: Context, first: Expr, second: Expr) -> None:
+def require_equal(context: Context, first: Expr, second: Expr, fault: str = "the shapes of two arrays differ") -> None:
     if isinstance(first, IntImm) and isinstance(second, IntImm):
         if first.value != second.value:
-            raise ScriptError(f"the shapes of these arrays differ: an axis has {first.value} against {second.value}")
+            raise ScriptError(f"{fault}: an axis has {first.value} against {second.value}")
     elif first is not second:
-        message = StringImm("the shapes of two arrays differ: an axis has "), first, StringImm(" against "), second
+        message = StringImm(f"{fault}: an axis has "), first, StringImm(" against "), second
         context.prepare(Assert(build.equal(first, second), message, "ValueError", span=context.span))
 
 
-def _loops(context: Context, shape: Sequence[Expr], inner: Callable[[Sequence[Expr]], Stmt]) -> Stmt:
-    indices = [Var("i", size.dtype) for size in shape]
-    nest = inner(indices)
+def nest(context: Context, indices: Sequence[Var], shape: Sequence[Expr], body: tuple[Stmt, ...]) -> Stmt:
     for index, size in zip(indices[::-1], shape[::-1], strict=True):
-        nest = For(IntImm(0, size.dtype), size, None, index, (nest,), span=context.span)
-    return nest
+        body = (For(IntImm(0, size.dtype), size, None, index, body, span=context.span),)
+    return body[0]
+
+
+def loops(context: Context, shape: Sequence[Expr], inner: Callable[[Sequence[Expr]], Stmt]) -> Stmt:
+    indices = [Var("i", size.dtype) for size in shape]
+    return nest(context, indices, shape, (inner(indices),))
 
 
 def allocated(context: Context, shape: Sequence[Expr], dtype: DType) -> Buffer:
@@ -157,62 +159,41 @@ def assign(context: Context, target: Buffer, value: Any) -> None:
     loads = (node for node in walk(source.value) if isinstance(node, Load) and node.buffer is not target)
     if any(views.root_of(context, load.buffer) is root for load in loads):
         source = elementwise(context, christen(copy(context, source), "temporary"))
-    context.prepare(_loops(context, target.shape, lambda at: build.store(target, at, source.at(at), span=context.span)))
+    context.prepare(loops(context, target.shape, lambda at: build.store(target, at, source.at(at), span=context.span)))
+
+
+def flattened_view(context: Context, array: Any, /) -> Buffer:
+    """`array.ravel()`: a view where the elements are contiguous, and else a copy."""
+    buffer = as_buffer(context, array)
+    if not views.is_compact(context, buffer):
+        buffer = christen(copy(context, buffer), "temporary")
+    return buffer if len(buffer.shape) == 1 else views.reshaped(context, buffer, [size_of(buffer)])
+
+
+def reshape(context: Context, array: Any, /, *shape: Any) -> Buffer:
+    buffer = as_buffer(context, array)
+    if not views.is_compact(context, buffer):
+        raise ScriptError(f"`{buffer.name}` is strided, so it cannot be reshaped", hint="reshape a `.copy()` of it")
+    given = as_list(shape[0]) if len(shape) == 1 else shape
+    sizes = [build.cast(as_index(size, "a size"), INT64) for size in given]
+    total, known = build.cast(size_of(buffer), INT64), [size for size in sizes if not is_constant(size, -1)]
+    if len(known) == len(sizes) - 1:
+        rest = total // build.apply(ops.MAX, build.product(known, INT64), 1)
+        sizes = [rest if is_constant(size, -1) else size for size in sizes]
+    sizes = [views.settled(context, size, "size") for size in sizes]
+    fits = build.all_of([build.equal(build.product(sizes, INT64), total), *(size >= 0 for size in sizes)])
+    message = StringImm("an array of "), total, StringImm(" elements does not have this shape")
+    context.prepare(Assert(fits, message, "ValueError", span=context.span))
+    return views.reshaped(context, buffer, sizes)
+
+
+def transposed(context: Context, array: Any, /) -> Buffer:
+    buffer = as_buffer(context, array)
+    return buffer if len(buffer.shape) < 2 else views.with_axes(context, buffer, range(len(buffer.shape))[::-1])
 
 
 def size_of(array: Buffer | Elementwise) -> Expr:
     return array.shape[0] if len(array.shape) == 1 else build.product(array.shape)
-
-
-def _reduced(context: Context, op: ops.Op, array: Elementwise, start: Expr) -> Var:
-    context.bound.add(total := Var("total", start.dtype, mutable=True))
-
-    def step(indices: Sequence[Expr]) -> Stmt:
-        element = build.cast(array.at(indices), total.dtype)
-        return Assign(build.apply(op, total, element), total, span=context.span)
-
-    context.prepare(Local(start, total, span=context.span), _loops(context, array.shape, step))
-    return total
-
-
-def _accumulated(op: ops.Op, neutral: int, context: Context, array: Any, /) -> Expr:
-    """As in NumPy, integers accumulate in 64 bits."""
-    source = elementwise(context, array)
-    dtype = source.dtype if source.dtype.kind == "float" or source.dtype is UINT64 else INT64
-    return _reduced(context, op, source, build.const(neutral, dtype))
-
-
-def _extreme(op: ops.Op, context: Context, array: Any, /) -> Expr:
-    source = elementwise(context, array)
-    if source.dtype.kind == "bool":
-        return _quantified(ops.AND if op is ops.MIN else ops.OR, context, source)
-    if not isinstance(size := size_of(source), IntImm) or not size.value:
-        message = StringImm(f"an empty array has no {op.name}")
-        context.prepare(Assert(size > 0, (message,), "ValueError", span=context.span))
-    least, greatest = (-math.inf, math.inf) if source.dtype.kind == "float" else source.dtype.limits
-    return _reduced(context, op, source, build.const(greatest if op is ops.MIN else least, source.dtype))
-
-
-def _quantified(op: ops.Op, context: Context, array: Any, /) -> Expr:
-    return _reduced(context, op, elementwise(context, array), build.literal(op is ops.AND))
-
-
-def _mean(context: Context, array: Any, /) -> Expr:
-    source = elementwise(context, array)
-    dtype = source.dtype if source.dtype.kind == "float" else FLOAT64
-    return _reduced(context, ops.ADD, source, build.const(0, dtype)) / build.cast(size_of(source), dtype)
-
-
-# They are functions of NumPy, and methods of an array.
-REDUCTIONS: dict[str, Callable[..., Expr]] = {
-    "sum": partial(_accumulated, ops.ADD, 0),
-    "prod": partial(_accumulated, ops.MUL, 1),
-    "min": partial(_extreme, ops.MIN),
-    "max": partial(_extreme, ops.MAX),
-    "all": partial(_quantified, ops.AND),
-    "any": partial(_quantified, ops.OR),
-    "mean": _mean,
-}
 
 
 def printing(context: Context, array: Any, shown: Callable[[Expr], Expr]) -> list[Stmt]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
+from tscript import ops
 from tscript.core.diagnostics import Mark, MarkedSpan, ScriptError, warn
 from tscript.core.dtypes import FLOAT64, INT64, DType
 from tscript.core.trampoline import Task
@@ -18,9 +20,10 @@ from tscript.reading.expressions import operate
 from tscript.reading.forms.buffers import decl_buffer
 from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
-from tscript.reading.joins import Joined
+from tscript.reading.joins import Joined, is_shared, share
 from tscript.reading.members import how_to_index, place_in
 from tscript.reading.numbers import typed
+from tscript.reading.rebinding import HELD, rebind
 from tscript.reading.recovery import SPOILED
 from tscript.reading.swaps import read_swap
 from tscript.reading.targets import unpack
@@ -30,6 +33,7 @@ from tscript.reading.views import is_vector, view
 from tscript.syntax import tree
 
 _HOW_TO_FILL = "a list is a constant: make a buffer, as with `T.zeros(shape, dtype)`"
+_HOW_TO_SCATTER = "write the loop over the elements"
 _VALUES = (Expr, Slices, int, float, str)
 
 
@@ -43,7 +47,9 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
         distinct = {id(part): part for _, part in pairs}
         taken = {key: _kept(context, part) for key, part in distinct.items()}
         pairs = [(target, taken[id(part)]) for target, part in pairs]
-    for target, part in pairs:
+    for position, (target, part) in enumerate(pairs, 1):
+        if len(pairs) > 1:
+            context.names.values[HELD] = [later for _, later in pairs[position:] if type(later) in (Buffer, Slices)]
         if type(target) is tree.Name:
             is_copy = isinstance(part, Slices) and is_vector(context, part) and context.body is not None
             placed(target, _assign_name, context, target, part)
@@ -59,7 +65,8 @@ def bind_item(context: Context, target: tree.Syntax, value: Any) -> None:
     for name, part in unpack(context, target, value):
         if not isinstance(name, tree.Name):
             raise ScriptError("expected a name", name.span)
-        context.names.values[name.name] = None
+        if not is_shared(context, name.name):
+            context.names.values[name.name] = None
         placed(name, _assign_name, context, name, part)
 
 
@@ -72,8 +79,23 @@ def _is_array_store(context: Context, place: Slices, value: Any) -> bool:
     return not isinstance(value, Slices | Meta) and place.as_expr().dtype.is_vector
 
 
+def _mask_of(context: Context, place: Slices) -> Any:
+    """The array of bools that picks the elements of a store, if one does."""
+    if not any(arrays.is_array(context, index) for index in place.indices):
+        return None
+    mask = arrays.elementwise(context, place.indices[0])
+    if mask.dtype.kind != "bool" or len(mask.shape) != len(place.buffer.shape):
+        raise ScriptError("a store takes only a mask of the array's shape as its index", hint=_HOW_TO_SCATTER)
+    return mask
+
+
 def _store(context: Context, place: Slices, value: Any) -> None:
-    if _is_array_store(context, place, value):
+    if (mask := _mask_of(context, place)) is not None:
+        if arrays.is_array(context, value):
+            raise ScriptError("a store under a mask takes one number", hint=_HOW_TO_SCATTER)
+        operands = [mask, build.coerce(value, place.buffer.dtype), place.buffer]
+        arrays.assign(context, place.buffer, arrays.mapped(context, partial(build.apply, ops.SELECT), operands))
+    elif _is_array_store(context, place, value):
         arrays.assign(context, arrays.as_buffer(context, place), value)
     else:
         context.emit(build.store(place.buffer, place.vector_indices(), value, None, place.span))
@@ -81,13 +103,15 @@ def _store(context: Context, place: Slices, value: Any) -> None:
 
 def _overwrites(context: Context, target: tree.Syntax) -> bool:
     known = context.names.find(target.name) if isinstance(target, tree.Name) else None
-    return known is None or (isinstance(known, Var) and known.mutable)
+    return known is None or isinstance(known, Buffer) or (isinstance(known, Var) and known.mutable)
 
 
 def _kept(context: Context, value: Any) -> Any:
     """The value as it is now, in a variable if what it reads might change."""
     if isinstance(value, tuple | list):
         return type(value)([item if isinstance(item, tuple | list) else _kept(context, item) for item in value])
+    if isinstance(value, arrays.Elementwise):
+        return arrays.copy(context, value)
     is_fixed = isinstance(value, IntImm | FloatImm) or (isinstance(value, Var) and not value.mutable)
     if is_fixed or not isinstance(value, Expr) or value.dtype.kind == "void":
         return value
@@ -102,6 +126,11 @@ def _place(context: Context, target: tree.Syntax) -> Task[Slices]:
         raise ScriptError("only a name or an element of a buffer can be assigned", target.span)
     buffer = yield evaluate(context, target.owner)
     if not isinstance(buffer, Buffer | Slices):
+        root = target.owner
+        while isinstance(root, tree.Subscript):
+            root = root.owner
+        if context.is_generic and isinstance(buffer, list) and isinstance(root, tree.Name):
+            context.lessons["stored", root.name] = True
         message = f"only a buffer can be stored to, and this is {describe(buffer)}"
         raise ScriptError(message, target.span, _HOW_TO_FILL if isinstance(buffer, list) else how_to_index(buffer))
     return placed(target, place_in, context, buffer, (yield evaluate(context, target.index)), target.span)
@@ -118,6 +147,8 @@ def update(context: Context, syntax: tree.Update) -> Task[None]:
             _assign_name(context, target, new)
         return
     place = yield _place(context, target)
+    if any(arrays.is_array(context, index) for index in place.indices):
+        raise ScriptError(f"`{syntax.symbol}=` cannot take an array as its index", target.span, _HOW_TO_SCATTER)
     if slice in map(type, place.indices):
         operand = yield evaluate(context, syntax.value)
         if not is_vector(context, place) or arrays.is_array(context, operand):
@@ -186,6 +217,14 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
     is_outer = type(owner) is Names and owner is not context.names
     if isinstance(known, Joined):
         known, is_outer = None, False
+    if isinstance(value, list) and _is_to_be_array(context, name, value):
+        context.lists.add(value := arrays.copy(context, value))
+    is_made = isinstance(value, arrays.Elementwise) or (isinstance(value, Buffer) and value in context.layouts)
+    if is_outer and is_made and isinstance(known, Buffer):
+        context.span = target.span
+        if value is not known:
+            rebind(context, name, known, value)
+        return
     if isinstance(value, Slices | arrays.Elementwise) and arrays.is_array(context, value):
         context.span = target.span
         value = view(context, value) if isinstance(value, Slices) else arrays.copy(context, value)
@@ -212,6 +251,11 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
         if wider := context.lessons.get(("type", target)):
             value, dtype = build.coerce(value, wider), wider
         context.sites[_declare(context, target, value, dtype, mutable)] = target
+
+
+def _is_to_be_array(context: Context, name: str, value: list[Any]) -> bool:
+    """In a generic function, a list of numbers that is stored to."""
+    return ("stored", name) in context.lessons and bool(value)
 
 
 def _name_variable(context: Context, name: str, var: Var) -> None:
@@ -244,6 +288,7 @@ def _has_one_element(buffer: Buffer) -> bool:
 def _make_mutable(context: Context, name: str, var: Var) -> None:
     """It is too late for this reading, so it is noted for the next."""
     if var not in context.sites:
+        share(context, name, var)
         message = f"`{name}` is a loop variable, an axis, a size or a T.let, so it cannot be assigned"
         raise ScriptError(message, hint="use a new name")
     context.reassigned.add(context.sites[var])

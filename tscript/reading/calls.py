@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tscript.core.diagnostics import ScriptError, counted
-from tscript.core.dtypes import VOID, DType
+from tscript.core.dtypes import HANDLE, VOID, DType
 from tscript.core.trampoline import Task
 from tscript.nodes import Allocate, Buffer, DeclBuffer, Evaluate, Expr, FuncCall, Param, Var, build
+from tscript.nodes.traversal import rename_calls
 from tscript.reading import arrays, views
 from tscript.reading.context import Context
+from tscript.reading.inlining import inlined, returns_arrays
 from tscript.reading.numbers import as_python_number
 from tscript.reading.signatures import bound_arguments
-from tscript.reading.values import ConstantArray, Meta, Slices
+from tscript.reading.values import ConstantArray, Meta, Slices, as_list
 from tscript.reading.variants import RESULTS, ArrayKind, Constexpr, Role, Variant
 
 if TYPE_CHECKING:
@@ -37,6 +39,13 @@ def read_call(context: Context, function: Function, args: list[Any], keywords: d
         if not is_compact and param.buffer and not param.buffer.strides and param.buffer.shape:
             variant[name] = _type_of(context, name, operand)
     context.span = span
+    if function.is_routine or (HANDLE in as_list(result) and (context.is_generic or function.is_generic)):
+        func = yield (special := function.specialized(variant)).finished()
+        if function.is_routine or returns_arrays(func):
+            func = rename_calls(func, {key: _linked(context, each) for key, each in special.callees.items()})
+            untyped = [name for name, role in function.roles.items() if role is Role.UNTYPED]
+            context.span = span
+            return inlined(context, func, operands, untyped, span if function.is_routine else None)
     if not isinstance(result, tuple):
         return FuncCall(_linked(context, function.specialized(variant)), tuple(operands), result, span=span)
     outputs = _outputs(context, function, result)

@@ -49,11 +49,27 @@ class PythonObject(Special):
     def call(self, context: Context, args: list[Any], keywords: dict[str, Any]) -> Any:
         if isinstance(self.value, PrimFunc | PythonKernel):
             return _reader_of(self.value).call(context, args, keywords)
-        is_run_time = any(map(numpy.is_run_time, (*args, *keywords.values())))
+        given = (*args, *keywords.values())
+        # Python itself computes with a list of expressions, as in `np.prod(A.shape)`.
+        is_run_time = any(numpy.is_run_time(each) for each in given if not isinstance(each, tuple | list))
         if (own := self._own_form()) and (is_run_time or context.is_generic or own.description == "prange"):
             return own.call(context, args, keywords)
+        if context.is_generic:
+            self._refuse_library(is_run_time or any(map(numpy.is_run_time, given)))
         released = {key: _released(value) for key, value in keywords.items()}
         return self._run(context, self.value, *map(_released, args), **released)
+
+    def _refuse_library(self, is_run_time: bool) -> None:
+        """Python would call it once, while reading, where a generic function means a call each time."""
+        owner = getattr(self.value, "__self__", None)
+        module = getattr(self.value, "__module__", None) or type(owner or self.value).__module__
+        name = getattr(self.value, "__name__", "this")
+        if "random" in module or module in ("time", "secrets"):
+            hint = "call it outside the kernel, and pass what it gives, such as an array of random numbers"
+            raise ScriptError(f"a kernel cannot call `{name}` of `{module.lstrip('_')}`", hint=hint)
+        if is_run_time and module.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "builtins"):
+            hint = "write its loops, or call it outside the kernel and pass the result"
+            raise ScriptError(f"a kernel cannot call `{name}` on run-time values", hint=hint)
 
     def _own_form(self) -> Special | None:
         """What stands for a function of `math` or NumPy where Python's own cannot be called."""

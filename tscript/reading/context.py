@@ -136,6 +136,7 @@ class Context:
         self.tables: dict[int, tuple[Any, Buffer]] = {}  # by the identity of their lists
         self.layouts: dict[Buffer, Any] = {}  # of the views and arrays that the reader made
         self.roots: dict[Expr, Expr] = {}  # for the pointer of a matched view, that of its memory
+        self.lists: set[Buffer] = set()  # the arrays that stand for Python's lists
         self.matches: dict[Var, Any] = {}  # the kind of array that a handle parameter is given
 
         self.narrowed: Narrowed = {}  # replaced, never changed

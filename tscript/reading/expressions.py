@@ -11,27 +11,30 @@ from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
+from tscript.core.dtypes import FLOAT64
 from tscript.core.trampoline import Task
-from tscript.nodes import Assign, Buffer, Expr, If, LetExpr, Local, StringImm, Var, build
+from tscript.nodes import Assign, Buffer, Expr, If, IntImm, LetExpr, Local, StringImm, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop
 from tscript.reading import arrays, host, members, narrowing, numbers
 from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
+from tscript.reading.forms.numpy import NUMPY
 from tscript.reading.forms.python import BUILTINS, format_value
-from tscript.reading.joins import Joined
+from tscript.reading.joins import Joined, share
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.routines import routine
 from tscript.reading.signatures import bound_arguments, signature_of
 from tscript.reading.specials import Special
 from tscript.reading.targets import bind_names
 from tscript.reading.unbound import Unbound, as_function, hidden_by_loop, of_attribute, undefined, unknown
-from tscript.reading.values import ConstantArray, Meta, Slices, Unknown, as_bool
+from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, Unknown, as_bool, as_dtype, names_a_type
 from tscript.reading.views import settled
 from tscript.syntax import tree
 
 RUN_TIME = (Expr, Slices, Buffer, Meta, arrays.Elementwise)
 _MAY_BE_ARRAYS = frozenset({Slices, Buffer, arrays.Elementwise, ConstantArray})
-_NOT_ELEMENTWISE = ("is", "is not", "in", "not in", "and", "or", "@")
+_NOT_ELEMENTWISE = ("is", "is not", "in", "not in", "and", "or")
 _UNSHARED = frozenset({Buffer, int, float, bool})
 _INDEXED = frozenset({Buffer, list, tuple, dict, ConstantArray})  # only the item that is picked counts as work
 
@@ -44,6 +47,7 @@ def _name(context: Context, syntax: tree.Name) -> Any:
     value = context.names.find(syntax.name)
     if type(value) is Var:
         if value in context.hidden_by_loop:
+            share(context, syntax.name, value)
             raise hidden_by_loop(syntax)
         return narrowing.as_narrowed(context, value) if context.narrowed else value
     if type(value) in _UNSHARED or isinstance(value, Special):
@@ -63,8 +67,9 @@ def _implicit_name(context: Context, syntax: tree.Name) -> Var | Special:
     name = syntax.name
     if name in context.sizes:
         return context.sizes[name]
-    if known := USUAL_NAMES.get(name) or BUILTINS.get(name):
+    if (known := USUAL_NAMES.get(name) or BUILTINS.get(name)) and not (context.is_generic and name in context.ended):
         return known
+    share(context, name, context.ended.get(name))
     raise undefined(context, syntax)
 
 
@@ -186,7 +191,7 @@ def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
         return placed(syntax, host.unary, syntax.symbol, value)
     if syntax.symbol != "not":
         return placed(syntax, arrays.mapped, context, partial(_prefixed, context, syntax), [value])
-    opposite = placed(syntax, build.prefix, "not", placed(syntax, as_bool, value), syntax.span)
+    opposite = placed(syntax, build.prefix, "not", placed(syntax, as_bool, numbers.truth(context, value)), syntax.span)
     return narrowing.note_not(context, opposite, value)
 
 
@@ -201,7 +206,9 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         may_map = (type(left) in _MAY_BE_ARRAYS or type(right) in _MAY_BE_ARRAYS) and symbol not in _NOT_ELEMENTWISE
         if may_map and (arrays.is_array(context, left) or arrays.is_array(context, right)):
             context.span = syntax.span
-            return arrays.mapped(context, partial(operate, context, syntax), [left, right])
+            return _on_arrays(context, syntax, left, right)
+        if context.is_generic and (result := _as_in_python(context, syntax, left, right)) is not MISSING:
+            return result
         is_membership = symbol in ("in", "not in") and isinstance(right, tuple | list)
         if is_membership and any(isinstance(each, Expr) for each in (left, *right)):
             found = _is_among(build.literal(left), right)
@@ -211,11 +218,46 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
         if symbol in ("is", "is not"):
             value, other = (right, left) if left is None else (left, right)
             return narrowing.is_none(context, symbol, value, other)
-        if context.is_generic and symbol not in _NOT_ELEMENTWISE:
-            left, right = numbers.widened(context, (left, right), symbol)
-        return build.infix(symbol, left, right, syntax.span)
+        return numbers.infix(context, symbol, left, right, syntax.span)
     except ScriptError as error:
         raise error.at(syntax.span) from None
+
+
+def _on_arrays(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
+    """As in NumPy, two arrays of integers give their common type, and `/` gives floats."""
+    if any(isinstance(each, Buffer) and each in context.lists for each in (left, right)):
+        raise ScriptError(f"`{syntax.symbol}` does not work on this list", hint="make it an array with `np.array`")
+    if syntax.symbol == "@":
+        return NUMPY["dot"].call(context, [left, right], {})
+    are_arrays = arrays.is_array(context, left) and arrays.is_array(context, right)
+
+    def element(a: Any, b: Any) -> Any:
+        dtypes = [build.literal(each).dtype for each in (a, b)]
+        if syntax.symbol == "/" and all(dtype.kind != "float" for dtype in dtypes):
+            a = build.coerce(a, FLOAT64)
+        result = numbers.infix(context, syntax.symbol, a, b, syntax.span)
+        return build.cast(result, build.common_type(*dtypes)) if are_arrays and result.dtype.is_integer else result
+
+    return arrays.mapped(context, element, [left, right])
+
+
+def _as_in_python(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
+    """The operations of a generic function that need more than one node, or else MISSING."""
+    symbol, context.span = syntax.symbol, syntax.span
+    if symbol in ("==", "!=") and isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        if not any(isinstance(each, Expr) for each in (*left, *right)):
+            return MISSING
+        equal = build.all_of(numbers.infix(context, "==", *pair, syntax.span) for pair in zip(left, right, strict=True))
+        return equal if symbol == "==" else build.negated(equal)
+    if symbol in ("==", "!=") and any(isinstance(each, TypeName) or names_a_type(each) for each in (left, right)):
+        return (as_dtype(left) is as_dtype(right)) == (symbol == "==")
+    if symbol == "*" and type(left) is list and len(left) == 1 and isinstance(right, Expr):
+        context.lists.add(filled := NUMPY["full"].call(context, [build.apply(ops.MAX, right, 0), left[0]], {}))
+        return filled
+    is_variable_power = symbol == "**" and isinstance(right, Expr) and not isinstance(right, IntImm)
+    if is_variable_power and all(build.literal(each).dtype.is_integer for each in (left, right)):
+        return routine("power", context, left, right)
+    return MISSING
 
 
 def _is_among(value: Expr, items: Sequence[Any]) -> Expr:
@@ -246,9 +288,10 @@ def _where(context: Context, condition: Any, holds: bool, syntax: tree.Syntax) -
     context.narrowed = known
     if not (statements := context.prepared_since(checkpoint)):
         return condition, value
-    operand, condition = placed(syntax, build.literal, value), settled(context, as_bool(condition), "condition")
+    operand, condition = placed(syntax, build.literal, value), settled(context, condition, "condition")
     context.bound.add(result := Var("operand", operand.dtype, mutable=True))
-    test = condition if holds else build.negated(condition)
+    test = as_bool(numbers.truth(context, condition))
+    test = test if holds else build.negated(test)
     first = build.const(0, operand.dtype) if operand.dtype.is_number else None
     context.prepare(Local(first, result), If(test, (*statements, Assign(operand, result)), span=syntax.span))
     return condition, result
@@ -284,7 +327,7 @@ def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
     condition, then = yield _where(context, condition, True, syntax.then)
     condition, orelse = yield _where(context, condition, False, syntax.orelse)
     then, orelse = placed(syntax, numbers.widened, context, (then, orelse))
-    test = placed(syntax.condition, as_bool, condition)
+    test = placed(syntax.condition, as_bool, numbers.truth(context, condition))
     return placed(syntax, build.apply, ops.IF_THEN_ELSE, test, then, orelse, span=syntax.span)
 
 

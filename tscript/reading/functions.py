@@ -19,6 +19,7 @@ from tscript.reading.calls import read_call
 from tscript.reading.context import MISSING, Context, Names, Outside, Surroundings
 from tscript.reading.forms.definitions import JIT, PRIM_FUNC, decorator_options
 from tscript.reading.integer_math import with_precise_math
+from tscript.reading.joins import declare_shared
 from tscript.reading.parameters import Parameters, role_of
 from tscript.reading.signatures import signature_of
 from tscript.reading.specials import Special
@@ -64,6 +65,7 @@ class Function(Special):
         self.annotations: Mapping[str, Any] = {}  # values that stand in for the text of annotations
         self.variant: Variant = {}
         self.is_captured = False  # from Python, where two functions may well share a name
+        self.is_routine = False  # one of tscript's own, whose calls are inlined
         self._variants: dict[frozenset[Any], Function] = {frozenset(): self}
         self._integer_math: Span | None = None  # of the first call such as `T.sqrt(n)`
         self._is_started = False
@@ -80,6 +82,10 @@ class Function(Special):
         context = Context(self.dialect, Outside(self.surroundings))
         named = [param for param in self.syntax.params if param.name]
         return {param.name: run(role_of(context, param)) if self.is_jit else Role.TYPED for param in named}
+
+    @property
+    def is_generic(self) -> bool:
+        return Role.UNTYPED in self.roles.values()
 
     def signature(self) -> Task[Signature]:
         return signature_of(Context(self.dialect, Outside(self.surroundings)), self.syntax.params, self.description)
@@ -101,12 +107,18 @@ class Function(Special):
         for name, param in run(self.signature()).parameters.items() if values else ():
             if name in values and values[name] is MISSING and param.default is not param.empty:
                 values[name] = param.default
-        if Role.UNTYPED in self.roles.values() or any(each is MISSING for each in values.values()):
+        if self.is_generic or any(each is MISSING for each in values.values()):
             return None
         return self.specialized({name: Constexpr.of(value) for name, value in values.items()})
 
     def read(self) -> PrimFunc:
         return run(self._read())
+
+    def finished(self) -> Task[PrimFunc]:
+        """Its IR, for a caller that needs more than its header."""
+        if self._reading is not None:
+            raise ScriptError(f"`{self.name}` calls itself and returns an array", hint="pass it the array to fill")
+        return self._read()
 
     def _read(self) -> Task[PrimFunc]:
         outcome = self._outcome
@@ -184,7 +196,7 @@ class Function(Special):
 
     def _context(self, syntax: tree.Function) -> Context:
         """As in Python, a name that a generic function assigns anywhere is never an outer one."""
-        is_generic = Role.UNTYPED in self.roles.values()
+        is_generic = self.is_generic
         own = [name for each in tree.own_statements(syntax) for name in tree.bound_names(each)] if is_generic else []
         context = Context(self.dialect, Outside(self.surroundings, hidden=own))
         context.outside = Names(Outside(self.surroundings))
@@ -199,6 +211,7 @@ class Function(Special):
         with context.nested_body() as body:
             yield parameters.read(is_jit=self.is_jit)
             self._reading = parameters
+            declare_shared(context)
             yield read_statements(context, syntax.body)
         symbol = _symbol(context, syntax, is_private)
         result, found = context.result or VOID, _result_of(context.returned)

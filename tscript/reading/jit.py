@@ -35,7 +35,10 @@ class Jit(PythonKernel):
         self._signature = _bare(definition)
         self._specialized: dict[Function, PrimFunc] = {}
         self._calls: dict[tuple[Hashable, ...], Callable[..., Any]] = {}
-        self._keys = [_KEYS[role] for role in reader.roles.values()]
+
+    @functools.cached_property
+    def _keys(self) -> list[Callable[[Any], Hashable]]:
+        return [_KEYS[role] for role in self.reader.roles.values()]
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if keywords or len(args) != len(self._keys):

@@ -1,4 +1,8 @@
-"""A variable that every arm of an `if` assigns first, and that is used after it. It is declared before the `if`."""
+"""Variables that are used after the block that first assigns them. The next reading declares them earlier.
+
+One that every arm of an `if` assigns is declared before the `if`. In a generic function any other is *shared*, as all
+of Python's are: it is declared at the top, and a loop that counts with its name assigns it.
+"""
 
 from __future__ import annotations
 
@@ -34,6 +38,25 @@ def declare_joined(context: Context, place: Span) -> None:
             var = context.new_var(name, context.lessons.get(("type", site), dtype), place, mutable=True)
             context.sites[var] = site
             context.emit(Local(None, var, span=place))
+
+
+def share(context: Context, name: str, value: object) -> None:
+    if context.is_generic and isinstance(value, Var) and value.dtype.is_number:
+        context.lessons.setdefault(("shared", name), value.dtype)
+
+
+def is_shared(context: Context, name: str) -> bool:
+    return ("shared", name) in context.lessons and not context.macro_depth
+
+
+def declare_shared(context: Context) -> None:
+    for site, first in list(context.lessons.items()):
+        kind, name = site
+        if kind == "shared" and context.names.find(str(name)) is MISSING:
+            dtype = context.lessons.get(("type", site), first)
+            var = context.new_var(str(name), dtype, None, mutable=True)
+            context.sites[var] = site
+            context.emit(Local(build.const(0, dtype), var))
 
 
 def note_joined(context: Context, place: Span, arms: Sequence[Names]) -> None:

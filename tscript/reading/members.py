@@ -16,9 +16,16 @@ from tscript.nodes.build import describe
 from tscript.reading import arrays, host, views
 from tscript.reading.context import Context
 from tscript.reading.forms import accesses, buffers, numpy, operators
+from tscript.reading.reductions import REDUCTIONS
+from tscript.reading.routines import routine
 from tscript.reading.specials import Form, Special
 from tscript.reading.tables import table
 from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, as_int, flattened
+
+
+def _fill(context: Context, array: Any, value: Any, /) -> None:
+    arrays.assign(context, arrays.as_buffer(context, array), value)
+
 
 _BUFFER_FIELDS = ("data", "shape", "strides", "elem_offset", "name", "offset_factor")
 _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
@@ -29,14 +36,17 @@ _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
     "scope": lambda context, buffer: buffer.scope,
 }
 _ARRAY_METHODS: dict[str, Callable[..., Any]] = {
-    **arrays.REDUCTIONS,
+    **REDUCTIONS,
+    **{name: numpy.NUMPY[name].function for name in ("ravel", "reshape", "transpose", "dot", "cumsum", "argsort")},
+    "flatten": lambda context, array: arrays.copy(context, arrays.flattened_view(context, array)),
+    "sort": lambda context, array: _fill(context, array, numpy.NUMPY["sort"].function(context, array)),
     "copy": arrays.copy,
     "astype": numpy.astype,
-    "dot": numpy.NUMPY["dot"].function,
-    "fill": lambda context, array, value, /: arrays.assign(context, arrays.as_buffer(context, array), value),
+    "fill": _fill,
 }
-_NOT_PLAIN = frozenset({slice, type(Ellipsis)})
-_ARRAY_FIELDS = ("shape", "size", "ndim", "dtype")
+_NOT_PLAIN = frozenset({slice, type(Ellipsis), type(None), Buffer, arrays.Elementwise})
+_ARRAY_FIELDS = ("shape", "size", "ndim", "dtype", "T", "flat")
+_HOW_TO_GROW = "a list cannot grow: make `out = np.empty(most, dtype)`, count the stores, and use `out[:count]`"
 _PLAIN_METHODS = {
     str: (
         *("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "split", "partition"),
@@ -107,12 +117,15 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         if name == "ty" and isinstance(owner, Var):
             return TypeName(owner.dtype)
         known = (*known, "dtype", "astype")
-    raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=did_you_mean(name, known))
+    hint = _HOW_TO_GROW if name in ("append", "extend", "pop") else did_you_mean(name, known)
+    raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=hint)
 
 
 def _array_field(context: Context, array: Any, name: str) -> Any:
     if name == "dtype":
         return (array.buffer if isinstance(array, Slices) else array).dtype.name
+    if name in ("T", "flat"):
+        return (arrays.transposed if name == "T" else arrays.flattened_view)(context, array)
     if isinstance(array, ConstantArray):
         sizes, elements = flattened(array)
         return {"shape": tuple(sizes), "size": len(elements), "ndim": len(sizes)}[name]
@@ -123,16 +136,45 @@ def _array_field(context: Context, array: Any, name: str) -> Any:
 
 def place_in(context: Context, owner: Any, index: Any, span: Span | None) -> Slices:
     """`owner[index]` with an index or a slice for every axis. `A[i][j]` is `A[i, j]`."""
-    indices = indices_of(index)
-    if isinstance(owner, Slices):
+    indices = (table(context, index),) if context.is_generic and isinstance(index, list) else indices_of(index)
+    if isinstance(owner, Slices) and not any(arrays.is_array(context, each) for each in indices):
         fixed = tuple(takewhile(lambda each: not isinstance(each, slice), owner.indices))
         if owner.is_view and all(each is views.WHOLE for each in owner.indices[len(fixed) :]):
             place = place_in(context, owner.buffer, (*fixed, *indices), span)
             return replace(place, is_view=True) if slice in map(type, place.indices) else place
     buffer = arrays.as_buffer(context, owner)
+    _refuse_negative(context, buffer, indices)
     if len(indices) >= len(buffer.shape) and not any(each is Ellipsis for each in indices):
         return Slices(buffer, indices, span)
     return Slices(buffer, views.with_whole_axes(buffer, indices), span, is_view=True)
+
+
+def _refuse_negative(context: Context, buffer: Buffer, indices: tuple[Any, ...]) -> None:
+    """A typed function may hold such an index where it never runs, so there it is left to the bounds check."""
+    for axis, index in enumerate(views.with_whole_axes(buffer, indices)) if context.is_generic else ():
+        if type(index) is int and index < 0:
+            size = f"{buffer.name}.shape[{axis}]" if axis else f"len({buffer.name})"
+            raise ScriptError("a negative index does not count from the end", hint=f"write `{size} - {-index}`")
+
+
+def _with_new_axes(context: Context, owner: Any, indices: tuple[Any, ...], span: Span | None) -> Buffer:
+    """`x[:, None]`."""
+    if any(each is Ellipsis for each in indices):
+        raise ScriptError("an index cannot have both `...` and None", hint="write a `:` for each axis")
+    others = tuple(each for each in indices if each is not None)
+    view = arrays.as_buffer(context, place_in(context, owner, others, span))
+    own = iter(range(len(view.shape)))
+    axes = [None if each is None else next(own) for each in indices if each is None or isinstance(each, slice)]
+    return views.with_axes(context, view, [*axes, *own])
+
+
+def _picked(context: Context, place: Slices) -> Any:
+    """`x[indices]` or `x[mask]`, which is a copy."""
+    index, *others = place.indices
+    if not arrays.is_array(context, index) or any(each != views.WHOLE for each in others):
+        raise ScriptError("an array can index only the first axis, and only by itself", hint="write the loops")
+    is_mask = arrays.elementwise(context, index).dtype.kind == "bool"
+    return routine("select" if is_mask else "take", context, place.buffer, index)
 
 
 def indices_of(index: Any) -> tuple[Any, ...]:
@@ -156,16 +198,21 @@ def _are_plain(indices: tuple[Any, ...]) -> bool:
 def _needs_table(owner: list[Any] | tuple[Any, ...], index: Any) -> bool:
     if isinstance(index, tuple):
         return isinstance(owner, ConstantArray)
-    return isinstance(index, Expr) and not isinstance(index, IntImm)
+    return isinstance(index, Expr | Buffer | Slices | arrays.Elementwise) and not isinstance(index, IntImm)
 
 
 def subscript(context: Context, owner: Any, index: Any, span: Span | None) -> Any:
-    if type(owner) is Buffer and len(indices := indices_of(index)) == len(owner.shape) and _are_plain(indices):
+    is_element = type(owner) is Buffer and len(indices := indices_of(index)) == len(owner.shape) and _are_plain(indices)
+    if is_element and not context.is_generic:
         return tiles.by_rows(build.load(owner, indices, span=span))
     if isinstance(owner, list | tuple) and _needs_table(owner, index):
         owner = table(context, owner)
     if isinstance(owner, Buffer | Slices | arrays.Elementwise):
+        if any(each is None for each in indices_of(index)):
+            return _with_new_axes(context, owner, indices_of(index), span)
         place = place_in(context, owner, index, span)
+        if any(arrays.is_array(context, each) for each in place.indices):
+            return _picked(context, place)
         return build.load(place.buffer, place.indices, span=span) if _are_plain(place.indices) else place
     if isinstance(owner, Special):
         return owner.subscript(context, index)

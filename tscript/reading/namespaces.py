@@ -36,7 +36,7 @@ _TYPE_CODES = {"INT": "int32", "UINT": "uint32", "FLOAT": "float32", "HANDLE": "
 _API_NAMES = {"power": "pow", "indexdiv": "floordiv", "indexmod": "floormod"}
 _PACKAGES = {"tvm", "tvm.script", "tvm.script.parser", "tvm.script.ir_builder", "tvm.target", "tvm.ir", "tvm.ir.Op"}
 _PACKAGES |= {"tscript", "typing", "math", "functools", "numpy", "numba", "tvm.runtime", "tvm_ffi", "T.axis", "I", "R"}
-_PACKAGES |= {"tvm.DataTypeCode"}
+_PACKAGES |= {"tvm.DataTypeCode", "numpy.linalg"}
 _NUMPY_TYPES = {"bool_": "bool", "bool": "bool", "intp": "int64", "double": "float64", "single": "float32"}
 
 
@@ -114,6 +114,8 @@ def _member(owner: str, name: str, dialect: Dialect) -> Any:
         return dtypes.dtype(_TYPE_CODES[name]).dlpack_code
     if owner in ("math", "numpy") and name in ("pi", "e", "tau", "inf", "nan"):
         return getattr(math, name)
+    if path == "numpy.newaxis":
+        return None
     if owner == "numpy" and name in _NUMPY_TYPES:
         return TypeName(dtypes.dtype(_NUMPY_TYPES[name]))
     if known := LIBRARIES.get(owner, {}).get(name):

@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tscript import ops
+from tscript.core.diagnostics import Span
 from tscript.core.dtypes import FLOAT64, INT64, UINT64, DType
-from tscript.nodes import Expr, build
+from tscript.nodes import Expr, LetExpr, Var, build
 from tscript.reading.context import Context
 
 _ON_BITS = ("&", "|", "^")
@@ -41,6 +43,44 @@ def widened(context: Context, operands: Sequence[Any], symbol: str = "", *, to_f
         build.cast(each, target.like(each.dtype)) if isinstance(each, Expr) else build.const(each, target)
         for each in operands
     ]
+
+
+def truth(context: Context, value: Any) -> Any:
+    """An operand that counts for its truth. In a generic function a float may, as an integer may anywhere."""
+    is_float = context.is_generic and isinstance(value, Expr) and value.dtype.kind == "float"
+    return build.infix("!=", value, 0) if is_float else value
+
+
+def infix(context: Context, symbol: str, left: Any, right: Any, span: Span | None) -> Expr:
+    """`left <symbol> right` of scalars."""
+    if not context.is_generic:
+        return build.infix(symbol, left, right, span)
+    if symbol in ("and", "or") and not (_is_bool(left) and _is_bool(right)):
+        return _logical(context, symbol, left, right)
+    if symbol not in ("and", "or"):
+        left, right = widened(context, (left, right), symbol)
+    is_float = any(isinstance(each, Expr) and each.dtype.kind == "float" for each in (left, right))
+    if is_float and symbol in ("%", "//"):
+        return _floored(symbol, *build.promote(f"`{symbol}`", (left, right)))
+    return build.infix(symbol, left, right, span)
+
+
+def _logical(context: Context, symbol: str, left: Any, right: Any) -> Expr:
+    """As in Python, the result is one of the operands."""
+    first, second = build.promote(f"`{symbol}`", widened(context, (left, right), symbol))
+    var = Var("first", first.dtype)
+    arms = (second, var) if symbol == "and" else (var, second)
+    return LetExpr(first, var, build.apply(ops.IF_THEN_ELSE, build.infix("!=", var, 0), *arms))
+
+
+def _floored(symbol: str, dividend: Expr, divisor: Expr) -> Expr:
+    """`%` or `//` of floats. The remainder has the sign of the divisor, and the quotient goes with it."""
+    a, b, rest = (Var(name, dividend.dtype) for name in ("dividend", "divisor", "rest"))
+    is_off = build.all_of([build.infix("!=", rest, 0), build.infix("!=", rest < 0, b < 0)])
+    quotient = build.apply(ops.ROUND, (a - rest) / b)
+    arms = (rest + b, rest) if symbol == "%" else (quotient - 1, quotient)
+    result = LetExpr(build.apply(ops.OPS["fmod"], a, b), rest, build.apply(ops.SELECT, is_off, *arms))
+    return LetExpr(dividend, a, LetExpr(divisor, b, result))
 
 
 def _is_bool(value: Any) -> bool:

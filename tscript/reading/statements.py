@@ -14,11 +14,13 @@ from tscript.nodes import (
     Block,
     Body,
     Break,
+    Buffer,
     Continue,
     Expr,
     For,
     If,
     Init,
+    Return,
     Scope,
     Stmt,
     Var,
@@ -39,8 +41,10 @@ from tscript.reading.forms.loops import Loops, python_range
 from tscript.reading.forms.python import format_value
 from tscript.reading.helpers import nested_definition
 from tscript.reading.iteration import index_count, is_run_time_sequence, items_of
-from tscript.reading.joins import declare_joined, note_joined
+from tscript.reading.joins import declare_joined, is_shared, note_joined
 from tscript.reading.namespaces import resolve
+from tscript.reading.numbers import truth
+from tscript.reading.rebinding import HELD
 from tscript.reading.recovery import guarded
 from tscript.reading.specials import Special
 from tscript.reading.swaps import versioned
@@ -63,6 +67,8 @@ def read_statements(context: Context, statements: list[tree.Syntax]) -> Task[Non
             raise error.at(syntax.span) from None
         if watch:
             watch(context, syntax, True)
+        if context.is_generic and context.body and isinstance(context.body[-1], Return):
+            break  # what follows `if y is None: return x` may have no meaning for these arguments
 
 
 def read_body(context: Context, statements: list[tree.Syntax]) -> Task[Body]:
@@ -174,9 +180,10 @@ def _test(context: Context, clause: tree.Clause) -> Task[Expr | bool]:
         return True
     condition = yield evaluate(context, clause.condition)
     if isinstance(condition, Expr | Slices):
-        return placed(clause.condition, as_condition, condition)
+        return placed(clause.condition, as_condition, truth(context, condition))
     if not isinstance(condition, int | float | str | tuple | list | dict | None):
-        raise ScriptError(f"a condition must be a bool, not {describe(condition)}", clause.span)
+        hint = "reduce it with `.any()` or `.all()`" if isinstance(condition, Buffer | Elementwise) else None
+        raise ScriptError(f"a condition must be a bool, not {describe(condition)}", clause.span, hint)
     return bool(condition)
 
 
@@ -203,6 +210,7 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
         nest, item = (yield guarded(context, syntax, _open_loops(context, syntax))) or ((), None)
         with context.nested_body() as statements:
             if item is not None:
+                context.names.values[HELD] = item
                 bindings.bind_item(context, syntax.target, item)
             yield read_statements(context, syntax.body)
         body = context.finished(statements)
@@ -210,7 +218,7 @@ def _for(context: Context, syntax: tree.For) -> Task[None]:
         body = (context.loops.pop(loop.var).replace(body=body),)
     context.emit(*body)
     if context.dialect.binding is Binding.BY_USE and not context.macro_depth:
-        outer = [context.names.find(name) for name in tree.bound_names(syntax)]
+        outer = [context.names.find(name) for name in tree.bound_names(syntax) if not is_shared(context, name)]
         context.hidden_by_loop.update(var for var in outer if isinstance(var, Var) and var in context.sites)
 
 
@@ -235,10 +243,13 @@ def _open_loops(context: Context, syntax: tree.For) -> Task[tuple[list[For], Any
     nest = [loop.replace(var=Var("", loop.var.dtype, span=syntax.target.span), span=syntax.span) for loop in loops.nest]
     variables = [loop.var for loop in nest]
     is_lone = len(nest) == 1 and not (loops.is_grid and isinstance(syntax.target, tree.Tuple | tree.List))
-    bind_names(context, syntax.target, variables[0] if is_lone else variables)
-    context.bound.update(variables)
+    counters = variables[0] if is_lone else variables
+    is_item = any(is_shared(context, name) for name in tree.bound_names(syntax))
+    if not is_item:
+        bind_names(context, syntax.target, counters)
+    context.bound.update(christen(var, "index") if is_item else var for var in variables)
     context.loops.update(zip(variables, nest, strict=True))
-    return nest, None
+    return nest, counters if is_item else None
 
 
 def _while(context: Context, syntax: tree.While) -> Task[None]:
@@ -253,7 +264,7 @@ def _while(context: Context, syntax: tree.While) -> Task[None]:
 
 def _loop_test(context: Context, syntax: tree.While) -> Task[Expr]:
     _refuse_else(syntax.orelse)
-    return placed(syntax.condition, as_condition, (yield evaluate(context, syntax.condition)))
+    return placed(syntax.condition, as_condition, truth(context, (yield evaluate(context, syntax.condition))))
 
 
 def _with(context: Context, syntax: tree.With) -> Task[None]:

@@ -43,6 +43,10 @@ def layout_of(context: Context, buffer: Buffer) -> Layout:
     return layout
 
 
+def is_compact(context: Context, buffer: Buffer) -> bool:
+    return context.layouts.get(buffer, Layout.STRIDED if buffer.strides else Layout.COMPACT) is Layout.COMPACT
+
+
 def needs_compact(context: Context, buffer: Buffer, what: str) -> None:
     if layout_of(context, buffer) is not Layout.COMPACT:
         message = f"`{buffer.name}` is a strided view here, and {what} takes its elements to be contiguous"
@@ -128,23 +132,45 @@ def _matched(context: Context, source: Buffer, picks: Sequence[Expr | _Run], **l
     return result
 
 
+def _whole(context: Context, source: Buffer, picks: Sequence[Expr | _Run] = ()) -> Buffer:
+    """A view of whole axes, whose strides and offset are variables. Other views are declared in their terms."""
+    whole: list[Expr | _Run] = [_Run(IntImm(0, size.dtype), size, IntImm(1)) for size in source.shape]
+    for axis, pick in enumerate(picks):
+        if isinstance(pick, Expr):
+            whole[axis] = pick
+    strides = tuple(Var("stride", INT64) for pick in whole if isinstance(pick, _Run))
+    return christen(_matched(context, source, whole, strides=strides, elem_offset=Var("offset", INT64)), "whole")
+
+
+def _declared(context: Context, outer: Buffer, shape: Sequence[Expr], strides: Sequence[Expr], first: Expr) -> Buffer:
+    layout: dict[str, Any] = {"strides": tuple(strides), "elem_offset": first}
+    result = build.new_buffer("", shape, outer.dtype, outer.data, span=context.span, **layout)
+    context.prepare(DeclBuffer(result, span=context.span))
+    context.layouts[result] = Layout.STRIDED if strides else Layout.COMPACT
+    return result
+
+
 def _stepped(context: Context, source: Buffer, picks: Sequence[Expr | _Run]) -> Buffer:
     """A region has no step, so whole axes are matched for their strides, and then viewed again."""
-    whole = [
-        _Run(IntImm(0, size.dtype), size, IntImm(1)) if isinstance(pick, _Run) else pick
-        for pick, size in zip(picks, source.shape, strict=True)
-    ]
-    runs = [pick for pick in picks if isinstance(pick, _Run)]
-    strides, offset = tuple(Var("stride", INT64) for _ in runs), Var("offset", INT64)
-    outer = christen(_matched(context, source, whole, strides=strides, elem_offset=offset), "whole")
-    first: Expr = offset
-    for run, stride in zip(runs, strides, strict=True):
+    outer, runs = _whole(context, source, picks), [pick for pick in picks if isinstance(pick, _Run)]
+    first = outer.elem_offset
+    for run, stride in zip(runs, outer.strides, strict=True):
         first += run.start * stride
-    steps = tuple(stride * run.step for run, stride in zip(runs, strides, strict=True))
-    shape = [run.length for run in runs]
-    result = build.new_buffer("", shape, source.dtype, outer.data, strides=steps, elem_offset=first, span=context.span)
-    context.prepare(DeclBuffer(result, span=context.span))
-    return result
+    steps = [stride * run.step for run, stride in zip(runs, outer.strides, strict=True)]
+    return _declared(context, outer, [run.length for run in runs], steps, first)
+
+
+def with_axes(context: Context, source: Buffer, axes: Sequence[int | None]) -> Buffer:
+    """A view with these axes of the source, and a new one of one element for each None."""
+    outer, one = _whole(context, source), IntImm(1, INT64)
+    shape, strides = ([one if axis is None else each[axis] for axis in axes] for each in (source.shape, outer.strides))
+    return _declared(context, outer, shape, strides, outer.elem_offset)
+
+
+def reshaped(context: Context, source: Buffer, shape: Sequence[Expr]) -> Buffer:
+    """A view of a compact buffer, in a shape of as many elements."""
+    outer = _whole(context, source)
+    return _declared(context, outer, [settled(context, size, "size") for size in shape], (), outer.elem_offset)
 
 
 def _layout(context: Context, source: Buffer, picks: Sequence[Expr | _Run]) -> Layout:

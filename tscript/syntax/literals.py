@@ -30,7 +30,8 @@ def number(token: Span) -> int | float:
         return float(text)
     except ValueError:
         if text[-1] in "jJ":
-            raise ScriptError("there are no complex numbers in a script", token) from None
+            hint = "keep the real and the imaginary part in two floats"
+            raise ScriptError("there are no complex numbers in a script", token, hint) from None
         if len(text) > sys.get_int_max_str_digits():
             raise ScriptError("this integer has too many digits", token) from None
         raise ScriptError(f"`{text}` is not a number", token) from None

@@ -10,12 +10,15 @@ from typing import Any
 from tscript import ops
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
-from tscript.nodes import Buffer, Expr, For, IntImm, Var, build
+from tscript.nodes import Buffer, Expr, IntImm, build
 from tscript.reading import arrays, host, tables, views
 from tscript.reading.context import Context
 from tscript.reading.forms.loops import python_range
 from tscript.reading.integer_math import apply_math
+from tscript.reading.iteration import items_of
 from tscript.reading.numbers import typed, widened
+from tscript.reading.reductions import REDUCTIONS
+from tscript.reading.routines import routine
 from tscript.reading.specials import Form, form
 from tscript.reading.values import ConstantArray, Slices, as_bool, as_dtype, as_index, as_list, flattened
 
@@ -25,7 +28,8 @@ NUMPY: dict[str, Form] = {}
 _REAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot copysign fmod nextafter fabs"
 _INVERSE = "asin acos atan asinh acosh atanh atan2"
 _TESTS = "isnan isinf isfinite"
-_OF_INTEGERS = ("gcd", "lcm", "isqrt")  # only for constants
+_OF_INTEGERS = ("lcm", "isqrt")  # only for constants
+_ROUTINES = "count_nonzero cumsum diff eye flatnonzero linspace median outer"
 
 
 def is_run_time(value: Any) -> bool:
@@ -97,6 +101,7 @@ for _name, _factor in (("radians", math.pi / 180), ("degrees", 180 / math.pi)):
         _register(_table, _name, getattr(math, _name), partial(_scaled, _factor))
 for _name in _OF_INTEGERS:
     _register(MATH, _name, getattr(math, _name), partial(_only_constants, _name))
+_register(MATH, "gcd", math.gcd, partial(routine, "gcd"))
 
 
 def _clip(context: Context, value: Any, least: Any, greatest: Any, /) -> Expr:
@@ -123,14 +128,35 @@ _register(NUMPY, "power", math.pow, lambda context, a, b, /: build.power(*widene
 _register(NUMPY, "square", lambda x: x * x, lambda context, x, /: build.power(*widened(context, (x, 2), "**")))
 _register(NUMPY, "clip", lambda x, least, greatest: min(max(x, least), greatest), _clip)
 _register(NUMPY, "where", lambda condition, a, b: a if condition else b, _where)
+_ELEMENTWISE_WHERE = NUMPY["where"].function
 _register(NUMPY, "sign", lambda x: type(x)((x > 0) - (x < 0)), _sign)
 
 
-def _dot(context: Context, a: Any, b: Any, /) -> Expr:
+def _dot(context: Context, a: Any, b: Any, /) -> Any:
     operands = [arrays.elementwise(context, each) for each in (a, b)]
-    if any(len(each.shape) != 1 for each in operands):
-        raise ScriptError("np.dot takes two arrays of one dimension", hint="write the loops of a matrix product")
-    return arrays.REDUCTIONS["sum"](context, arrays.mapped(context, partial(_plain, ops.MUL, context), operands))
+    ranks = {len(each.shape) for each in operands}
+    if not ranks <= {1, 2}:
+        raise ScriptError("a product takes arrays of one or two dimensions", hint="write its loops")
+    if ranks != {1}:
+        return routine("dot", context, a, b)
+    arrays.require_equal(context, operands[0].shape[0], operands[1].shape[0])
+    return REDUCTIONS["sum"](context, arrays.mapped(context, partial(_plain, ops.MUL, context), operands))
+
+
+def _nonzero(context: Context, array: Any, /) -> tuple[Any, ...]:
+    buffer = arrays.as_buffer(context, array)
+    places, shape = routine("flatnonzero", context, buffer), buffer.shape
+    if len(shape) == 1:
+        return (places,)
+    spans = [build.product(shape[axis + 1 :], INT64) for axis in range(len(shape))]
+    return tuple(routine("indices_along", context, places, *pair) for pair in zip(spans, shape, strict=True))
+
+
+def _of_a_vector(name: str, context: Context, array: Any, /, *args: Any) -> Any:
+    buffer = arrays.as_buffer(context, array)
+    if len(buffer.shape) != 1 or any(arrays.is_array(context, arg) for arg in args):
+        raise ScriptError(f"np.{name} takes only one array, of one dimension", hint="call it in a loop")
+    return routine(name, context, buffer, *args)
 
 
 def _empty(context: Context, shape: Any, dtype: Any = None) -> Buffer:
@@ -183,25 +209,45 @@ def _array(context: Context, values: Any, /, dtype: Any = None) -> Any:
     return result
 
 
+def _as_array(context: Context, values: Any, /) -> Any:
+    return arrays.as_buffer(context, values) if arrays.is_array(context, values) else _array(context, values)
+
+
+def _contiguous(context: Context, values: Any, /) -> Buffer:
+    buffer = arrays.as_buffer(context, values)
+    return buffer if views.is_compact(context, buffer) else arrays.copy(context, buffer)
+
+
 def astype(context: Context, array: Any, dtype: Any) -> Any:
     source = arrays.elementwise(context, array)
     return arrays.Elementwise(source.shape, build.cast(source.value, as_dtype(dtype)))
 
 
-def _arange(context: Context, start: Any, stop: Any = None, /, *, dtype: Any = INT64) -> Buffer:
-    bounds = [as_index(bound, "a bound of np.arange") for bound in ((0, start) if stop is None else (start, stop))]
-    first = views.settled(context, build.cast(bounds[0], INT64), "start")
-    result = _empty(context, build.apply(ops.MAX, bounds[1] - first, 0), dtype)
-    index = Var("i", INT64)
-    fill = build.store(result, [index], first + index, span=context.span)
-    context.prepare(For(IntImm(0, INT64), result.shape[0], None, index, (fill,), span=context.span))
+def _arange(context: Context, start: Any, stop: Any = None, step: Any = 1, /, *, dtype: Any = INT64) -> Buffer:
+    if any(build.literal(each).dtype.kind == "float" for each in (start, step, 0 if stop is None else stop)):
+        raise ScriptError("np.arange takes integers", hint="write `start + step * np.arange(count)`")
+    items = items_of(context, python_range(context, start, stop, step))
+    result = _empty(context, items.count, dtype)
+    context.prepare(arrays.loops(context, result.shape, lambda at: build.store(result, at, items.item(at[0]))))
     return result
 
 
 _ON_ARRAYS: dict[str, Callable[..., Any]] = {
-    **arrays.REDUCTIONS,
+    **REDUCTIONS,
+    **{name: partial(routine, name) for name in _ROUTINES.split()},
+    **{name: partial(_of_a_vector, name) for name in ("sort", "argsort", "searchsorted")},
+    "asarray": _as_array,
+    "ascontiguousarray": _contiguous,
+    "nonzero": _nonzero,
+    "where": lambda context, *args: (_nonzero if len(args) == 1 else _ELEMENTWISE_WHERE)(context, *args),
+    "ravel": arrays.flattened_view,
+    "reshape": arrays.reshape,
+    "transpose": arrays.transposed,
+    "amin": REDUCTIONS["min"],
+    "amax": REDUCTIONS["max"],
     "dot": _dot,
     "dtype": lambda context, dtype, /: as_dtype(dtype).name,
+    "result_type": lambda context, a, b, /: build.common_type(as_dtype(a), as_dtype(b)).name,
     "copy": arrays.copy,
     "array": _array,
     "arange": _arange,
@@ -214,3 +260,4 @@ _ON_ARRAYS |= {f"{name}_like": partial(_like, _ON_ARRAYS[name]) for name in ("em
 NUMPY |= {name: Form(f"np.{name}", function, f"np.{name}") for name, function in _ON_ARRAYS.items()}
 # Numba's parallel range is a plain one, since the optimiser finds the loops that can run on threads.
 LIBRARIES = {"math": MATH, "numpy": NUMPY, "numba": {"prange": Form("prange", python_range, "prange")}}
+LIBRARIES["numpy.linalg"] = {"norm": Form("np.linalg.norm", partial(routine, "norm"), "np.linalg.norm")}

@@ -13,9 +13,11 @@ from tscript.nodes import Buffer, Evaluate, Expr, FloatImm, IntImm, LetExpr, Shu
 from tscript.reading import arrays, host, iteration, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops
-from tscript.reading.numbers import widened
+from tscript.reading.numbers import infix, widened
+from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.specials import Form, Special
 from tscript.reading.values import Slices, as_bool, as_text, as_written
+from tscript.reading.views import settled
 
 BUILTINS: dict[str, Special] = {}
 _OVER_ARRAYS: dict[object, Any] = {
@@ -91,7 +93,7 @@ def _is_row(value: Any) -> bool:
 
 def _extreme(op: ops.Op, plain: Callable[..., Any], context: Context, first: Any, /, *rest: Any) -> Any:
     if not rest and _is_row(first):
-        return arrays.REDUCTIONS[op.name](context, first)
+        return REDUCTIONS[op.name](context, first)
     values = [first, *rest] if rest else host.items(context, first)
     if any(isinstance(value, Expr) for value in values):
         return reduce(partial(build.apply, op, span=context.span), widened(context, values))
@@ -104,13 +106,13 @@ def _sum(context: Context, values: Any, /, start: Any = 0) -> Any:
         return build.infix("+", *widened(context, (a, b), "+")) if is_run_time else host.binary(context, "+", a, b)
 
     if _is_row(values):
-        return add(start, arrays.REDUCTIONS["sum"](context, values))
+        return add(start, REDUCTIONS["sum"](context, values))
     return reduce(add, host.items(context, values), start)
 
 
 def _quantified(combine: Callable[..., Expr], plain: Callable[..., bool], context: Context, values: Any, /) -> Any:
     if _is_row(values):
-        return arrays.REDUCTIONS[plain.__name__](context, values)
+        return REDUCTIONS[plain.__name__](context, values)
     items = host.items(context, values)
     if any(isinstance(item, Expr) for item in items):
         return combine(as_bool(item if isinstance(item, Expr) else bool(item)) for item in items)
@@ -151,6 +153,14 @@ def _over_sequences(plain: Callable[..., Any], context: Context, *sequences: Any
     return result if isinstance(result, tuple | list) else host.attempt(list, result)
 
 
+def _divmod(context: Context, a: Any, b: Any, /) -> Any:
+    if not any(isinstance(each, Expr) for each in (a, b)):
+        return host.attempt(divmod, a, b)
+    operands = [settled(context, each, "operand") for each in (a, b)]
+    return tuple(infix(context, symbol, operands[0], operands[1], context.span) for symbol in ("//", "%"))
+
+
+_builtin("divmod", _divmod)
 _builtin("range", loops.python_range)
 _builtin("len", _len)
 _builtin("isinstance", narrowing.is_instance)
