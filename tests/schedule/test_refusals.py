@@ -15,6 +15,7 @@ HORNER = "for i, k in T.grid(4, 8): B[0] = B[0] * 2 + M[i, k]"
 BREAK = "for i in range(8):\n    if A[i] < 0: break\n    B[i] = 1"
 STAGES = P + "for i in range(8): P[i] = A[i]\n{}\nfor j in range(8): C[j] = P[j]"
 VIEW = 'F = T.decl_buffer((32,), "int32", data=M.data)\n'
+FOLDED = 'F = T.decl_buffer((4, 4), "int32", data=A.data, strides=(1, 1))\nfor i, j in T.grid(4, 4): F[i, j] += 1'
 LYING = """
 for i in range(7):
     with T.block("A"):
@@ -79,6 +80,13 @@ CASES = [
         "sch.reverse_compute_inline('C')",
         "where `P` has no element for it",
     ),
+    (
+        "x = 1\n" + STAGES.format("x = x + B[0]").replace("P[j]", "P[j] + x"),
+        "sch.reverse_compute_inline('C')",
+        "order of two accesses of `x`",
+    ),
+    (FOLDED, "sch.cache_write('F', 0, 'local')", "two of its elements in one place"),
+    (FOLDED, "sch.transform_layout('F', 'F', lambda i, j: (j, i))", "a view of other memory"),
     ("for i in range(8): A[i] = A[0] + 1", "sch.hoist(i)", "is the same each time"),
     ("for i, j in T.grid(4, 8): A[i] += A[j] * 2", "sch.precompute(j, 'A[j] * 2', i)", "may change `A`"),
     (COPY, "sch.cache_read('B', 1, 'local')", "it reads `A`"),

@@ -85,6 +85,10 @@ CASES = [
         + "for i in range(4):\n    for j in range(8): P[0, j] = M[i, j]\n    for k in range(8): N[i, k] = P[0, k // 2]",
         "sch.compute_at('P', k); sch.parallel(i)",
     ),
+    (
+        P + "if A[0] > 0: P[0, 0] = 1\nelse: P[0, 0] = 2\nB[0] = P[0, 0]",
+        "sch.cache_write(sch.get_block('P', nth=0), 0, 'local')",
+    ),
     ("for i in range(0, n, 3): B[i] += A[i]", "sch.cache_write('B', 0, 'local')"),
     ("for i in range(8):\n    if A[i] > 0: B[i] = 1", "sch.cache_write('B', 0, 'local')"),
     ("for i in range(n): B[i] = A[i]\nfor j in range(8): C[j] = A[j]", "sch.cache_read('B', 'A', 'local', ['C'])"),

@@ -143,10 +143,10 @@ def _clipped(axis: Axis, span: Span | None, facts: Analyzer) -> tuple[Polynomial
     if span is None:
         return whole
     first, last = facts.exact(span.first), facts.exact(span.last)
-    if span.step == 1 and facts.is_nonnegative(start - first):
-        first = start
-    if facts.is_nonnegative(last - stop + 1):
-        last = stop - 1
+    low = start if span.step == 1 and facts.is_nonnegative(start - first) else first
+    high = stop - 1 if facts.is_nonnegative(last - stop + 1) else last
+    if (last - first).value is None or (high - low).value is not None:
+        first, last = low, high
     if not fits(facts, last - first + span.step):
         return whole
     count = facts.exact((last - first).expr(INT64) // span.step) + 1

@@ -134,6 +134,7 @@ class Stage:
         for write in self.writes:
             if not allocation_of(self.top, write.memory) or write.memory in self.scope.inside.escaped:
                 raise refusal(f"`{self.name}` writes `{write.buffer.name}`, which is not a temporary", write.stmt)
+            require_distinct_elements(self.top, write.buffer)
         if self.reads_old_output:
             raise refusal(f"`{self.name}` reads what `{self.writes[0].buffer.name}` held before it", self.block)
 
@@ -282,6 +283,16 @@ def _lifted(sch: State, unit: Site[Stmt], depth: int) -> Site[Block]:
     block = labelled(Block(name, None, axes, body, attrs=to_map({IMPLICIT: True}), span=unit.stmt.span))
     sch.commit(site.replaced(band[-1].replace(body=(block,)) if band else block))
     return sch.block(sch.block_handle(block))
+
+
+def require_distinct_elements(site: Site[Stmt], buffer: Buffer) -> None:
+    """Strides can put two elements of a buffer in one place."""
+    if buffer.strides:
+        copy, facts = copy_of(buffer.name, buffer, buffer), site.outside()
+        scope = site.scope_of(nest_over(copy, [None] * len(copy.axes), facts, keeps_units=True))
+        stores = [each for each in scope.inside if each.writes]
+        if scope.ordered(stores, stores):
+            raise refusal(f"the strides of `{buffer.name}` may put two of its elements in one place", site.stmt)
 
 
 def require_written_first(scope: Dependences, memories: Iterable[Expr], problem: str) -> None:

@@ -7,16 +7,18 @@ from typing import Any
 
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.control import leaves_early
-from tscript.analysis.dataflow import exposed_read
-from tscript.nodes import AllocBuffer, Block, Body, Buffer, Load, Node, Stmt, build
+from tscript.analysis.dataflow import exposed_read, is_covered
+from tscript.analysis.relations import Relations
+from tscript.arith import solver
+from tscript.nodes import AllocBuffer, Block, Body, Buffer, Expr, Load, Node, PrimFunc, Stmt, build
 from tscript.nodes.traversal import rewrite, statements
 from tscript.schedule.buffers import BufferArgument, buffer_of, require_direct, with_allocation
 from tscript.schedule.errors import ScheduleError, refusal
 from tscript.schedule.handles import BlockHandle, BlockOrName
-from tscript.schedule.legality import commit_keeping_kinds, require_seen
+from tscript.schedule.legality import allocation_of, commit_keeping_kinds, require_seen
 from tscript.schedule.nesting import nest_over, span_of
 from tscript.schedule.sites import Site
-from tscript.schedule.stages import copy_of, require_no_new_unwritten_reads, undeclared, unit_of
+from tscript.schedule.stages import copy_of, require_distinct_elements, undeclared, unit_of
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
 from tscript.transforms.substitute import defined_variables, substitute
@@ -62,10 +64,11 @@ def cache_read(
             func = with_allocation(
                 top.with_siblings((*body[: users[0]], *nest, *changed, *body[users[-1] + 1 :])), site, cache
             )
-            require_no_new_unwritten_reads(site, func, [buffer.data])
+            if not _copies_values(site, func, nest) and not _copies_no_more(start, nest, span, reads[0].memory, units):
+                continue
             commit_keeping_kinds(sch, func)
             return sch.block_handle(copy)
-    raise refusal(f"`{buffer.name}` is written between any place for the copy and the reads", site.stmt)
+    raise refusal(f"`{buffer.name}` may change after any place for the copy, or have no value yet", site.stmt)
 
 
 @primitive("CacheWrite", "block consumer_blocks", "write_buffer_index storage_scope")
@@ -88,6 +91,7 @@ def cache_write(
     buffer = buffer_of(site, write_buffer_index, written=True)
     cache = _like(buffer, storage_scope)
     readers = [sch.block(each).stmt for each in consumers]
+    require_distinct_elements(site, buffer)
     for top in _levels(site, buffer):
         units = [unit_of(site, len(top.around)).stmt, *(each for each in readers if each in statements(top.stmt))]
         uses = top.scope.inside.by_memory.get(buffer.data, [])
@@ -99,16 +103,46 @@ def cache_write(
         (changed,) = _in_units((top.stmt,), units, buffer, cache, loads_only=False)
         copy = copy_of(cache.name, cache, buffer)
         made = (changed, *_over(top, (top.stmt,), [each for each in uses if each.writes], copy))
-        if exposed_read(top.scope_of(made), cache.data):
-            made = (*_over(top, (top.stmt,), uses, copy_of(f"{cache.name}_in", buffer, cache)), *made)
+        needs_old = exposed_read(top.scope_of(made), cache.data)
+        first = _over(top, (top.stmt,), uses, copy_of(f"{cache.name}_in", buffer, cache)) if needs_old else ()
+        made = (*first, *made)
         before, after = top.siblings[: top.position], top.siblings[top.position + 1 :]
         if later := [each for each in readers if each not in units]:
             after = _reading_cache(top, made, after, later, buffer, cache)
         func = with_allocation(top.with_siblings((*before, *made, *after)), site, cache)
-        require_no_new_unwritten_reads(site, func, [buffer.data])
+        if first and not _copies_values(site, func, first):
+            continue
         commit_keeping_kinds(sch, func)
         return sch.block_handle(copy)
-    raise refusal(f"no statement around `{site.stmt.name}` has `{buffer.name}` to itself", site.stmt)
+    raise refusal(
+        f"no statement around `{site.stmt.name}` has `{buffer.name}` to itself, with values to keep", site.stmt
+    )
+
+
+def _copies_values(site: Site[Stmt], func: PrimFunc, copy: Body) -> bool:
+    """Whether each element that a copy in the function reads is sure to have a value."""
+    read = next(each for each in Accesses(copy) if not each.writes)
+    if allocation_of(site, read.memory) is None:
+        return True
+    scope = Site(func, site.effects, (), func.body[0]).scope_of(func.body)
+    accesses = scope.inside.by_memory[read.memory]
+    writes = [each for each in accesses if each.writes]
+    return all(is_covered(scope, each, writes) for each in accesses if each.node is read.node)
+
+
+def _copies_no_more(start: Site[Stmt], copy: Body, span: Body, memory: Expr, units: Sequence[Stmt]) -> bool:
+    """Whether a copy before some statements reads only elements that the units among them read."""
+    scope = start.scope_of((*copy, *span))
+    ours, theirs = (
+        [each for each in scope.inside.made_by(*part) if each.memory is memory and not each.writes]
+        for part in (copy, units)
+    )
+    with solver.budget(4):
+        relations = Relations(scope)
+        extra = relations.touched(ours[0]).range()
+        for each in (each for each in theirs if each.buffer is ours[0].buffer):
+            extra = extra.subtract(relations.touched(each).range())
+        return not relations.doubt and bool(extra.intersect_params(relations.context()).is_empty())
 
 
 def _reading_cache(

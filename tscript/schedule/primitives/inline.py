@@ -36,7 +36,14 @@ from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.handles import BlockOrName, is_implicit
 from tscript.schedule.legality import allocation_of, commit_keeping_kinds, require_never_before, require_seen
 from tscript.schedule.sites import Site
-from tscript.schedule.stages import Stage, is_in_range, require_used_only_in, require_written_first, undeclared
+from tscript.schedule.stages import (
+    Stage,
+    is_in_range,
+    require_distinct_elements,
+    require_used_only_in,
+    require_written_first,
+    undeclared,
+)
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
 from tscript.transforms.substitute import refresh, substitute
@@ -116,6 +123,7 @@ def reverse_compute_inline(sch: State, block: BlockOrName) -> None:
     forms = [[stage.facts.exact(index).key for index in each.indices] for each in (source, *others)]
     if any(form != forms[0] for form in forms) or any(each.buffer is not source.buffer for each in others):
         raise refusal(f"`{stage.name}` reads several elements of `{source.buffer.name}`", store)
+    require_distinct_elements(stage.top, source.buffer)
     values = _axes_from(stage, source.indices, source.buffer, "read")
     if stage.ordered or stage.reads_old_output:
         raise refusal(f"`{stage.name}` must write each element once, from other memory", stage.block)
@@ -165,9 +173,10 @@ def reverse_compute_inline(sch: State, block: BlockOrName) -> None:
     changed = _rewritten(body[first:last], source.buffer, redirected)
     scope = stage.top.beside(body[first]).scope_of(changed)
     touched = {each.memory for each in stage.accesses}
-    mine, theirs = (
-        [e for e in scope.inside.all if e.memory in touched and (e.node in made) is side] for side in (True, False)
-    )
+    shared = [each for each in scope.inside.all if each.memory in touched]
+    # The read of a variable has no node of its own, so it goes by its statement.
+    mine = [each for each in shared if (each.stmt if each.memory in scope.inside.by_variable else each.node) in made]
+    theirs = [each for each in shared if each not in mine]
     require_never_before(scope, mine, theirs, f"inlining `{stage.name}`")
     func = stage.top.with_siblings((*body[:first], *changed, *stage.without_it(), *body[last + 1 :]))
     commit_keeping_kinds(sch, _without_allocation(func, memory))

@@ -21,7 +21,7 @@ from tscript.schedule.index_maps import IndexMap
 from tscript.schedule.legality import allocation_of
 from tscript.schedule.nesting import nest_over
 from tscript.schedule.sites import Site
-from tscript.schedule.stages import copy_of, undeclared
+from tscript.schedule.stages import copy_of, require_distinct_elements, undeclared
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
 from tscript.transforms.substitute import substitute
@@ -49,7 +49,10 @@ def transform_layout(
     # The layout holds wherever the buffer does, so nothing may be used that is known only around the block.
     allocation = allocation_of(user, old.data)
     site = next(each for each in sch.sites(user.func.name) if allocation in (None, each.stmt))
+    if old is not (allocation and allocation.buffer) and old not in site.facts.parameters:
+        raise refusal(f"`{old.name}` is a view of other memory, which would keep its layout", user.stmt)
     require_direct(site.func.body, old)
+    require_distinct_elements(site, old)
     mapping = IndexMap.of(index_map, len(old.shape))
     variables = tuple(Var(name, size.dtype) for name, size in zip(mapping.names, old.shape, strict=True))
     results = mapping.applied(variables)

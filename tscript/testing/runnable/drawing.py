@@ -12,6 +12,7 @@ from tscript.analysis.nests import has_loops
 from tscript.nodes import Block, For, If, Init, Load, Local, PrimFunc, Store
 from tscript.nodes.traversal import walk
 from tscript.parser import parse
+from tscript.schedule.errors import refusal
 from tscript.schedule.intrinsics import TensorIntrin
 from tscript.schedule.primitives.hoist import hoistable
 from tscript.schedule.primitives.split_search import search_of
@@ -32,7 +33,9 @@ class Drawer:
 
     @cached_property
     def blocks(self) -> list[Any]:
-        return self.sch.get_child_blocks("root")
+        if not (found := self.sch.get_child_blocks("root")):
+            raise refusal("earlier steps have left no statement")
+        return found
 
     @cached_property
     def block(self) -> Any:
