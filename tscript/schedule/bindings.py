@@ -14,7 +14,7 @@ from tscript.transforms.substitute import free_variables, substitute
 
 
 def axis_over(loop: For, kind: AxisKind) -> Axis:
-    """One that stands for a loop's counter. An axis is an int32 or an int64, whatever the counter is."""
+    """An axis that stands for a loop's counter. It is an int32 or an int64, whatever the counter is."""
     dtype = INT32 if contains(INT32.limits, loop.var.dtype.limits) else INT64
     start, stop = (build.cast(end, dtype) for end in (loop.start, loop.stop))
     return Axis(start, stop, loop.var, Var(f"v{loop.var.name}", dtype), kind)
@@ -50,7 +50,7 @@ def has_stable_bounds(loop: For, facts: Analyzer) -> bool:
 
 
 def with_tidy_axes(body: Body, facts: Analyzer, *, keeps_counters: bool) -> Body:
-    """With the value of each axis in canonical form, unless that drops a loop of one iteration that is to be kept."""
+    """The body with each axis's value in canonical form. `keeps_counters` keeps those of unit loops in them."""
 
     def tidy(value: Expr) -> Expr:
         if not keeps_counters:
@@ -77,6 +77,6 @@ def stable_bindings(body: Body, facts: Analyzer) -> dict[Var, Expr]:
 
 
 def without_bindings(body: Body, values: Mapping[Var, Expr]) -> Body:
-    """With values in the place of their names."""
+    """The body with values in the place of their names."""
     kept = rewrite_statements(body, lambda stmt: () if isinstance(stmt, Let) and stmt.var in values else None)
     return substitute(kept, values)

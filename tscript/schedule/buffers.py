@@ -17,7 +17,7 @@ BufferArgument = int | str | Buffer | tuple[str, int]
 
 
 def buffers_of(site: Site[Block], *, written: bool) -> list[Buffer]:
-    """In the order of the block's declaration, or else of their first uses. A reduction does not read its result."""
+    """A block's buffers, as declared or else in the order of first use. A reduction does not read its result."""
     block, inside = site.stmt, site.scope.inside
     if (declared := block.writes if written else block.reads) is not None:
         return [region.buffer for region in declared]
@@ -29,7 +29,7 @@ def buffers_of(site: Site[Block], *, written: bool) -> list[Buffer]:
 
 
 def buffer_of(site: Site[Block], which: Any, *, written: bool | None) -> Buffer:
-    """By its position, its name or itself. With `written` as None, a position comes as `("read", 0)`."""
+    """A block's buffer by position, name or itself. With `written` as None, a position comes as `("read", 0)`."""
     if isinstance(which, list | tuple) and len(which) == 2 and which[0] in ("read", "write"):
         which, written = which[1], which[0] == "write"
     known = [each for side in (False, True) if written in (side, None) for each in buffers_of(site, written=side)]
@@ -50,7 +50,7 @@ def buffer_of(site: Site[Block], which: Any, *, written: bool | None) -> Buffer:
 
 
 def with_allocation(func: PrimFunc, site: Site[Stmt], new: Buffer) -> PrimFunc:
-    """At the top, where every later step has it in scope. Lowering moves it inwards, and shrinks it."""
+    """Allocate a buffer at the top, where every later step has it in scope. Lowering moves and shrinks it."""
     needed = set(free_variables(new.shape)).difference(var for param in func.params for var in bound_by(param))
     if not needed:
         at = leading_buffers(func.body)

@@ -14,7 +14,7 @@ Value = Expr | int | str
 
 
 def names_at(site: Site[Stmt]) -> dict[str, Var | Buffer]:
-    """What is defined before a statement and in it. The second of one name gets `_1` after it, and so on."""
+    """The names defined before a statement and in it. The second of one name gets `_1` after it, and so on."""
     enclosing = set(site.around)
     definers: list[Node] = [*site.func.params, *(s for s in site.earlier() if s in enclosing or not bodies(s))]
     names: dict[str, Var | Buffer] = {}
@@ -65,7 +65,7 @@ def integer_before(value: Value, site: Site[Stmt]) -> Expr:
 
 
 def require_known_before(value: Expr, site: Site[Stmt]) -> None:
-    """It must have one value throughout a statement, and be safe to compute before it."""
+    """The expression must have one value throughout a statement, and be safe to compute before it."""
     if not value.dtype.is_number or value.dtype.is_vector:
         raise refusal(f"`{value.script()}` is not a number", site.stmt)
     if inner := set(defined_variables(site.stmt)).intersection(free_variables(value)):

@@ -14,7 +14,7 @@ ROOT = "tscript.root"  # the attribute that holds those of the root block, while
 
 
 def opened(func: PrimFunc) -> PrimFunc:
-    """With a label on each block, and without the root block that TVM puts around the rest."""
+    """The function with a label on each block, and without the root block that TVM puts around the rest."""
     root = func.body[0] if len(func.body) == 1 else None
     is_root = isinstance(root, Block) and root.name == "root" and not root.axes and root.predicate is None
     if isinstance(root, Block) and is_root and not any(isinstance(stmt, Init) for stmt in root.body):
@@ -31,7 +31,7 @@ def finished(func: PrimFunc, effects: Effects) -> PrimFunc:
 
 
 def unlabelled(tree: Tree, *, keeps: bool = False) -> Tree:
-    """Without what a schedule adds to blocks, and without its own blocks unless it `keeps` them."""
+    """The tree without a schedule's labels, and without its implicit blocks unless it `keeps` them."""
 
     def bare(stmt: Node) -> Node | None:
         return stmt.replace(attrs=stmt.attrs.without(LABEL, IMPLICIT)) if isinstance(stmt, Block) else None

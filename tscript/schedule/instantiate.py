@@ -36,7 +36,7 @@ Need = tuple[Expr, str, str]
 
 
 def without_root(body: Body) -> Body:
-    """Without the outermost block that TVM gives every function."""
+    """The body without the outermost block that TVM gives every function."""
     root = body[0] if len(body) == 1 else None
     return root.body if isinstance(root, Block) and not root.axes and root.predicate is None else body
 

@@ -30,7 +30,7 @@ _ALIASES = {"get_sblock": "get_block", "getblock": "get_block", "getsblock": "ge
 
 
 class Name(str):
-    """That of an earlier step's result."""
+    """The name of an earlier step's result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Instruction:
 
 
 def primitive_named(name: str, span: Span | None = None) -> Primitive:
-    """By its method's name, or by its kind in JSON."""
+    """The primitive, by its method's name or by its kind in JSON."""
     plain = name.replace("_", "").lower()
     known = {each.replace("_", ""): each for each in (*PRIMITIVES, *NOT_OFFERED)} | {"rfactor": "rfactor"}
     found = _ALIASES.get(plain) or known.get(plain, name)
@@ -107,7 +107,7 @@ def _finding(var: Any, func: PrimFunc) -> dict[str, Any]:
 
 
 def _site(step: Step) -> Site[Any]:
-    """That of the step's loop, in whose names its expressions are written."""
+    """The site of the step's loop, in whose names its expressions are written."""
     assert step.before is not None
     var = step.arguments["loop"].var
     around, loop = next(pair for pair in paths(step.before.body) if isinstance(pair[1], For) and pair[1].var is var)

@@ -49,7 +49,7 @@ def require_never_before(scope: Dependences, first: Iterable[Access], second: It
 
 
 def allocation_of(site: Site[Stmt], memory: Expr) -> AllocBuffer | None:
-    """That of a temporary which is in scope here."""
+    """The allocation of a temporary that is in scope here."""
     return next((s for s in site.earlier() if isinstance(s, AllocBuffer) and s.buffer.data is memory), None)
 
 
@@ -64,7 +64,7 @@ def may_be_private(site: Site[For], memory: Expr) -> bool:
 
 
 def shared_dependences(site: Site[For]) -> Iterator[Dependence]:
-    """Those that keep the iterations of a loop from running at once."""
+    """The dependences that keep the iterations of a loop from running at once."""
     return (found for found in site.scope.carried(site.stmt) if not may_be_private(site, found.first.memory))
 
 

@@ -115,7 +115,7 @@ class Schedule(State):
         self.trace.show()
 
     def copy(self) -> Schedule:
-        """One that goes on by itself. The handles so far are good for both."""
+        """A schedule that goes on by itself. The handles so far are good for both."""
         other = copy.copy(self)
         other.steps, other.random = list(self.steps), Random(self.fork_seed())
         return other
@@ -213,7 +213,7 @@ class Schedule(State):
 
 
 class NotOffered(ScheduleError, AttributeError):
-    """Both, so that `hasattr` answers False."""
+    """A method of TVM's that is missing. It is an AttributeError too, so that `hasattr` answers False."""
 
 
 def tensorize(node: Program, block_name: str, intrin_name: str | TensorIntrin) -> Program:

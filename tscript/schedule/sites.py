@@ -34,7 +34,7 @@ class Site(Generic[S]):
 
     @property
     def loops(self) -> list[For]:
-        """Those around it."""
+        """The loops around the statement."""
         return [each for each in self.around if isinstance(each, For)]
 
     @property
@@ -83,12 +83,11 @@ class Site(Generic[S]):
         return found
 
     def outside(self) -> Analyzer:
-        """New facts about all that is around it. They can take in other statements than its own."""
+        """A new analyzer that knows what is around the statement, and so can take another in its place."""
         facts, enclosing = Analyzer(self.func), set(self.around)
         for stmt in self.earlier():
-            if stmt in enclosing and isinstance(
-                stmt, Block
-            ):  # what is made inside may use its axes, but not their loops
+            # New statements in a block may use its axes but not the outer loops, so the axes stay symbols.
+            if stmt in enclosing and isinstance(stmt, Block):
                 for axis in stmt.axes:
                     facts.bind(axis.var, build.cast(axis.value, axis.var.dtype), inlines=False)
             elif stmt in enclosing or not bodies(stmt):

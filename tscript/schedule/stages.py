@@ -105,7 +105,7 @@ class Stage:
 
     @cached_property
     def _whole(self) -> tuple[Dependences, list[For]]:
-        """It alone, in a loop over each of its axes."""
+        """The dependences and the loops of the block alone, in a nest over its axes."""
         nest = nest_over(self.block, [None] * len(self.axes), self.top.outside(), keeps_units=True)
         loops = [each for each in statements(nest) if isinstance(each, For)][: len(self.axes)]
         return self.top.scope_of(nest), loops
@@ -125,12 +125,12 @@ class Stage:
         return any(exposed_read(self._whole[0], memory) for memory in self.outputs)
 
     def is_safe_everywhere(self) -> bool:
-        """Whether it can fail at no point of its axes."""
+        """Whether the block can fail at no point of its axes."""
         scope = self._whole[0]
         return not scope.inside.failing and all(is_in_range(scope.facts, access) for access in scope.inside)
 
     def require_temporary_outputs(self) -> None:
-        """Only this stage gives them their values, and from other memory alone."""
+        """The stage must write only temporaries, and never read their old values."""
         for write in self.writes:
             if not allocation_of(self.top, write.memory) or write.memory in self.scope.inside.escaped:
                 raise refusal(f"`{self.name}` writes `{write.buffer.name}`, which is not a temporary", write.stmt)
@@ -176,7 +176,7 @@ class Stage:
         return [facts.exact(part).key for part in ours] == [facts.exact(part).key for part in theirs]
 
     def covers_domain(self) -> bool:
-        """Whether its loops give its axes all of their values, and no other."""
+        """Whether the block's loops give its axes all of their values, and no other."""
         if self.is_plainly_bound:
             return True
         with solver.budget(4):
@@ -194,9 +194,9 @@ class Stage:
                 raise refusal(f"the loops around `{self.name}` may take its axes out of their ranges", self.block)
 
     def require_whole_runs(self, *, once: bool = False) -> None:
-        """Each time that it comes to an element, it goes through all of the ordered axes, in their order.
+        """Each visit of the loops to an element must go through all of the ordered axes, in their order.
 
-        With `once`, it comes to none twice.
+        With `once`, no element may be visited twice.
         """
         if self.is_plainly_bound or not (self.ordered or once):
             return
@@ -229,7 +229,7 @@ class Stage:
             raise refusal(f"the loops around `{self.name}` {problem}", self.block, "place it before you reorder them")
 
     def without_it(self) -> Body:
-        """What is left of `top`."""
+        """What is left of `top` without the block."""
         body: Body = ()
         for owner, child in reversed(list(pairwise(self.site.path[len(self.top.around) :]))):
             parts = {
@@ -241,7 +241,7 @@ class Stage:
         return body
 
     def require_settled_inputs(self) -> None:
-        """Nothing in its own loops gives an element that it has read another value."""
+        """No other statement in the stage's loops may change an element that the stage has read."""
         writes = [each for each in self.others if each.writes]
         for memory in {each.memory for each in self.reads}.intersection(each.memory for each in writes):
             found = self.scope.ordered((each for each in self.reads if each.memory is memory), writes)
@@ -323,7 +323,7 @@ def require_no_new_unwritten_reads(old: Site[Stmt], func: PrimFunc, memories: It
 
 
 def undeclared(block: Block) -> Block:
-    """Without the regions that it declared, which a change has made untrue."""
+    """The block without its declared regions, which a change has made untrue."""
     return block.replace(reads=None, writes=None)
 
 

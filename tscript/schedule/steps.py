@@ -51,7 +51,7 @@ PRIMITIVES: dict[str, Primitive] = {}
 
 
 def primitive(kind: str = "", inputs: str | None = None, attrs: str = "") -> Callable[[Function], Function]:
-    """With no arguments it is one that TVM lacks, whose JSON has all of its parameters as inputs."""
+    """Register a primitive. One that TVM lacks gives no arguments, and its JSON has every parameter as an input."""
 
     def register(function: Function) -> Function:
         @wraps(function)

@@ -23,7 +23,7 @@ _ASSIGNS_TO_LIST = re.compile(r"\s*\[[\w\s,*]*\]\s*=")
 
 
 class Trace:
-    """It reads and writes both of TVM's forms. Reading one never runs it."""
+    """Steps, in either of TVM's forms. Reading a trace never runs it."""
 
     def __init__(self, insts: Iterable[Instruction] = ()) -> None:
         self.insts = list(insts)
@@ -110,7 +110,7 @@ class Trace:
 
     @property
     def regroups(self) -> bool:
-        """Whether it has a step that may round a sum of floats in another way."""
+        """Whether the trace has a step that may round a sum of floats in another way."""
         return any(each.primitive.name.startswith("rfactor") for each in self.insts)
 
     def parted(self) -> tuple[Trace, Trace]:

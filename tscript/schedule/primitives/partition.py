@@ -38,7 +38,7 @@ def cut(sch: State, loop: Loop, points: Sequence[Value]) -> list[LoopHandle]:
 
 
 def _pieces(loop: For, points: Sequence[Expr]) -> list[For]:
-    """They cover the range once, wherever the points lie."""
+    """Loops that together cover the range once, wherever the points lie."""
     require_no_break(loop)
     require_unit_step(loop)
     start, stop = (build.cast(end, INT64) for end in (loop.start, loop.stop))

@@ -71,7 +71,7 @@ def precompute(
 
 
 def _in_counters(value: Expr, outer: Site[For]) -> Expr:
-    """With no name that the outer loop binds."""
+    """The value with each name that the outer loop binds replaced by its definition."""
     values = {var: each for var, each in outer.facts.values.items() if var in outer.scope.inside.defined}
     for _ in values:
         if values.keys().isdisjoint(free_variables(value)):
@@ -96,7 +96,7 @@ def _require_unchanging(outer: Site[For], value: Expr, axes: list[For], uses: se
 
 
 def _bindings_of(uses: set[Expr], outer: Site[For]) -> list[Let]:
-    """Those in the outer loop that the uses depend on."""
+    """The bindings in the outer loop that the uses depend on."""
     used, found = set(walk(uses)), []
     for stmt in reversed(list(statements(outer.stmt))):
         if isinstance(stmt, Let) and stmt.var in used:

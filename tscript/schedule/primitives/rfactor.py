@@ -217,7 +217,7 @@ class _Reduction:
     def _partial_block(
         self, own: Axis, neutral: list[Expr], condition: Expr, element: Callable[[Store], Load]
     ) -> Block:
-        """An axis that the loop moves gives way to one for each of its other loops."""
+        """The block of the partial results. A reduce axis that the loop moves becomes one axis for each loop."""
         moved = [axis for axis in self.reduced if mentions(axis.value, self.loop.var) or condition is not build.TRUE]
         axes, counters = [own], {self.loop.var: counter_of(own)}
         for axis in self.block.axes:

@@ -149,7 +149,7 @@ def _implemented(site: Site[Stmt], body: Body, desc: PrimFunc, impl: PrimFunc, n
 
 
 def _without_blocks(body: Body, site: Site[Stmt]) -> Body:
-    """With values in the place of axes and other names. What an Init holds is put under its condition."""
+    """The body with values in the place of axes and other names, and each T.init under its condition."""
     scope = site.scope_of(body)
 
     def opened(stmt: Node) -> Body | None:
