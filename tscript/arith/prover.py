@@ -75,7 +75,7 @@ class System:
 
     def is_satisfiable(self, formula: str = TRUE) -> bool | None:
         """Whether the formula can hold beside the constraints. None if that is too hard to tell."""
-        return solver.is_satisfiable(len(self._locals), all_of([*self._constraints, formula]))
+        return solver.is_satisfiable([*self._constraints, formula])
 
     def solution(self, terms: Sequence[str], formula: str = TRUE) -> list[int] | None:
         """The values of the terms in one solution."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
 _OPERATIONS = 200_000  # isl's own count, so the same question always gets the same answer
+_UNKNOWN = re.compile(r"\bx\d+")
 _LOCK = threading.RLock()  # an isl context serves one thread at a time
 
 
@@ -44,14 +46,59 @@ def read(kind: str, text: str) -> Any:
     return getattr(islpy, kind)(text, context=_context())
 
 
+def is_satisfiable(constraints: Sequence[str]) -> bool | None:
+    """Whether integers `x0`, `x1` and so on can make every constraint true. None if that is too hard to tell."""
+    answer: bool | None = True
+    for component in _components(constraints):
+        if (found := _has_solution(*component)) is False:
+            return False
+        answer = answer and found
+    return answer
+
+
+def _components(constraints: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Groups of constraints that share no unknown, the last first, each with the count of its unknowns.
+
+    Together their alternatives would multiply. Each is numbered afresh, so that the context of a question, which
+    comes again with the next one, is found in the cache.
+    """
+    groups: list[tuple[set[str], list[int]]] = []
+    for position, constraint in enumerate(constraints):
+        unknowns, members = set(_UNKNOWN.findall(constraint)), [position]
+        for group in [group for group in groups if not unknowns.isdisjoint(group[0])]:
+            groups.remove(group)
+            unknowns |= group[0]
+            members += group[1]
+        groups.append((unknowns, members))
+    for unknowns, members in reversed(groups):
+        yield len(unknowns), _renumbered(constraints[position] for position in sorted(members))
+
+
+def _renumbered(constraints: Iterable[str]) -> tuple[str, ...]:
+    names: dict[str, str] = {}
+    return tuple(_UNKNOWN.sub(lambda old: names.setdefault(old[0], f"x{len(names)}"), each) for each in constraints)
+
+
 @lru_cache(maxsize=20_000)
-def is_satisfiable(unknowns: int, formula: str) -> bool | None:
-    """Whether integers `x0`, `x1` and so on can make the formula true. None if that is too hard to tell."""
+def _has_solution(unknowns: int, constraints: tuple[str, ...]) -> bool | None:
+    """isl would multiply all alternatives out. This splits only on one that the solution at hand breaks."""
+    branching = [each for each in constraints if " or " in each or "!=" in each]
+    convex = " and ".join(f"({each})" for each in constraints if each not in branching)
     try:
         with budget():
-            return not _solutions(unknowns, formula).is_empty()
+            choices = [_solutions(unknowns, each) for each in branching]
+            cases = [_solutions(unknowns, convex or "0 = 0")]
+            while cases:
+                point = (case := cases.pop()).sample().to_set()
+                if point.is_empty():
+                    continue
+                broken = next((choice for choice in choices if not point.is_subset(choice)), None)
+                if broken is None:
+                    return True
+                cases += [case.intersect(alternative.to_set()) for alternative in broken.get_basic_sets()]
     except TooHard:
         return None
+    return False
 
 
 def solution(unknowns: int, formula: str) -> list[int] | None:
