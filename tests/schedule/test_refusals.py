@@ -85,6 +85,7 @@ CASES = [
         "sch.reverse_compute_inline('C')",
         "order of two accesses of `x`",
     ),
+    (P + "P[0:8] = A[0:8]\nC[0] = P[0]", "sch.compute_inline('P')", "writes a vector of `P`"),
     (FOLDED, "sch.cache_write('F', 0, 'local')", "two of its elements in one place"),
     (FOLDED, "sch.transform_layout('F', 'F', lambda i, j: (j, i))", "a view of other memory"),
     ("for i in range(8): A[i] = A[0] + 1", "sch.hoist(i)", "is the same each time"),

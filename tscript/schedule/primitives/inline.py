@@ -253,6 +253,8 @@ def _axes_from(
     stage: Stage, indices: tuple[Expr, ...], buffer: Buffer, verb: str
 ) -> Callable[[tuple[Expr, ...]], dict[Var, Expr]]:
     """The function that gives the axes of a stage from the indices of its element."""
+    if any(index.dtype.is_vector for index in indices):
+        raise refusal(f"`{stage.name}` {verb}s a vector of `{buffer.name}`, and not one element", stage.block)
     facts = stage.top.outside()
     places: dict[Var, tuple[int, int, Expr]] = {}
     fixed: dict[Var, Expr] = {}
