@@ -11,6 +11,7 @@ import tscript
 from tscript.backend_c.dispatch import ranked_cpus
 from tscript.core.options import Options
 from tscript.machine.toolchain import find_compiler
+from tscript.testing import verify
 
 pytestmark = on_x86
 
@@ -132,6 +133,8 @@ def test_what_cannot_be_done_for_several_cpus():
         tscript.export(SCRIPT, "k.c", cpu=LEVELS)
     with pytest.raises(tscript.BuildError, match="lowered IR is for one CPU"):
         tscript.lower(SCRIPT, cpu=LEVELS)
+    with pytest.raises(tscript.BuildError, match="lowered IR is for one CPU"):
+        verify(SCRIPT, cpu=LEVELS)
     for given in ([], "x86-64,", "x86-64 x86-64-v2"):
         with pytest.raises(ValueError, match="`cpu` takes"):
             tscript.build(SCRIPT, cpu=given)

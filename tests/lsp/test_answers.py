@@ -126,6 +126,7 @@ def test_a_definition_in_another_file(document, question, file, line):
         ("", "I.", {"ir_module"}, {"exp"}),
         ("", "x = 1  # T.", set(), {"exp"}),
         ("", 'x = "T.', set(), {"exp"}),
+        ("", "R.", set(), {"function"}),
         ("", "A.T.", set(), {"exp"}),
     ],
 )
@@ -172,6 +173,12 @@ def test_kinds_of_remark():
     assert remarks_of(shadowing) == [("warning", "x")]
     factory = "def make(n):\n    @T.prim_func\n    def f(A: T.Buffer((n,))):\n        A[0] = 1\n"
     assert remarks_of(factory) == [("information", "n")]
+
+
+@pytest.mark.parametrize(("body", "count"), [("X[0] = k", 0), ("X[0] = = k", 1)])
+def test_a_generic_function_needs_no_call(body, count):
+    document = Document(f"@T.jit\ndef f(X, k: T.constexpr):\n    {body}\n", "k.py")
+    assert len({fault.message for unit in document.units for fault in document.faults(unit)}) == count
 
 
 def test_remarks_follow_their_rows():

@@ -31,7 +31,8 @@ def completions(document: Document, row: int, column: int) -> list[Completion]:
         return []
     root, *path = owner[1].split(".")
     namespace = document.member(document.imported.get(root, MISSING), path)
-    return _members(namespace.path, document.dialect) if isinstance(namespace, Namespace) else []
+    is_listed = isinstance(namespace, Namespace) and namespace.path in ("T", "T.axis", "I")
+    return _members(namespace.path, document.dialect) if is_listed else []
 
 
 @cache

@@ -7,7 +7,7 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from tscript import parser
@@ -17,7 +17,7 @@ from tscript.reading import members
 from tscript.reading.context import MISSING, WATCHER, Context
 from tscript.reading.definitions import Definition, FunctionDefinition
 from tscript.reading.files import file_dialect, find_definitions
-from tscript.reading.functions import Checks
+from tscript.reading.functions import Checks, Function
 from tscript.reading.namespaces import USUAL_NAMES, resolve
 from tscript.reading.outline import assigned_names
 from tscript.syntax import tree
@@ -72,7 +72,7 @@ class Document:
         self._faults[units[0]] = self._scan_faults if self.has_kernels else []
         for definition in self.definitions:
             if isinstance(definition, FunctionDefinition):
-                units.append(Unit(rows_of(definition.function.lines), definition.function.read))
+                units.append(Unit(rows_of(definition.function.lines), partial(_read_alone, definition.function)))
                 continue
             with suppress(ScriptError):  # reading the module raises it again
                 units += [Unit(rows_of(function.lines), function.read) for function in definition.functions]
@@ -187,6 +187,12 @@ class Document:
                     if isinstance(statement, tree.Import):
                         names |= {name: resolve(path, self.dialect) for name, path in statement.paths.items()}
         return names
+
+
+def _read_alone(function: Function) -> object:
+    """Of a function that takes its types or its constants from a call, only the syntax can be checked without one."""
+    needs_a_call = function.is_jit and not function.variant and function.alone() is None
+    return function.syntax if needs_a_call else function.read()
 
 
 def rows_in(text: str) -> list[str]:

@@ -289,6 +289,7 @@ def verdict_on(
     """What `verify` finds with the `given` options, and how it looked."""
     options = {key: value for key, value in given.items() if key not in ("params", "schedule")}
     module = source = callable_form(program, name, given.get("params"))
+    resolve_options(module, options)  # wrong options are the caller's fault, and no finding
     program, passes = scheduled(program, schedule := given.get("schedule"), passes)
     if schedule:
         module = callable_form(program, name, given.get("params"))

@@ -146,8 +146,10 @@ def _nodes_page() -> Iterator[str]:
     exported = import_module("tscript.passes")
     classes = [value for name in sorted(exported.__all__) if inspect.isclass(value := getattr(exported, name))]
     nodes = [cls for cls in classes if issubclass(cls, Node) and cls not in (Node, Expr, Stmt)]
-    relax = [cls for cls in vars(graphs).values() if inspect.isclass(cls) and cls.__module__ == graphs.__name__]
-    groups: dict[str, list[type[Node]]] = {
+    relax: list[type[Any]] = [
+        cls for cls in vars(graphs).values() if inspect.isclass(cls) and cls.__module__ == graphs.__name__
+    ]
+    groups: dict[str, list[type[Any]]] = {
         "Every node": [Node],
         "Functions, and the parts of other nodes": [cls for cls in nodes if not issubclass(cls, Expr | Stmt)],
         "Expressions": [Expr, *(cls for cls in nodes if issubclass(cls, Expr))],

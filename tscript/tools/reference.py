@@ -66,8 +66,9 @@ def generated_files() -> dict[str, str]:
 
 
 def documentation(name: str, value: Special, dialect: Dialect) -> tuple[str, str]:
-    """For an editor: the name with its parameters, and what it means. The text is empty if it is not the language's."""
-    if not isinstance(value, OpForm | Form | Decorator | BindingKind | TypeName):
+    """For an editor: the name with its parameters, and what it means. The text is empty if the manual has none."""
+    is_known_decorator = isinstance(value, Decorator) and value.kind in _DECORATORS
+    if not (is_known_decorator or isinstance(value, OpForm | Form | BindingKind | TypeName)):
         return name, ""
     entry = _entry(value, dialect)
     return name if entry.parameters is None else f"{name}({_listed(entry.parameters)})", entry.doc
