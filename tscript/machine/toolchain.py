@@ -16,7 +16,8 @@ from pathlib import Path
 from tscript.core.diagnostics import BuildError
 from tscript.core.options import NATIVE, Options
 
-_OPTIMIZING = ("-O2", "-ftree-vectorize")
+# With aligned functions, a loop's speed does not depend on what the linker puts before it.
+_OPTIMIZING = ("-O2", "-ftree-vectorize", "-falign-functions=64")
 # Not -fno-trapping-math, with which gcc 12 makes -0.0 of `(float)(int)-0.5`.
 _COMPILING = ("-fno-math-errno", "-fno-strict-aliasing", "-fPIC")
 _PREPROCESS_NOTHING = ("-E", "-x", "c", os.devnull)
