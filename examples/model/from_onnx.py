@@ -7,7 +7,7 @@ import onnx
 from tvm import relax  # type: ignore[import-untyped]
 from tvm.relax.frontend.onnx import from_onnx  # type: ignore[import-untyped]
 
-module = from_onnx(onnx.load(sys.argv[1]))
+module = from_onnx(onnx.load(sys.argv[1]))  # pyright: ignore[reportArgumentType]
 module = relax.transform.DecomposeOpsForInference()(module)
 module = relax.transform.LegalizeOps()(module)
 Path(sys.argv[2]).write_text(module.script(show_meta=True))
