@@ -9,6 +9,8 @@ from tscript import nodes, passes
 from tscript.nodes.traversal import walk
 from tscript.ops import OPS
 from tscript.testing import assert_roundtrip, expressions, functions, modules, statements
+from tscript.testing.runnable.everyday import FEATURES, everyday_sample
+from tscript.testing.runnable.samples import Dice
 
 SEEDS = range(600)
 
@@ -22,6 +24,14 @@ def test_seeded_programs(first):
 def test_seeded_programs_after_every_pass():
     for seed in range(12):
         check(seed, lowered=True)
+
+
+def test_everyday_python_reads_as_ir_that_reads_back():
+    samples = [everyday_sample(Dice(seed), "f") for seed in range(60)]
+    for each in samples:
+        assert_roundtrip(each.program)
+    assert_roundtrip(samples[1].program, lowered=True)
+    assert set().union(*(each.features for each in samples)) >= FEATURES
 
 
 def test_buildable_programs_compile():
@@ -46,6 +56,7 @@ def test_the_seeded_programs_hold_every_node_class():
     classes = {each for each in vars(nodes).values() if isinstance(each, type) and issubclass(each, nodes.Node)}
     assert classes - {type(node) for node in found} == {nodes.Node, nodes.Expr, nodes.Stmt}
     assert {each.__name__ for each in classes} <= set(passes.__all__)
+    assert any(isinstance(node, nodes.Param) and node.default is not None for node in found)
     assert {node.kind for node in found if isinstance(node, nodes.For | nodes.Axis)} == {
         *nodes.LoopKind,
         *nodes.AxisKind,

@@ -29,7 +29,7 @@ class Memory:
     def __init__(self, raw: memoryview, address: int | None = None, *, is_raw: bool = False) -> None:
         self.raw = raw
         self.is_raw = is_raw  # the shapes of its views are not to be trusted
-        self.is_reversed = False  # an array with a negative stride, so a flat index may be negative
+        self.is_reversed = False  # it is viewed with a negative stride, so a flat index may be negative
         self.is_movable = False  # lowering may give each iteration of a parallel loop its own
         self.is_private = False  # a GPU thread's own, so it cannot race
         self.written: memoryview | None = None  # a byte for each of `raw`, where that is tracked

@@ -26,6 +26,7 @@ class View:
         self.watchers = () if data.memory.is_private else races.loops
         self.strides = tuple(strides) or compact_strides(shape)
         self.memory, self.lanes, self.size = data.memory, buffer.dtype.lanes, buffer.dtype.element.bytes
+        self.memory.is_reversed |= min(self.strides, default=0) < 0
         start, self.skew = divmod(data.offset, self.size)
         self.first = start + offset * self.lanes
         self.cells = self.memory.cells(buffer.dtype.element, self.skew)

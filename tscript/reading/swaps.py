@@ -22,8 +22,8 @@ from tscript import ops
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT32
 from tscript.dialects import Binding
-from tscript.nodes import Assign, Buffer, IntImm, Local, Var, build
-from tscript.reading import members
+from tscript.nodes import Assign, Buffer, If, IntImm, Local, Var, build
+from tscript.reading import arrays, members
 from tscript.reading.context import Context, Names
 from tscript.reading.evaluation import HANDLERS
 from tscript.reading.specials import Special
@@ -143,8 +143,44 @@ def versioned(context: Context, statements: Sequence[tree.Syntax]) -> Iterator[t
             _declare(context, first)
         group = next(_groups_in(context, first), None)
         run = list(takewhile(partial(_leaves_alone, group), statements[position:])) if group else []
+        if run and _can_end_alone(context, run) and (last := run.pop()) is first:
+            _copy_results(context, last)
         position += len(run) or 1
         yield _as_branches(context, group, run) if group and run else first
+
+
+def _results(statement: tree.Syntax) -> list[tree.Syntax]:
+    value = statement.value if isinstance(statement, tree.Return) else None
+    return value.items if isinstance(value, tree.Tuple) else [value] if value else []
+
+
+def _can_end_alone(context: Context, run: list[tree.Syntax]) -> bool:
+    """Whether its last statement is a `return` that needs no branches. A caller can take arrays only from such."""
+    results = _results(run[-1])
+    bound = {name for statement in run[:-1] for name in tree.bound_names(statement)}
+    for node in tree.walk(run[-1]) if results else ():
+        if isinstance(node, tree.Name):
+            value = context.names.find(node.name)
+            if isinstance(value, Swapped):
+                kinds = {(each[node.name].dtype, len(each[node.name].shape)) for each in value.group.arrangements}
+                if node not in results or len(kinds) > 1:
+                    return False
+            elif node.name in bound and not isinstance(value, Var):
+                return False
+    return bool(results)
+
+
+def _copy_results(context: Context, statement: tree.Syntax) -> None:
+    """Each swapped name that it returns becomes a copy of the buffer that it has by then."""
+    for result in _results(statement):
+        if isinstance(result, tree.Name) and isinstance(value := context.names.find(result.name), Swapped):
+            context.span, buffers = result.span, [each[result.name] for each in value.group.arrangements]
+            copy = arrays.allocated(context, value.attribute(context, "shape"), buffers[0].dtype)
+            for number, buffer in enumerate(buffers):
+                with context.nested_body() as body:
+                    arrays.assign(context, copy, buffer)
+                context.emit(If(build.equal(value.group.turn, number), tuple(body), span=result.span))
+            context.bind(result.name, copy)
 
 
 def _groups_in(context: Context, statement: tree.Syntax) -> Iterator[_Group]:

@@ -28,7 +28,7 @@ from tscript.testing.arguments import Arguments, have_overlap, overlaps_itself, 
 from tscript.testing.differential import SOURCE, Comparison, Finding
 from tscript.testing.outcomes import BuildFailed, Outcome, Trial, built, difference, interpreted
 from tscript.testing.reduction import reduce, same_finding
-from tscript.testing.reference import numpy_answer
+from tscript.testing.reference import numpy_answer, plain_answer
 from tscript.testing.runnable import DEFAULT_WORK, sample
 from tscript.testing.runnable.samples import Sample
 
@@ -131,7 +131,8 @@ def _trials(each: Sample, module: IRModule, coverage: Coverage, steps: int) -> l
         except (UndefinedBehaviour, OutOfSteps) as error:
             coverage.inputs[f"dropped: {'too slow' if isinstance(error, OutOfSteps) else 'undefined'}"] += 1
             continue
-        answer = numpy_answer(each.text, each.function, args) if each.is_python else None
+        ask = plain_answer if each.is_plain_python else numpy_answer
+        answer = ask(each.text, each.function, args) if each.is_python or each.is_plain_python else None
         if answer and answer.outcome:
             coverage.inputs["compared with NumPy too"] += 1
             if report := _against_numpy(answer.outcome, outcome, [param.name for param in func.params]):

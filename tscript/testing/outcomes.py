@@ -63,7 +63,7 @@ class Trial:
     race: tuple[str, str] | None = None  # the stage since which its threads race, and how
 
 
-def _outcome(function: Callable[..., Any], args: Arguments) -> Outcome:
+def outcome_of(function: Callable[..., Any], args: Arguments) -> Outcome:
     try:
         result = function(*args)
     except ScriptError:
@@ -92,7 +92,7 @@ def interpreted(code: Translations, func: PrimFunc, args: Arguments, steps: int)
     """A script that cannot run, or that reads what was never written, raises its ScriptError."""
     machine = Machine(code, steps, allow_races=True)
     with redirect_stdout(io.StringIO()):
-        outcome = _outcome(lambda *copies: machine.call(func, copies), copied(args))
+        outcome = outcome_of(lambda *copies: machine.call(func, copies), copied(args))
     race = None if machine.race is None else str(machine.race)
     outcome = replace(outcome, race=race, lacks_barrier=isinstance(machine.race, MissingBarrier))
     return replace(outcome, strayed=machine.strayed, steps=steps - machine.budget)
@@ -133,7 +133,7 @@ def _guarded(function: Callable[..., Any], args: Arguments) -> list[Outcome]:
     outcomes = []
     for at_end in (False, True):
         guarded = Guarded(args, at_end)
-        outcome = _outcome(function, guarded.args)
+        outcome = outcome_of(function, guarded.args)
         outcomes.append(outcome if guarded.is_intact() else Outcome(crash="it wrote outside its arrays"))
     return outcomes
 

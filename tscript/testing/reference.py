@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tscript.testing.arguments import Arguments, copied
-from tscript.testing.outcomes import Outcome
+from tscript.testing.outcomes import Outcome, outcome_of
 from tscript.testing.runnable.samples import IMPORT
 
 _NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "float16", "float32", "float64")
@@ -81,6 +81,8 @@ def _namespace(answer: Answer) -> SimpleNamespace:
     return SimpleNamespace(
         **{name: getattr(np, name) for name in _NUMBERS},
         prim_func=prim_func,
+        jit=prim_func,
+        zeros=np.zeros,
         parallel=partial(_counters, answer),
         vectorized=partial(_counters, answer),
         min=np.minimum,
@@ -88,6 +90,23 @@ def _namespace(answer: Answer) -> SimpleNamespace:
         alloc_buffer=lambda shape, dtype: _Buffer(np.zeros(shape, dtype), answer),
         match_buffer=lambda view, shape, dtype, offset_factor=0: view,
     )
+
+
+def plain_answer(text: str, function: str, args: Arguments) -> Answer:
+    """For a text that needs nothing but NumPy's own arrays and Python's integers."""
+    names: dict[str, Any] = {"T": _namespace(answer := Answer()), "print": lambda *values: None}
+    exec(text.replace(IMPORT, "from __future__ import annotations\n\n"), names)
+
+    def call(*values: Any) -> Any:
+        result = names[function](*values)
+        return tuple(map(_as_returned, result)) if isinstance(result, tuple) else _as_returned(result)
+
+    answer.outcome = outcome_of(call, copied(args))
+    return answer
+
+
+def _as_returned(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def numpy_answer(text: str, function: str, args: Arguments) -> Answer:

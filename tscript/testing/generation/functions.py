@@ -27,10 +27,23 @@ def parameter(context: Context) -> n.Param:
     return n.Param(context.define(handle) if context.rarely(10) else handle, buffer)
 
 
+def _with_defaults(context: Context, params: tuple[n.Param, ...]) -> tuple[n.Param, ...]:
+    """Only a number or a string has one, and only if those after it have."""
+    result = list(params)
+    for position, param in reversed(list(enumerate(params))):
+        if param.var.dtype not in (*values.NUMBERS, STRING) or not context.choices.one_in(3):
+            break
+        dtype = param.var.dtype
+        default = n.StringImm(values.text(context)) if dtype is STRING else values.constant(context, dtype)
+        result[position] = param.replace(default=default)
+    return tuple(result)
+
+
 def function(context: Context, name: str = "main", callees: tuple[n.PrimFunc, ...] = ()) -> n.PrimFunc:
     choices = context.choices
     context.place = Place(result=choices.maybe(lambda: _passed_type(context), 2) or VOID, callees=callees)
     params, result = choices.several(lambda: parameter(context), 4), context.place.result
+    params = _with_defaults(context, params)
     inner = body(context) + (() if result is VOID else simple.leave(context))
     symbol = choices.pick((name, name, name, None, f"{name}_symbol"))
     return n.PrimFunc(name, params, inner, result, symbol, values.few_attributes(context))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tscript.machine import MINIATURE
+from tscript.testing.runnable.everyday import everyday_sample
 from tscript.testing.runnable.kernels import kernel_sample
 from tscript.testing.runnable.mixed import mixed_sample
 from tscript.testing.runnable.nests import nest_sample
@@ -16,7 +17,9 @@ DEFAULT_WORK = 400
 def sample(seed: int, work: int = DEFAULT_WORK) -> Sample:
     """A script, and several sets of arguments for it. `work` is about the most iterations that a nest may have."""
     dice, name = Dice(seed), f"f{seed}"
-    if seed % 5 == 0:
+    if seed % 10 == 7:
+        made = everyday_sample(dice, name)
+    elif seed % 5 == 0:
         made = nest_sample(dice, name, work)
     elif seed % 5 == 1:
         made = mixed_sample(dice, name)

@@ -31,6 +31,7 @@ class Sample:
     tolerance: float = 0.0  # where it is not built with `exact`
     more_args: Sequence[Arguments] = field(default=(), repr=False)  # for further calls
     is_python: bool = False  # Python can run the text, on NumPy's arrays
+    is_plain_python: bool = False  # and it does so with NumPy's own rules for indices and slices
     cpu: str = NATIVE  # to lower it for
 
     @property
