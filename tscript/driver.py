@@ -37,7 +37,21 @@ from tscript.lowering.pipeline import (
     through_user_passes,
 )
 from tscript.machine.toolchain import find_compiler
-from tscript.nodes import PACKED_PREFIX, IRModule, PrimFunc, Program, as_module
+from tscript.nodes import (
+    PACKED_PREFIX,
+    Call,
+    For,
+    FuncCall,
+    IRModule,
+    LaunchThread,
+    Node,
+    PrimFunc,
+    Program,
+    While,
+    as_module,
+)
+from tscript.nodes.traversal import walk
+from tscript.ops.records import Effect
 from tscript.runtime.library import Module, open_library
 
 if TYPE_CHECKING:
@@ -126,7 +140,16 @@ def callable_kernel(func: PrimFunc) -> Callable[..., Any]:
     """What calling a PrimFunc calls. It is built with the default options."""
     entry = made_public(func)
     callees = tuple(callee.replace(symbol=None) for callee in func.callees)
-    return build(entry.replace(callees=callees)).for_kernel(entry.entry_name)
+    function = build(entry.replace(callees=callees)).for_kernel(entry.entry_name)
+    function.packed.release_gil = not all(map(_is_brief, walk(func.body)))
+    return function
+
+
+def _is_brief(node: Node) -> bool:
+    """A function that has only such nodes ends sooner than Python's lock could be given up and taken again."""
+    if isinstance(node, Call):
+        return node.op.effect < Effect.WRITES
+    return not isinstance(node, For | While | LaunchThread | FuncCall)
 
 
 def _warn_of_surprises(module: IRModule) -> None:

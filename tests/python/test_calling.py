@@ -148,6 +148,23 @@ def test_one_build_for_each_dtype_rank_and_contiguity():
         total(x * 1j)
 
 
+def test_a_generic_kernel_takes_its_arguments_as_python_does():
+    @T.jit
+    def affine(x, /, type=2, *, shift=0.5):
+        return x * type + shift
+
+    assert (affine(1), affine(1, 3), affine(1, shift=1, type=4), affine(np.float32(1), 2.0)) == (2.5, 3.5, 5, 2.5)
+    with pytest.raises(TypeError, match=r"affine\(\) missing 1 required"):
+        affine()
+
+
+def test_only_a_kernel_that_cannot_take_long_keeps_the_gil():
+    bodies = {"return n + 1": False, "for i in range(n): pass": True, 'T.call_extern("int32", "abs", n)': True}
+    for body, releases in bodies.items():
+        (kernel := tscript.parse(f"@T.prim_func\ndef f(n: T.int32):\n    {body}\n"))(1)
+        assert kernel.__call__.packed.release_gil is releases
+
+
 def test_constexprs_leave_the_signature():
     assert str(scaled.specialize(N=2, bias=None).signature) == "(A: Tensor((2,), int32)) -> None"
     assert str(scaled.specialize(N=3).signature) == "(A: Tensor((3,), int32), bias: int32) -> None"

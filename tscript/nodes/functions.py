@@ -51,12 +51,18 @@ class _Callable(Node):
 
 
 def _first_call(reference: weakref.ref[PrimFunc], /, *args: object, **keywords: object) -> Any:
-    from tscript.driver import callable_kernel
-
     func = reference()
     assert func is not None
-    object.__setattr__(func, "__call__", callable_kernel(func))
-    return func(*args, **keywords)
+    return built(func)(*args, **keywords)
+
+
+def built(func: PrimFunc) -> Callable[..., Any]:
+    """What a call of it goes to."""
+    if isinstance(func.__call__, partial):
+        from tscript.driver import callable_kernel
+
+        object.__setattr__(func, "__call__", callable_kernel(func))
+    return func.__call__
 
 
 @node

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import inspect
-import operator
 from collections.abc import Callable, Hashable
 from itertools import compress
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, listed
 from tscript.core.dtypes import BOOL, FLOAT64, INT64, STRING, DType
 from tscript.nodes import Buffer, PrimFunc
+from tscript.nodes.functions import built
 from tscript.reading.captured import PythonKernel, adopt
 from tscript.reading.definitions import with_its_callees
 from tscript.reading.functions import Function
@@ -22,11 +22,27 @@ from tscript.reading.variants import ArrayKind, Constexpr, Role, Variant
 from tscript.reading.views import Layout
 
 _SCALARS = {bool: BOOL, int: INT64, float: FLOAT64, str: STRING}
+_DISPATCHER = """\
+def dispatcher{signature}:
+    _jit_key = ({key})
+    return (_jit_known(_jit_key) or _jit_first(_jit_key, ({args})))({args})
+"""
+# What of an argument decides the build.
+_KEYS = {
+    Role.OPTIONAL: "{0} is None",
+    Role.CONSTEXPR: "_jit_value_key({0})",
+    Role.UNTYPED: (
+        "({0}.dtype, {0}.ndim, {0}.flags.c_contiguous) if (_jit_own := _jit_type({0})) is _jit_array"
+        " else _jit_own if _jit_own in _jit_scalars else _jit_type_key({0})"
+    ),
+}
 
 
 class Jit(PythonKernel):
     """Call it, or take the IR for some arguments from `specialize`. It is first read when that is done."""
 
+    __slots__ = ("__call__",)  # so that a call goes straight to the dispatcher
+    __call__: Callable[..., Any]
     reader: Function
 
     def __init__(self, definition: FunctionType, reader: Function) -> None:
@@ -35,30 +51,37 @@ class Jit(PythonKernel):
         self._signature = _bare(definition)
         self._specialized: dict[Function, PrimFunc] = {}
         self._calls: dict[tuple[Hashable, ...], Callable[..., Any]] = {}
+        self.__call__ = self._start
 
-    @functools.cached_property
-    def _keys(self) -> list[Callable[[Any], Hashable]]:
-        return [_KEYS[role] for role in self.reader.roles.values()]
+    def _start(self, /, *args: Any, **keywords: Any) -> Any:
+        self.__call__ = self._dispatcher()
+        return self(*args, **keywords)
 
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if keywords or len(args) != len(self._keys):
-            args = self._positional(args, keywords)
-        key = tuple(map(operator.call, self._keys, args))
-        return (self._calls.get(key) or self._first_call(key, args))(*args)
+    def _dispatcher(self) -> Callable[..., Any]:
+        """A function with the kernel's parameters, written out because a loop over them would cost more than a call."""
+        import numpy as np
 
-    def _positional(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        try:
-            bound = self._signature.bind(*args, **keywords)
-        except TypeError as error:
-            raise TypeError(f"{self.reader.name}(): {error}") from None
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        params, roles = self._signature.parameters.values(), self.reader.roles
+        if starred := [each.name for each in params if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]:
+            raise TypeError(f"{self.reader.name}(): the parameter `{starred[0]}` of a kernel cannot have a `*`")
+        text = _DISPATCHER.format(
+            signature=self._signature.replace(parameters=[each.replace(default=each.empty) for each in params]),
+            key="".join(f"({_KEYS[role].format(name)}), " for name, role in roles.items() if role in _KEYS),
+            args="".join(f"{name}, " for name in roles),
+        )
+        helpers = {"known": self._calls.get, "first": self._first_call, "type": type, "scalars": _SCALARS}
+        helpers |= {"array": np.ndarray, "type_key": _type_key, "value_key": _value_key}
+        exec(compile(text, "<tscript call>", "exec"), scope := {f"_jit_{key}": each for key, each in helpers.items()})
+        dispatcher: Any = scope["dispatcher"]
+        for name in ("__defaults__", "__kwdefaults__", "__qualname__"):
+            setattr(dispatcher, name, getattr(vars(self)["__wrapped__"], name))
+        return cast("Callable[..., Any]", dispatcher)
 
     def _first_call(self, key: tuple[Hashable, ...], args: tuple[Any, ...]) -> Callable[..., Any]:
         variant = self._variant(dict(zip(self.reader.roles, args, strict=True)))
         kept = [not isinstance(variant.get(name), Constexpr) for name in self.reader.roles]
-        kernel = self._read(variant)
-        self._calls[key] = kernel if all(kept) else lambda *args: kernel(*compress(args, kept))
+        call = built(self._read(variant))
+        self._calls[key] = call if all(kept) else lambda *args: call(*compress(args, kept))
         return self._calls[key]
 
     def specialize(self, **values: Any) -> PrimFunc:
@@ -121,8 +144,6 @@ def _value_key(value: Any) -> Hashable:
 
 
 def _type_key(value: Any) -> Any:
-    if type(value) in _SCALARS:
-        return type(value)
     if (flags := getattr(value, "flags", None)) is not None:  # NumPy's arrays and scalars
         return type(value), value.dtype, value.ndim, flags.c_contiguous
     if hasattr(value, "is_contiguous"):  # the tensors of PyTorch and of TVM
@@ -136,14 +157,6 @@ def _as_numpy(value: Any) -> Any:
     import numpy as np
 
     return np.from_dlpack(value)
-
-
-_KEYS: dict[Role, Callable[[Any], Hashable]] = {
-    Role.TYPED: lambda value: None,
-    Role.OPTIONAL: lambda value: value is None,
-    Role.CONSTEXPR: _value_key,
-    Role.UNTYPED: _type_key,
-}
 
 
 def _type_of(value: Any, place: str) -> DType | ArrayKind | Constexpr:
