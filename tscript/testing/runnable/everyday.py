@@ -207,7 +207,7 @@ _TYPED: tuple[Callable[[_Writer], None], ...] = (
     *(_returned_tuples, _returned_tuples, _filled_rows, _returned_arrays, _constant_tables, _raises),
     *(_variables_from_both_arms, _zeros_and_swaps, _loops_over_items, _printed_arrays, _math_of_python),
 )
-_GENERIC = (*_TYPED, *(_stores_of_arrays,) * 4, *(_reductions, _computed_arrays) * 2, _arrays_bound_again)
+_GENERIC = (*_TYPED, *(_stores_of_arrays,) * 4, *(_reductions, _computed_arrays, _arrays_bound_again) * 2)
 
 
 def _feature(form: Callable[[_Writer], None]) -> str:
