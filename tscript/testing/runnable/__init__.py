@@ -24,5 +24,5 @@ def sample(seed: int, work: int = DEFAULT_WORK) -> Sample:
     elif seed % 5 == 1:
         made = mixed_sample(dice, name)
     else:
-        made = kernel_sample(dice, name, work, of_aliases=seed % 25 == 24)
+        made = kernel_sample(dice, name, work, is_pattern=seed % 5 == 4)
     return made if dice.one_in(3) else replace(made, cpu=MINIATURE)

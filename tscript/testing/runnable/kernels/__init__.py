@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from tscript.testing.runnable.kernels.aliases import stages, table_updates
 from tscript.testing.runnable.kernels.inputs import arguments, is_small
 from tscript.testing.runnable.kernels.kernel import Kernel, Scope
+from tscript.testing.runnable.kernels.patterns import PATTERNS
 from tscript.testing.runnable.kernels.statements import Statements
 from tscript.testing.runnable.samples import IMPORT, Dice, Sample
 
 _INPUTS = 5
 
 
-def kernel_sample(dice: Dice, name: str, work: int, of_aliases: bool = False) -> Sample:
+def kernel_sample(dice: Dice, name: str, work: int, is_pattern: bool = False) -> Sample:
     while True:
         kernel = Kernel.chosen(dice, name, work)
-        if of_aliases:
-            dice.choice((stages, stages, table_updates))(kernel)
+        if is_pattern:
+            dice.choice(PATTERNS)(kernel)
         else:
             Statements(kernel).program(Scope())
         if is_small(kernel, work):

@@ -81,7 +81,8 @@ def _share_memory(kernel: Kernel, arrays: dict[str, Any]) -> None:
     compact = [each for each in kernel.arrays if not each.strides]
     pairs = [(a, b) for a in compact for b in compact if a is not b and a.dtype == b.dtype and b.name in kernel.written]
     if pairs:
-        a, b = kernel.dice.choice(pairs)
+        in_place = [(a, b) for a, b in pairs if a.name not in kernel.written and b.name == kernel.written[-1]]
+        a, b = kernel.dice.choice(kernel.dice.choice((pairs, in_place or pairs)))
         shift = kernel.dice.choice((0, 0, 0, 0, 1, -1, 3, arrays[a.name].size - 1))
         arrays[a.name], arrays[b.name] = overlapped(arrays[a.name], arrays[b.name], shift)
 

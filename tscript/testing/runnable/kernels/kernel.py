@@ -127,10 +127,12 @@ class Kernel:
     def note(self, feature: str) -> None:
         self.text.features.add(feature)
 
-    def parameter(self, dtype: str, shape: tuple[Extent, ...], limit: Extent | None = None) -> Array:
+    def parameter(
+        self, dtype: str, shape: tuple[Extent, ...], limit: Extent | None = None, *, is_strided: bool = False
+    ) -> Array:
         dice, name = self.dice, self.text.fresh("K" if limit else "A")
         strides: tuple[int | str, ...] = ()
-        if shape and dice.one_in(10):
+        if is_strided or (shape and dice.one_in(10)):
             self.note("declared strides")
             strides = tuple(self.text.fresh("stride") for _ in shape)
             strides = (*strides[:-1], 1) if len(shape) > 1 and dice.one_in(2) else strides
