@@ -11,7 +11,7 @@ from tscript.parser import parse, parse_file
 from tscript.transforms.comparison import assert_structural_equal, structural_equal
 
 if TYPE_CHECKING:
-    from tscript.driver import build, export, interpret, load, lower
+    from tscript.driver import build, explain, export, interpret, load, lower
     from tscript.runtime.callbacks import get_global_func, register_func
     from tscript.schedule.errors import ScheduleError
     from tscript.schedule.intrinsics import TensorIntrin
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Reading and printing do not pay for importing the compiler.
 _ON_FIRST_USE = {
-    **dict.fromkeys(("build", "export", "interpret", "load", "lower"), "tscript.driver"),
+    **dict.fromkeys(("build", "explain", "export", "interpret", "load", "lower"), "tscript.driver"),
     **dict.fromkeys(("get_global_func", "register_func"), "tscript.runtime.callbacks"),
     "TensorIntrin": "tscript.schedule.intrinsics",
     **dict.fromkeys(("Schedule", "tensorize"), "tscript.schedule.schedule"),
@@ -41,6 +41,7 @@ __all__ = [
     "__version__",
     "assert_structural_equal",
     "build",
+    "explain",
     "export",
     "get_global_func",
     "interpret",

@@ -103,11 +103,21 @@ def lower_in_stages(
 
 
 def explain(node: PrimFunc | IRModule, passes: Passes = (), **options: Any) -> list[Note]:
-    """What lowering does with each loop nest, or what stands in its way, in the order of the script's lines."""
+    """What lowering does with each loop nest, or what stands in its way, in the order of the script's lines.
+
+    Each note has a `line` and a `text`. The options are those of `build`.
+    """
     notes: list[Note] = []
     for _ in stages(*prepared(node, options, keeps_kernels=True), _placed(passes), notes):
         pass
     return sorted(notes, key=lambda note: note.line)
+
+
+def plan(node: PrimFunc | IRModule, passes: Passes = (), **options: Any) -> Trace:
+    """The optimiser's steps. Given back as `schedule`, they build the same code."""
+    from tscript.lowering.given_schedule import own_plan
+
+    return own_plan(*prepared(node, options, keeps_kernels=True), _placed(passes))
 
 
 def _placed(passes: Passes) -> list[UserPass]:

@@ -594,6 +594,7 @@ def jit(
     /,
     *,
     private: bool = False,
+    optimize: bool = True,
     check_well_formed: bool = True,
     is_stir: bool = False,
     persistent: bool = False,
@@ -602,7 +603,12 @@ def jit(
 
 @overload
 def jit(
-    *, private: bool = False, check_well_formed: bool = True, is_stir: bool = False, persistent: bool = False
+    *,
+    private: bool = False,
+    optimize: bool = True,
+    check_well_formed: bool = True,
+    is_stir: bool = False,
+    persistent: bool = False,
 ) -> Callable[[Callable[..., Any]], Jit]:
     """Makes the function below it a kernel that is read and built for each kind of its arguments."""
 
@@ -734,15 +740,21 @@ def power(x: Any, y: Any) -> Any:
 
 @overload
 def prim_func(
-    definition: Callable[..., Any], /, *, private: bool = False, check_well_formed: bool = True, s_tir: bool = False
+    definition: Callable[..., Any],
+    /,
+    *,
+    private: bool = False,
+    optimize: bool = True,
+    check_well_formed: bool = True,
+    s_tir: bool = False,
 ) -> PrimFunc:
-    """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
+    """Reads the function below it as a script. Its options are `private`, `optimize` and `check_well_formed`."""
 
 @overload
 def prim_func(
-    *, private: bool = False, check_well_formed: bool = True, s_tir: bool = False
+    *, private: bool = False, optimize: bool = True, check_well_formed: bool = True, s_tir: bool = False
 ) -> Callable[[Callable[..., Any]], PrimFunc]:
-    """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
+    """Reads the function below it as a script. Its options are `private`, `optimize` and `check_well_formed`."""
 
 def print(text: Any) -> Any:
     """Write a string to standard output, and flush it."""

@@ -11,7 +11,7 @@ class Kernel(NamedTuple):
     inputs: dict
     output: tuple
     reference: object
-    notes: tuple = ()  # what `--explain` must say
+    steps: tuple = ()  # primitives that its plan must have
 
     def text(self, dtype, symbolic):
         """With `symbolic`, each size that is a letter is left to the call."""
@@ -54,7 +54,7 @@ def _softmax(x):
     return powers / powers.sum(1, keepdims=True)
 
 
-TILED = ("register tiles",)
+TILED = ("jam", "unroll", "vectorize")
 KERNELS = [
     Kernel(
         "matmul",
@@ -78,7 +78,7 @@ for k, i, j in T.grid(p, m, n):
         {"x": ("p", "m"), "y": ("n", "p")},
         ("m", "n"),
         lambda x, y, out: out + x.T @ y.T,
-        ("moved the accumulating loop", *TILED),
+        ("reorder", "precompute", *TILED),
     ),
     Kernel(
         "matmul_by_rows",
@@ -184,7 +184,7 @@ for i in range(m):
         {"x": ("m", "n"), "y": ("n",)},
         ("m",),
         lambda x, y, out: x @ y,
-        ("vectors of",),
+        ("rfactor_lanes",),
     ),
     Kernel(
         "column_maxima",
@@ -195,7 +195,7 @@ for i, j in T.grid(m, n):
         {"x": ("m", "n")},
         ("n",),
         lambda x, out: np.maximum(out, x.max(0, initial=-99)),
-        ("columns at a time",),
+        ("reorder", "promote", "vectorize"),
     ),
     Kernel(
         "transpose_add",
@@ -206,7 +206,7 @@ for i, j in T.grid(m, n):
         {"x": ("n", "m"), "y": ("m", "n")},
         ("m", "n"),
         lambda x, y, out: x.T + y,
-        ("transposed `x`",),
+        ("tile", "reorder", "vectorize"),
     ),
     Kernel(
         "stencil",
@@ -218,7 +218,7 @@ for i in range(1, m + 1):
         {"x": ("m + 2", "n + 2")},
         ("m", "n"),
         lambda x, out: x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:],
-        ("made vectors",),
+        ("vectorize",),
     ),
     Kernel(
         "chain",
@@ -233,7 +233,7 @@ for i, j in T.grid(m, n):
         {"x": ("m", "n")},
         ("m", "n"),
         lambda x, out: np.where(x > 0, 2 * x, out),
-        ("inlined `doubled`", "made vectors"),
+        ("inline", "vectorize"),
     ),
     Kernel(
         "every_other_backwards",
@@ -267,7 +267,7 @@ for i in range(m):
         {"x": ("m", "n")},
         ("m", "n"),
         lambda x, out: x.cumsum(1),
-        ("in order",),
+        ("vectorize",),
     ),
     Kernel(
         "skewed",
@@ -284,7 +284,7 @@ for i in range(1, m):
                 for i, row in enumerate(out)
             ]
         ).reshape(out.shape),
-        ("in order",),
+        ("vectorize",),
     ),
     Kernel(
         "scheduled",
@@ -330,5 +330,5 @@ for i in range(m):
     {"x": ("m", "n")},
     ("m", "n"),
     lambda x, out: _softmax(x),
-    ("fused",),
+    ("merge", "rfactor_lanes"),
 )

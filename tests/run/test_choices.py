@@ -95,15 +95,14 @@ def whole(*shape, dtype="float32"):
 def test_what_is_explained():
     notes = "\n".join(note.text for note in explain(PROGRAM, vector_bits=256))
     for expected in (
-        "wrote out the first iteration of the loop over `k`",
+        "wrote out 1 iteration(s) of the loop over `k`",
         "into two sets of accumulators",
-        "made no vectors, since `x` is not contiguous",
-        "split the loop over `j` at its borders",
+        "cut the loop over `j` at",
         "inlined the call of `twice`",
         "in order, against its schedule: its iterations all assign `total`",
     ):
         assert expected in notes
-    assert notes.count("packed `B`") == 1
+    assert notes.count("into `B_panel`") == 1
     assert "factorial" not in notes
 
 
@@ -165,6 +164,6 @@ def f(B: T.Buffer((8, 16), "float32"), C: T.Buffer((12, 8), "float32"), far: T.i
             for c in T.vectorized(8):
                 C[i, c] += B[k, T.int64(far) * (half // 2) + c]
 """)
-    assert not any("packed" in note.text for note in explain(program))
+    assert not any("panel" in note.text for note in explain(program))
     with pytest.raises(IndexError):
         tscript.build(program)["f"](whole(8, 16), whole(12, 8), 2**30)

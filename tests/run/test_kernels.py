@@ -7,7 +7,7 @@ import pytest
 from run.kernels import KERNELS, SOFTMAX
 
 import tscript
-from tscript.driver import explain
+from tscript.driver import plan
 
 BUILDS = {
     "fixed": ("float32", False, {}),
@@ -47,7 +47,7 @@ def test_kernels_agree_with_numpy(build):
 
 
 @pytest.mark.parametrize("symbolic", [False, True])
-@pytest.mark.parametrize("kernel", [k for k in (*KERNELS, SOFTMAX) if k.notes], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("kernel", [k for k in (*KERNELS, SOFTMAX) if k.steps], ids=lambda kernel: kernel.name)
 def test_the_optimiser_does_what_the_kernel_calls_for(kernel, symbolic):
-    said = "\n".join(note.text for note in explain(tscript.parse(kernel.text("float32", symbolic)), vector_bits=256))
-    assert [note for note in kernel.notes if note not in said] == [], said
+    steps = plan(tscript.parse(kernel.text("float32", symbolic)), vector_bits=256)
+    assert set(kernel.steps) <= {each.primitive.name for each in steps.insts}, str(steps)

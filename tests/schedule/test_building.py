@@ -44,7 +44,7 @@ def main(A: T.Buffer((9, 3, 4), "int32")):
 """)
     sch = tscript.Schedule(func)
     sch.annotate(sch.get_loop("i"), "pragma_auto_unroll_max_step", limit)
-    lowered = tscript.lower(sch.mod, after="unroll")
+    lowered = tscript.lower(sch.mod, after="unroll", optimize=False)
     assert sum(isinstance(stmt, Store) for stmt in statements(lowered["main"])) == stores
     got, want = (np.arange(108, dtype="int32").reshape(9, 3, 4) for _ in range(2))
     tscript.interpret(lowered)["main"](got)

@@ -43,7 +43,13 @@ def is_element_of(facts: Canonicalizer, value: Expr, store: Store) -> bool:
     if not isinstance(value, Load):
         return value is store.buffer.data
     pairs = zip(value.indices, store.indices, strict=True)
-    return value.buffer is store.buffer and all(facts.exact(a).key == facts.exact(b).key for a, b in pairs)
+    return value.buffer is store.buffer and all(_is_same_index(facts, a, b) for a, b in pairs)
+
+
+def _is_same_index(facts: Canonicalizer, a: Expr, b: Expr) -> bool:
+    """A check gives its index back, if it gives anything."""
+    bare = (index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index for index in (a, b))
+    return len({facts.exact(index).key for index in bare}) == 1
 
 
 def identity(op: Op, dtype: DType) -> Expr:

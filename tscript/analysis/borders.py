@@ -30,7 +30,7 @@ class Border(NamedTuple):
 def borders(loop: For, inner: set[Var], facts: Analyzer) -> Iterator[Border]:
     """Those that may lie within a counted loop. `inner` has the variables that it defines."""
     count, counter = facts.exact(loop.stop), facts.atom(loop.var)
-    for form in (each for gap in _gaps(loop, facts) for each in islice(_unchosen(gap, facts), _MOST_CHOICES)):
+    for form in (each for gap in _gaps(loop, facts) for each in islice(outcomes(gap, facts), _MOST_CHOICES)):
         factor, rest = form.split(counter)
         if not (slope := factor.value) or not form.is_stable or loop.var in rest.variables:
             continue
@@ -42,7 +42,7 @@ def borders(loop: For, inner: set[Var], facts: Analyzer) -> Iterator[Border]:
 
 
 def _gaps(loop: For, facts: Analyzer) -> Iterator[Polynomial]:
-    """Canonicalizer whose signs decide something in the loop."""
+    """Forms whose signs decide something in the loop."""
     for node in walk(loop.body):
         if not isinstance(node, Call) or not node.args or not is_index(node.args[0].dtype):
             continue
@@ -59,7 +59,7 @@ def _gaps(loop: For, facts: Analyzer) -> Iterator[Polynomial]:
                 yield from (index, index - period)
 
 
-def _unchosen(form: Polynomial, facts: Analyzer) -> Iterator[Polynomial]:
+def outcomes(form: Polynomial, facts: Analyzer) -> Iterator[Polynomial]:
     """The form, and what it is for each outcome of the clamps and choices in it."""
     pending = [form]
     while pending:

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from tscript import ops
+from tscript.arith import solver
 from tscript.arith.canonical import Canonicalizer, is_index
-from tscript.arith.polynomials import Atom, Polynomial
+from tscript.arith.polynomials import Atom, Monomial, Polynomial
 from tscript.arith.prover import System
 from tscript.arith.ranges import range_of, upper_bounds
 from tscript.arith.variation import Variation
 from tscript.core.diagnostics import ScriptError
-from tscript.nodes import Call, Expr, For, PrimFunc
+from tscript.nodes import Call, Expr, For, IntImm, PrimFunc
+from tscript.nodes.traversal import walk
 from tscript.ops.records import Effect
 
 COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 _RECENT_FACTS = 16
 _RECENT_CHOICES = 3
+_MAX_CHOICES = 4  # of clamps and alternatives in one question; simplifying asks thousands
+_QUICK = 0.03  # of the work that a hard question may take
 _MAX_QUESTION = 100  # nodes
 
 
@@ -26,10 +30,20 @@ def _is_piecewise(atom: Atom) -> bool:
     return op in (ops.MIN, ops.MAX, ops.SELECT, ops.IF_THEN_ELSE) or (op is ops.FLOORDIV and atom.division is not None)
 
 
+def _multiplies_unknowns(monomial: Monomial) -> bool:
+    """isl cannot follow such a term, though it would take long to find that out."""
+    calls = (
+        node for node in walk(monomial[0].expr) if isinstance(node, Call) and (node.op is ops.MUL or node.op.divides)
+    )
+    return len(monomial) > 1 or any(not any(isinstance(arg, IntImm) for arg in call.args) for call in calls)
+
+
 class Analyzer(Canonicalizer):
     def __init__(self, func: PrimFunc | None = None) -> None:
         super().__init__(func)
         self._facts: list[Polynomial] = []  # each is at least 0
+        self.is_thorough = False  # whether every question about a clamp gets all of the prover's effort
+        self._answers: dict[object, bool] = {}
         self._choices: list[tuple[Expr, bool]] = []  # the conditions that are more than such facts
 
     def constraints(self, condition: Expr, holds: bool = True) -> list[Polynomial]:
@@ -98,15 +112,26 @@ class Analyzer(Canonicalizer):
         variables = {var for atom in atoms for var in atom.variables}
         related = [fact for fact in self._facts[-_RECENT_FACTS:] if not variables.isdisjoint(fact.variables)]
         is_piecewise = any(map(_is_piecewise, atoms | {atom for fact in related for atom in fact.atoms()}))
-        return (is_piecewise or (thoroughly and bool(related or self._choices))) and self._has_no_negative(form)
+        if not thoroughly and not (self.is_thorough and is_piecewise):
+            is_linear = not any(map(_multiplies_unknowns, form.terms))
+            return is_piecewise and is_linear and self._has_no_negative(form, thoroughly=False)
+        has_more = bool(related or self._choices) or not variables.isdisjoint(self.values)
+        return (is_piecewise or has_more) and self._has_no_negative(form, thoroughly=True)
 
-    def _has_no_negative(self, form: Polynomial) -> bool:
-        system = System(Variation(self))
-        for fact in self._facts[-_RECENT_FACTS:]:
-            system.require(f"{system.term(fact)} >= 0")
-        for condition, holds in self._choices[-_RECENT_CHOICES:]:
+    def _has_no_negative(self, form: Polynomial, *, thoroughly: bool) -> bool:
+        facts, choices = self._facts[-_RECENT_FACTS:], self._choices[-_RECENT_CHOICES:]
+        if (key := (form.key, thoroughly, *facts, *choices)) in self._answers:
+            return self._answers[key]
+        system = System(Variation(self), choices=_MAX_CHOICES * (2 if thoroughly else 1))
+        question = f"{system.term(form)} < 0"  # first, so that its own choices are the ones that are followed
+        for fact in reversed(facts):
+            if thoroughly or not any(map(_multiplies_unknowns, fact.terms)):
+                system.require(f"{system.term(fact)} >= 0")
+        for condition, holds in choices:
             system.require(system.condition(condition, holds))
-        return system.is_satisfiable(f"{system.term(form)} < 0") is False
+        with nullcontext() if thoroughly else solver.limited(_QUICK):
+            self._answers[key] = system.is_satisfiable(question) is False
+        return self._answers[key]
 
     def is_within(self, index: Polynomial, size: Expr) -> bool:
         return all(self.is_nonnegative(room, thoroughly=True) for room in (index, self.exact(size) - index - 1))

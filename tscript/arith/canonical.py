@@ -37,6 +37,7 @@ from tscript.ops.scalars import wrap
 
 _MAX_TERMS = 16  # a longer sum is an atom, so that work stays linear in the length of a script
 _MAX_INLINED = 48
+_MAX_INLINED_SIZE = 8  # of a clamp or a quotient that no counter is in, such as the size of a tile
 _MAX_ITERATIONS = 2**48  # more than any loop lives to run, so sums of counters do not wrap in int64
 _RING = {ops.ADD: Polynomial.__add__, ops.SUB: Polynomial.__sub__, ops.MUL: Polynomial.__mul__}
 _DIVISIONS = {ops.FLOORDIV: ops.FLOORDIV, ops.DIV: ops.FLOORDIV, ops.FLOORMOD: ops.FLOORMOD, ops.MOD: ops.FLOORMOD}
@@ -153,7 +154,9 @@ class Canonicalizer:
         if not is_index(var.dtype) or var.mutable:
             return
         form = self.form(value)
-        if inlines and form.is_stable and form.size <= _MAX_INLINED:
+        is_intricate = any(atom.size > _MAX_INLINED_SIZE for atom in form.atoms())
+        is_kept = is_intricate and form.variables.isdisjoint(self.loops)
+        if inlines and form.is_stable and form.size <= _MAX_INLINED and not is_kept:
             self._forms[var] = form
         else:
             self._variable(var, self.interval(value))

@@ -53,6 +53,7 @@ class System:
         *,
         pinned: Mapping[Atom, int] | None = None,
         parameters: dict[Monomial, str] | None = None,
+        choices: int = _MAX_CHOICES,
     ) -> None:
         self.facts, self.variation = variation.facts, variation
         self.doubt: str | None = None  # what was left free
@@ -63,7 +64,7 @@ class System:
         self._locals: list[str] = []
         self._constraints: list[str] = []
         self._quotients: dict[Hashable, list[tuple[str, str]]] = {}  # by a symbolic divisor: each with its multiple
-        self._depth = self._choices = 0
+        self._depth, self._choices = 0, choices
         self._in_choice = 0  # there an operand may never be evaluated, so that its check says nothing
 
     def require(self, formula: str) -> None:
@@ -156,8 +157,8 @@ class System:
         self._in_choice -= 1
 
     def _may_choose(self) -> bool:
-        self._choices += 1
-        return self._choices <= _MAX_CHOICES
+        self._choices -= 1
+        return self._choices >= 0
 
     def equal(self, first: Polynomial, second: Polynomial) -> str:
         """A formula that is true wherever `first` on side 0 equals `second` on side 1.

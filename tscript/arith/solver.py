@@ -6,11 +6,13 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
 _OPERATIONS = 200_000  # isl's own count, so the same question always gets the same answer
 _UNKNOWN = re.compile(r"\bx\d+")
+_EFFORT = ContextVar("effort", default=1.0)
 _LOCK = threading.RLock()  # an isl context serves one thread at a time
 
 
@@ -32,7 +34,7 @@ def budget(questions: int = 1) -> Iterator[None]:
 
     with _LOCK:
         _context().reset_operations()
-        _context().set_max_operations(_OPERATIONS * questions)
+        _context().set_max_operations(int(_OPERATIONS * questions * _EFFORT.get()))
         try:
             yield
         except islpy.Error as error:
@@ -46,11 +48,21 @@ def read(kind: str, text: str) -> Any:
     return getattr(islpy, kind)(text, context=_context())
 
 
+@contextmanager
+def limited(effort: float) -> Iterator[None]:
+    """Within it, a question may take only this share of the usual work. For callers to whom "unknown" will do."""
+    token = _EFFORT.set(effort)
+    try:
+        yield
+    finally:
+        _EFFORT.reset(token)
+
+
 def is_satisfiable(constraints: Sequence[str]) -> bool | None:
     """Whether integers `x0`, `x1` and so on can make every constraint true. None if that is too hard to tell."""
     answer: bool | None = True
     for component in _components(constraints):
-        if (found := _has_solution(*component)) is False:
+        if (found := _has_solution(*component, _EFFORT.get())) is False:
             return False
         answer = answer and found
     return answer
@@ -80,12 +92,12 @@ def _renumbered(constraints: Iterable[str]) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=20_000)
-def _has_solution(unknowns: int, constraints: tuple[str, ...]) -> bool | None:
+def _has_solution(unknowns: int, constraints: tuple[str, ...], effort: float) -> bool | None:
     """isl would multiply all alternatives out. This splits only on one that the solution at hand breaks."""
     branching = [each for each in constraints if " or " in each or "!=" in each]
     convex = " and ".join(f"({each})" for each in constraints if each not in branching)
     try:
-        with budget():
+        with limited(effort), budget():
             choices = [_solutions(unknowns, each) for each in branching]
             cases = [_solutions(unknowns, convex or "0 = 0")]
             while cases:

@@ -9,7 +9,7 @@ import click
 
 from tscript.cli.inputs import DIALECTS, Inputs, takes_inputs
 from tscript.cli.options import known_pass, takes_build_options, takes_passes, takes_schedule
-from tscript.driver import explain, lower, lower_in_stages, scheduled
+from tscript.driver import explain, lower, lower_in_stages, plan, scheduled
 from tscript.lowering.pipeline import PASS_NAMES, UserPass, is_past, unrecorded
 from tscript.nodes import Program, as_module
 from tscript.transforms.comparison import structural_equal
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--after", metavar="PASS", help="Stop after this pass.")
 @click.option("--each", is_flag=True, help="Show the IR after each pass that changes it.")
 @click.option("--explain", "explains", is_flag=True, help="Say what is done with each loop nest, or what prevents it.")
+@click.option("--plan", "plans", is_flag=True, help="Print the optimiser's steps, as a file for --schedule.")
 @click.option("--dialect", type=DIALECTS, default="classic", show_default=True, help="The spelling to print.")
 @takes_schedule
 @takes_passes
@@ -35,6 +36,7 @@ def command(
     after: str | None,
     each: bool,
     explains: bool,
+    plans: bool,
     dialect: str,
     schedule: Trace | None,
     passes: Sequence[UserPass],
@@ -58,6 +60,8 @@ def command(
     if explains:
         for note in explain(program, passes, **options):
             click.echo(f"line {note.line}: {note.text}")
+    elif plans:
+        click.echo(plan(program, passes, **options), nl=False)
     elif each:
         _show_stages(program, lower_in_stages(program, passes, **options), after, dialect)
     else:

@@ -88,12 +88,12 @@ def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def known_pass(name: str, own: Sequence[str] = ()) -> str:
-    from tscript.lowering.pipeline import PASS_NAMES
+    from tscript.lowering.pipeline import PASS_NAMES, RETIRED
 
     known = (*PASS_NAMES, *own)
-    if name not in known:
+    if name not in known and name not in RETIRED:
         raise click.UsageError(f"there is no pass `{name}`; {did_you_mean(name, known) or 'see `lower --list`'}")
-    return name
+    return name if name in known else RETIRED[name]
 
 
 def _user_pass(text: str) -> UserPass:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
 from typing import NamedTuple
 
 from tscript.analysis.effects import Effects
+from tscript.analysis.nests import has_loops
 from tscript.core.diagnostics import ScriptWarning
 from tscript.core.options import Options
 from tscript.machine import Machine, machine_for
-from tscript.nodes import For, IRModule, Node, PrimFunc
+from tscript.nodes import OPTIMIZE, For, IRModule, Node, PrimFunc
 from tscript.nodes.traversal import statements
+
+IN_ORDER = "tscript.in_order"  # the attribute of the copy of a function that takes calls whose arguments overlap
 
 
 class Note(NamedTuple):
@@ -57,14 +59,14 @@ class Context:
             self._promises.open.remove((loop.span, loop.kind))
             self._promises.broken.append(ScriptWarning(text, loop.span))
 
-    @contextmanager
-    def quietly(self) -> Iterator[None]:
-        """For work on loops that a pass has made itself."""
-        notes, self._notes = self._notes, None
-        try:
-            yield
-        finally:
-            self._notes = notes
+    @property
+    def is_explaining(self) -> bool:
+        return self._notes is not None
+
+    def optimizes(self, func: PrimFunc) -> bool:
+        """Whether a pass may reorder its statements, and take different parameters to be different memory."""
+        is_wanted = self.options.optimize and func.attrs.get(OPTIMIZE, True) and not func.attrs.get(IN_ORDER)
+        return bool(is_wanted) and has_loops(func.body)
 
     def fresh_name(self, hint: str) -> str:
         """A name for a new function of the module."""
@@ -74,3 +76,13 @@ class Context:
             name = f"{hint}_{number}"
         self._taken.add(name)
         return name
+
+
+def optimization(run: Callable[[PrimFunc, Context], PrimFunc]) -> Callable[[PrimFunc, Context], PrimFunc]:
+    """Makes a pass one that only optimised functions get."""
+
+    @wraps(run)
+    def as_pass(func: PrimFunc, context: Context) -> PrimFunc:
+        return run(func, context) if context.optimizes(func) else func
+
+    return as_pass

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tscript.lowering.pipeline import ModulePass
+from tscript.core.options import Options
+from tscript.lowering.context import Context
+from tscript.lowering.pipeline import ModulePass, UserPass, run_pipeline
+from tscript.lowering.schedule.schedule import plan_of
 from tscript.nodes import IRModule
 from tscript.schedule.schedule import Schedule
+from tscript.schedule.state import Step
+from tscript.schedule.steps import PRIMITIVES
 from tscript.schedule.trace import Trace
 
 PLAN = "plan"  # the name of the pass that takes the steps from `begin_plan` on
-PLAN_AFTER = "place_allocations"
+PLAN_AFTER = "widen_counters"
 
 
 def with_steps(trace: Trace, module: IRModule) -> IRModule:
@@ -31,3 +36,13 @@ def plan_pass(plan: Trace) -> ModulePass:
 
     run.__name__ = PLAN
     return ModulePass(run, PLAN_AFTER)
+
+
+def own_plan(module: IRModule, options: Options, passes: Sequence[UserPass]) -> Trace:
+    """The optimiser's steps for every function, as a trace for `plan_pass`."""
+    context = Context(module := run_pipeline(module, options, PLAN_AFTER, passes), options)
+    steps = [Step(PRIMITIVES["begin_plan"], {}, None, None, None)]
+    for name, func in module.prim_funcs.items():
+        if (found := plan_of(func, context)) and found.steps:
+            steps += [Step(PRIMITIVES["work_on"], {"func_name": name}, None, None, None), *found.plan.sch.steps]
+    return Trace.of(steps)

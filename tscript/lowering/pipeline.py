@@ -29,24 +29,14 @@ from tscript.lowering.normalize.lower_intrinsics import lower_intrinsics
 from tscript.lowering.normalize.lower_threads import lower_threads
 from tscript.lowering.normalize.lower_views import lower_views
 from tscript.lowering.normalize.resolve_returns import resolve_returns
-from tscript.lowering.schedule.accumulate import accumulate
 from tscript.lowering.schedule.check_promises import check_promises
-from tscript.lowering.schedule.distribute import distribute
-from tscript.lowering.schedule.forward_values import forward_values
-from tscript.lowering.schedule.fuse_loops import fuse_loops
-from tscript.lowering.schedule.inline_temporaries import inline_temporaries
 from tscript.lowering.schedule.multiply_squares import multiply_squares
-from tscript.lowering.schedule.pack_operands import pack_operands
-from tscript.lowering.schedule.peel_init import peel_init
 from tscript.lowering.schedule.place_allocations import place_allocations
-from tscript.lowering.schedule.promote_scalars import promote_scalars
 from tscript.lowering.schedule.reuse_temporaries import reuse_temporaries
 from tscript.lowering.schedule.schedule import schedule
-from tscript.lowering.schedule.sink_reductions import sink_reductions
-from tscript.lowering.schedule.split_borders import split_borders
-from tscript.lowering.schedule.split_divided import split_divided
-from tscript.lowering.schedule.tabulate import tabulate
+from tscript.lowering.schedule.widen_counters import widen_counters
 from tscript.lowering.simplify import simplify
+from tscript.lowering.vectorize.accumulate_vectors import accumulate_vectors
 from tscript.lowering.vectorize.alternate_accumulators import alternate_accumulators
 from tscript.lowering.vectorize.flatten import flatten
 from tscript.lowering.vectorize.promote_registers import promote_registers
@@ -84,23 +74,9 @@ PHASES: dict[str, dict[str, Pass]] = {
     # With every check explicit and overlapping arguments sent elsewhere, statements may be reordered.
     "schedule": {
         "multiply_squares": multiply_squares,
-        "distribute": distribute,
-        "sink_reductions": sink_reductions,
-        "peel_init": peel_init,
-        "simplify_peeled": simplify,
-        "inline_temporaries": inline_temporaries,
-        "fuse_loops": fuse_loops,
         "place_allocations": place_allocations,
         "check_promises": check_promises,
-        "promote_scalars": promote_scalars,
-        "accumulate": accumulate,
-        "simplify_accumulated": simplify,
-        "forward_values": forward_values,
-        "hoist_conditions": peel_init,
-        "split_divided": split_divided,
-        "tabulate": tabulate,
-        "pack_operands": pack_operands,
-        "split_borders": split_borders,
+        "widen_counters": widen_counters,
         "schedule": schedule,
         "hoist_constants": hoist_constants,
         "reuse_temporaries": reuse_temporaries,
@@ -114,7 +90,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "unroll": unroll,
         "simplify_unrolled": simplify,
         "promote_registers": promote_registers,
-        "accumulate_vectors": accumulate,
+        "accumulate_vectors": accumulate_vectors,
         "alternate_accumulators": alternate_accumulators,
     },
     # Ownership is settled before bodies are outlined, so that a thread's function only borrows its values.
@@ -127,6 +103,17 @@ PHASES: dict[str, dict[str, Pass]] = {
 }
 PIPELINE = {name: run for phase in PHASES.values() for name, run in phase.items()}
 PASS_NAMES = tuple(PIPELINE)
+# Released names whose work `schedule` now does, each with the pass that stands next to where it stood.
+RETIRED = {
+    **dict.fromkeys(
+        ("distribute", "sink_reductions", "peel_init", "simplify_peeled", "inline_temporaries", "fuse_loops"),
+        "place_allocations",
+    ),
+    **dict.fromkeys(("promote_scalars", "accumulate", "simplify_accumulated", "forward_values"), "widen_counters"),
+    **dict.fromkeys(
+        ("hoist_conditions", "split_divided", "tabulate", "pack_operands", "split_borders"), "widen_counters"
+    ),
+}
 LOWERED = "tscript.lowered"  # the attribute that holds a function's last pass, and the options that it ran with
 _RECORDED = ("exact", "checked", "optimize", "vector_bits")
 
@@ -141,7 +128,7 @@ class UserPass:
     @property
     def name(self) -> str:
         name: str = getattr(self.function, "__name__", repr(self.function))
-        return f"user.{name}" if name in PIPELINE else name
+        return f"user.{name}" if name in PIPELINE or name in RETIRED else name
 
 
 @dataclass(frozen=True)
@@ -165,6 +152,7 @@ class PassError(ScriptError):
 
 def _position(name: str | None) -> int:
     """How many passes have run once `name` has."""
+    name = RETIRED.get(name or "", name)
     if name is not None and name not in PIPELINE:
         raise ValueError(
             f"there is no pass {name!r}; {did_you_mean(name, PIPELINE) or 'they are ' + ', '.join(PIPELINE)}"
@@ -174,6 +162,8 @@ def _position(name: str | None) -> int:
 
 def _record(func: PrimFunc) -> dict[str, Any]:
     record = func.attrs.get(LOWERED, {})
+    if isinstance(record, dict) and (successor := RETIRED.get(str(record.get("after")))):
+        return record | {"after": PASS_NAMES[PASS_NAMES.index(successor) - 1]}
     if not isinstance(record, dict) or (record and record.get("after") not in PASS_NAMES):
         raise ScriptError(f"the attribute {LOWERED!r} of `{func.name}` names no pass", func.span, "remove it")
     return record

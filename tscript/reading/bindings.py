@@ -233,8 +233,10 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
     if isinstance(known, Var):
         context.hidden_by_loop.discard(known)
     is_fresh = isinstance(value, Var) and dtype is None and value not in context.bound
-    if is_fresh and not (isinstance(known, Var) and value.name):
+    if is_fresh and not (isinstance(known, Var) and value.name) and target not in context.reassigned:
         _name_variable(context, name, value)
+        if value.name and value.dtype.is_number:  # as in `hi = A.shape[0]`, which may yet be assigned
+            context.aliases[name] = target
     elif not isinstance(value, _VALUES):
         _name_object(context, name, value, is_outer)
     elif isinstance(known, Var) and known.mutable:
@@ -287,6 +289,9 @@ def _has_one_element(buffer: Buffer) -> bool:
 
 def _make_mutable(context: Context, name: str, var: Var) -> None:
     """It is too late for this reading, so it is noted for the next."""
+    if name in context.aliases and var not in context.sites:
+        context.reassigned.add(context.aliases[name])
+        return
     if var not in context.sites:
         share(context, name, var)
         message = f"`{name}` is a loop variable, an axis, a size or a T.let, so it cannot be assigned"

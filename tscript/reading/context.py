@@ -144,6 +144,7 @@ class Context:
 
         # Whether a binding is mutable shows only later, so a function that assigns a name again is read twice.
         self.sites: dict[Var, object] = {}
+        self.aliases: dict[str, object] = {}  # where each name was given to a size
         self.reassigned: set[object] = set()
         self.lessons: dict[tuple[str, object], Any] = {}  # whatever else shows too late, by its kind and its place
         self.has_swaps = False

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from tscript import parser
 from tscript.core.diagnostics import ScriptError
 from tscript.dialects import NATIVE, Dialect
-from tscript.nodes import IRModule, PrimFunc
+from tscript.nodes import OPTIMIZE, IRModule, PrimFunc
 from tscript.reading.captured import PythonDecorator
 from tscript.reading.context import Context
 from tscript.reading.namespaces import tensor_name
@@ -42,7 +42,7 @@ class _Decorator(PythonDecorator, ABC):
 
 
 class PrimFuncDecorator(_Decorator):
-    """Reads the function below it as a script. Its options are `private` and `check_well_formed`."""
+    """Reads the function below it as a script. Its options are `private`, `optimize` and `check_well_formed`."""
 
     form = FORMS["prim_func"]
 
@@ -53,6 +53,8 @@ class PrimFuncDecorator(_Decorator):
         result = parser.read_decorated_function(definition, caller, self.dialect, check=settings["check_well_formed"])
         if result is definition:
             _MEMBERS[definition] = self.dialect
+        if isinstance(result, PrimFunc) and not settings["optimize"]:
+            result = result.with_attr(OPTIMIZE, False)
         is_public = isinstance(result, PrimFunc) and result.symbol is not None
         return result.replace(symbol=None) if settings["private"] and is_public else result
 

@@ -14,7 +14,7 @@ from tscript.core.diagnostics import ScriptError, Span, did_you_mean, raise_all,
 from tscript.core.dtypes import HANDLE, INT64, VOID, DType
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Binding, Dialect
-from tscript.nodes import Param, PrimFunc, build, to_map
+from tscript.nodes import OPTIMIZE, Param, PrimFunc, build, to_map
 from tscript.reading.calls import read_call
 from tscript.reading.context import MISSING, Context, Names, Outside, Surroundings
 from tscript.reading.forms.definitions import JIT, PRIM_FUNC, decorator_options
@@ -145,6 +145,7 @@ class Function(Special):
         decorators = Context(self.dialect, Outside(self.surroundings))
         options = yield decorator_options(decorators, syntax.decorators, JIT if self.is_jit else PRIM_FUNC)
         function: PrimFunc = yield self._read_body(syntax, options["private"])
+        function = function if options.get("optimize", True) else function.with_attr(OPTIMIZE, False)
         if self.checks.well_formed and options["check_well_formed"]:
             check_scopes(function)
         return function

@@ -65,7 +65,7 @@ def may_be_private(site: Site[For], memory: Expr) -> bool:
 
 def shared_dependences(site: Site[For]) -> Iterator[Dependence]:
     """Those that keep the iterations of a loop from running at once."""
-    return (found for found in site.scope.carried(site.stmt) if not may_be_private(site, found.first.memory))
+    return (found for found in site.carried if not may_be_private(site, found.first.memory))
 
 
 def require_independent(site: Site[For]) -> None:

@@ -17,6 +17,7 @@ from tscript.schedule.sites import Site
 from tscript.transforms.substitute import free_variables
 
 _MAX_SLOTS = 32
+_MOST_PROVED = 4  # with more elements, their pairs are too many for isl, and ranges alone must tell them apart
 
 
 def in_variables(site: Site[For]) -> Body | None:
@@ -66,11 +67,14 @@ def _slots(site: Site[For], accesses: list[Access]) -> dict[Hashable, list[Acces
     found = {key: group for key, group in groups.items() if all(map(stays, group)) and any(a.writes for a in group)}
     if len(found) > _MAX_SLOTS:
         return {}
-    return {
-        key: group
-        for key, group in found.items()
-        if not scope.among(group, [a for a in accesses if a not in group], [{}])
-    }
+
+    def is_apart(group: list[Access]) -> bool:
+        others = [each for each in accesses if each not in group]
+        if len(found) <= _MOST_PROVED:
+            return not scope.among(group, others, [{}])
+        return all(scope.equal_counters(group[0], each) is None for each in others)
+
+    return {key: group for key, group in found.items() if is_apart(group)}
 
 
 def _when_safe(site: Site[For], accesses: list[Access]) -> list[Expr] | None:
@@ -104,6 +108,10 @@ def _is_own(site: Site[For], access: Access) -> bool:
     body = site.siblings[: site.position]
     if not any(_allocates(stmt, access.memory) for stmt in body):
         return False
+    if any(
+        isinstance(stmt, Store) and stmt.predicate is None and _key(stmt, facts) == _key(node, facts) for stmt in body
+    ):
+        return True
     element = Load(node.buffer, node.indices)
     scope = site.beside(body[0]).scope_of((*body, probe := Let(element, Var("probe", element.dtype))))
     writes = [each for each in scope.inside.by_memory[access.memory] if each.writes]

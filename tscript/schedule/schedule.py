@@ -20,6 +20,7 @@ from tscript.schedule.primitives.annotate import annotate, enter_postproc, unann
 from tscript.schedule.primitives.begin_plan import begin_plan
 from tscript.schedule.primitives.blockize import blockize
 from tscript.schedule.primitives.cache import cache_read, cache_write
+from tscript.schedule.primitives.clean_up import clean_up
 from tscript.schedule.primitives.compute_at import compute_at
 from tscript.schedule.primitives.decompose import decompose_padding, decompose_reduction
 from tscript.schedule.primitives.distribute import distribute
@@ -34,11 +35,12 @@ from tscript.schedule.primitives.find import (
     get_producers,
     work_on,
 )
+from tscript.schedule.primitives.forward import forward
 from tscript.schedule.primitives.fuse import fuse
 from tscript.schedule.primitives.hoist import hoist
-from tscript.schedule.primitives.inline import compute_inline, reverse_compute_inline
+from tscript.schedule.primitives.inline import compute_inline, inline, reverse_compute_inline
 from tscript.schedule.primitives.jam import jam
-from tscript.schedule.primitives.kinds import bind, parallel, unroll, vectorize
+from tscript.schedule.primitives.kinds import bind, parallel, parallel_if, unroll, vectorize
 from tscript.schedule.primitives.merge import merge
 from tscript.schedule.primitives.partition import cut, loop_partition, peel
 from tscript.schedule.primitives.precompute import precompute
@@ -46,15 +48,16 @@ from tscript.schedule.primitives.promote import promote
 from tscript.schedule.primitives.reorder import reorder
 from tscript.schedule.primitives.reverse_compute_at import reverse_compute_at
 from tscript.schedule.primitives.rfactor import rfactor
+from tscript.schedule.primitives.rfactor_lanes import rfactor_lanes
 from tscript.schedule.primitives.rfactor_within import rfactor_within
 from tscript.schedule.primitives.sample import sample_categorical, sample_compute_location, sample_perfect_tile
 from tscript.schedule.primitives.shift import shift, skew
 from tscript.schedule.primitives.simplify import simplify
 from tscript.schedule.primitives.split import split
-from tscript.schedule.primitives.split_search import split_search
 from tscript.schedule.primitives.storage import set_scope, storage_align
 from tscript.schedule.primitives.tensorize import tensorize as tensorize_step
 from tscript.schedule.primitives.tile import tile
+from tscript.schedule.primitives.tile_time import tile_time
 from tscript.schedule.primitives.transform_layout import transform_layout
 from tscript.schedule.primitives.unswitch import unswitch
 from tscript.schedule.primitives.version import version
@@ -207,7 +210,12 @@ class Schedule(State):
     promote = promote
     precompute = precompute
     rfactor_within = rfactor_within
-    split_search = split_search
+    parallel_if = parallel_if
+    rfactor_lanes = rfactor_lanes
+    tile_time = tile_time
+    inline = inline
+    forward = forward
+    clean_up = clean_up
     simplify = simplify
     begin_plan = begin_plan
 

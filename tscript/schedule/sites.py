@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Generic, TypeVar
 
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.dependences import Dependences
+from tscript.analysis.dependences import Dependence, Dependences
 from tscript.analysis.effects import Effects
 from tscript.arith.analyzer import Analyzer
 from tscript.core.trampoline import run
@@ -114,9 +114,18 @@ class Site(Generic[S]):
     def scope(self) -> Dependences:
         return Dependences(self.facts, Accesses((self.stmt,), self.facts, self.effects), self.given)
 
-    def simplified(self, body: Iterable[Stmt], keeping: Iterable[For] | None = None) -> Body:
+    @cached_property
+    def carried(self) -> list[Dependence]:
+        """Those between the iterations of a loop."""
+        return list(self.scope.carried(self.stmt)) if isinstance(self.stmt, For) else []
+
+    def simplified(
+        self, body: Iterable[Stmt], keeping: Iterable[For] | None = None, *, thoroughly: bool = False
+    ) -> Body:
         """Statements that are to stand here, with what is known here used. All loops stay, or those of `keeping`."""
-        return run(_LoopKeeper(self.outside(), keeping).body(tuple(body)))
+        facts = self.outside()
+        facts.is_thorough = thoroughly
+        return run(_LoopKeeper(facts, keeping).body(tuple(body)))
 
     def replaced(self, *new: Stmt) -> PrimFunc:
         return self.with_siblings((*self.siblings[: self.position], *new, *self.siblings[self.position + 1 :]))

@@ -45,6 +45,7 @@ class State:
         self.random = Random(seed)
         self.running: dict[str, Any] | None = None  # the arguments of the step that is being taken
         self.touched: str | None = None  # the function that it has looked into
+        self._sites: dict[Var | int, Site[Any]] = {}  # with what they have proved, until their function changes
         self._indexes: dict[Stmt, _Index] = {}  # for each statement at the top of a function
 
     def function(self, name: str | None = None) -> PrimFunc:
@@ -83,12 +84,15 @@ class State:
 
     def _find(self, name: str, key: Var | int, title: str) -> Site[Any]:
         func = self.function(name) if name in self.functions else None
+        if func is not None and (site := self._sites.get(key)) and site.func is func:
+            return site
         found = [place for top in (func.body if func else ()) for place in self._index(top).get(key, ())]
         if func is None or not found:
             raise ScheduleError(f"{title} is not in this schedule: an earlier step replaced it, or it is another's")
         if found[1:]:
             raise ScheduleError(f"{title} has been copied by an earlier step", hint="find the copy that is meant")
-        return Site(func, self.effects, *found[0])
+        self._sites[key] = Site(func, self.effects, *found[0])
+        return self._sites[key]
 
     def _index(self, top: Stmt) -> _Index:
         if top not in self._indexes:

@@ -41,7 +41,7 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "decompose_reduction": {"last": "product", "has_blocks": True},
     "rfactor": {"last": "product"},
     "rfactor_within": {"last": "running_total"},
-    "split_search": {"last": "search"},
+    "rfactor_lanes": {"last": "search"},
     "expand": {"last": "running_total"},
     "hoist": {"last": "running_total"},
     "promote": {"last": "product", "has_blocks": False},

@@ -14,11 +14,30 @@ from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Polynomial
 from tscript.core.dtypes import INT64
 from tscript.core.trampoline import Task, run
-from tscript.nodes import AllocBuffer, Body, Buffer, Expr, For, If, Load, LoopKind, Node, Stmt, Store, While, build
-from tscript.nodes.traversal import rewrite
+from tscript.nodes import (
+    AllocBuffer,
+    Body,
+    Buffer,
+    Expr,
+    For,
+    If,
+    Load,
+    LoopKind,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    While,
+    build,
+)
+from tscript.nodes.traversal import rewrite, rewrite_bodies
 
 _LARGEST_SHRUNK = 2**20  # elements along an axis
 _ALIGNMENTS = 32
+
+
+def with_placed_allocations(func: PrimFunc) -> PrimFunc:
+    return rewrite_bodies(func, Placer(Analyzer.of(func)).placed)
 
 
 class Placer:

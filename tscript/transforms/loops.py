@@ -53,7 +53,8 @@ def from_zero(loop: For, facts: Analyzer) -> list[Stmt] | None:
         return None
     step, dtype = 1 if loop.step is None else loop.step.value, loop.var.dtype
     limits = *facts.interval(loop.start), *facts.interval(loop.stop), step
-    if not step or any(abs(limit) >= 2**62 for limit in limits):
+    is_natural = step == 1 and min(limits) >= 0 and dtype.kind == "int"
+    if not step or (any(abs(limit) >= 2**62 for limit in limits) and not is_natural):
         return None
     start, stop = Var("start", dtype), Var("stop", dtype)
     distance = (build.cast(stop, INT64) - build.cast(start, INT64)) * (1 if step > 0 else -1)
@@ -97,4 +98,4 @@ def with_wide_counters(nest: For, facts: Analyzer) -> For:
             return build.cast(wide_counters[node.args[0]], node.dtype)
         return narrowed.get(node)
 
-    return refresh(rewrite(rewrite(nest, widen_uses), widen_counters)) if counters else nest
+    return refresh(rewrite(rewrite(nest, widen_uses), widen_counters))

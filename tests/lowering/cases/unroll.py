@@ -7,6 +7,6 @@ def main(A: T.Buffer((3,), "float32")):
 # @T.prim_func
 # def main(A: T.Buffer((3,), "float32")):
 #     with T.scope():
-#         A[T.Cast("int64", 0) + T.int64(1)] = A[T.Cast("int64", 0)]
+#         A[T.Add(T.int64(0), T.int64(1))] = A[T.int64(0)]
 #     with T.scope():
-#         A[T.Cast("int64", 1) + T.int64(1)] = A[T.Cast("int64", 1)]
+#         A[T.Add(T.int64(1), T.int64(1))] = A[T.int64(1)]

@@ -8,10 +8,10 @@ def main(A: T.Buffer((14,), "float32")):
 # Afterwards:
 # @T.prim_func
 # def main(A: T.Buffer((14,), "float32")):
-#     for outer in range(2):
-#         for i in T.unroll(1):
-#             if outer * 8 + i * 8 < 14 and outer * 8 + (i * 8 + 7) < 14:
-#                 A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] = A[T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)] * T.Broadcast(T.float32(2.0), 8)
+#     for outer in range(T.int64(2)):
+#         for i in T.unroll(T.int64(1)):
+#             if outer * T.int64(8) + i * T.int64(8) < T.int64(14) and outer * T.int64(8) + (i * T.int64(8) + T.int64(7)) < T.int64(14):
+#                 A[T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)] = A[T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)] * T.Broadcast(T.float32(2.0), 8)
 #             else:
-#                 taken: T.boolx8 = T.Shuffle([0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3, 4, 5, 6, 7]) <= T.Broadcast(T.Cast("int32", T.max(T.min(T.int64(13) - T.Cast("int64", outer) * T.int64(8) - T.Cast("int64", i) * T.int64(8), T.int64(8)), T.int64(-8))), 8)
-#                 A.vstore([T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)], A.vload([T.Ramp(T.Cast("int64", outer) * T.int64(8) + T.Cast("int64", i) * T.int64(8), T.int64(1), 8)], predicate=taken) * T.Broadcast(T.float32(2.0), 8), predicate=taken)
+#                 taken: T.boolx8 = T.Shuffle([0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3, 4, 5, 6, 7]) <= T.Broadcast(T.Cast("int32", T.max(T.min(T.int64(13) - outer * T.int64(8) - i * T.int64(8), T.int64(8)), T.int64(-8))), 8)
+#                 A.vstore([T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)], A.vload([T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)], predicate=taken) * T.Broadcast(T.float32(2.0), 8), predicate=taken)

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import cache
+from itertools import takewhile
+
+from tscript import ops
 from tscript.analysis.control import jumps
-from tscript.core.dtypes import VOID
+from tscript.analysis.nests import perfect
+from tscript.arith.analyzer import Analyzer
+from tscript.core.dtypes import BOOL, INT64, VOID
 from tscript.lowering.context import Context
 from tscript.nodes import (
+    THREADS_IF,
     Body,
     Buffer,
     DeclBuffer,
@@ -13,6 +21,7 @@ from tscript.nodes import (
     Expr,
     For,
     FuncCall,
+    If,
     Let,
     LoopKind,
     Node,
@@ -21,17 +30,22 @@ from tscript.nodes import (
     Return,
     Stmt,
     While,
+    build,
 )
 from tscript.nodes.traversal import rewrite, rewrite_statements, statements, walk
-from tscript.transforms.substitute import defined_variables, free_variables, substitute
+from tscript.transforms.loops import counted, is_counted
+from tscript.transforms.substitute import defined_variables, free_variables, refresh, substitute
 
 
 def outline_parallel(func: PrimFunc, context: Context) -> list[PrimFunc]:
     outlined: list[PrimFunc] = []
+    facts = cache(lambda: Analyzer.of(func))
 
     def rule(loop: Node) -> list[Stmt] | None:
         if not isinstance(loop, For) or not _is_parallel(loop):
             return None
+        condition = loop.annotations.get(THREADS_IF)
+        loop = _collapsed(loop.replace(annotations=loop.annotations.without(THREADS_IF)), facts())
         body = _as_function_body(loop.body)
         captured = [var for var in free_variables(body) if var is not loop.var]
         # A call's arguments are plain variables, so a mutable one is copied first.
@@ -41,7 +55,10 @@ def outline_parallel(func: PrimFunc, context: Context) -> list[PrimFunc]:
         signature = tuple(Param(var, None) for var in params.values())
         outlined.append(PrimFunc(name, signature, substitute(body, params), span=loop.span))
         call = FuncCall(name, tuple(copies.get(var, var) for var in params), VOID, span=loop.span)
-        return [*(Let(var, copy) for var, copy in copies.items()), loop.replace(body=(Evaluate(call),))]
+        shared: Stmt = loop.replace(body=(Evaluate(call),))
+        if isinstance(condition, Expr) and condition.dtype is BOOL:
+            shared = If(condition, (shared,), (refresh(shared.replace(kind=LoopKind.SERIAL)),), span=loop.span)
+        return [*(Let(var, copy) for var, copy in copies.items()), shared]
 
     def outermost(node: Node) -> bool:
         return not isinstance(node, Expr) and not _is_parallel(node)
@@ -51,6 +68,23 @@ def outline_parallel(func: PrimFunc, context: Context) -> list[PrimFunc]:
 
 def _is_parallel(node: Node) -> bool:
     return isinstance(node, For) and node.kind is LoopKind.PARALLEL
+
+
+def _collapsed(loop: For, facts: Analyzer) -> For:
+    """One loop for parallel loops that are each the whole body of the one before, so that threads share them all."""
+    nest = list(takewhile(lambda each: _is_parallel(each) and is_counted(each), perfect(loop, facts)))
+    counts = [build.apply(ops.MAX, build.cast(each.stop, INT64), 0) for each in nest]
+    if len(nest) < 2 or not facts.form(loop.stop).is_stable:
+        return loop
+
+    def digits(number: Expr) -> Iterator[Stmt]:
+        for each, count in reversed(list(zip(nest, counts, strict=True))):
+            divisor = facts.canonical(build.apply(ops.MAX, count, 1))
+            yield Let(build.cast(number if each is loop else number % divisor, each.var.dtype), each.var)
+            number = number // divisor
+        yield from nest[-1].body
+
+    return counted("task", build.product(counts), digits, LoopKind.PARALLEL).replace(span=loop.span)
 
 
 def _as_function_body(body: Body) -> Body:

@@ -10,16 +10,16 @@ from itertools import islice
 
 from tscript import ops
 from tscript.arith.canonical import is_index
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
+from tscript.lowering.context import Context, optimization
 from tscript.nodes import Assign, Body, Expr, If, Let, Local, Node, PrimFunc, Stmt, Var, build
-from tscript.nodes.traversal import rewrite, statements
+from tscript.nodes.traversal import rewrite, rewrite_bodies, statements
 
 _MOST_PARTS = 9  # assignments of one variable, and statements of one choice
 
 
 @optimization
-def bind_integers(nests: LoopContext) -> PrimFunc:
-    assignments = _assignments(nests.func.body)
+def bind_integers(func: PrimFunc, context: Context) -> PrimFunc:
+    assignments = _assignments(func.body)
 
     def rule(body: Body) -> Body:
         declared = [stmt.var for stmt in body if isinstance(stmt, Local) and stmt.value is not None]
@@ -27,7 +27,7 @@ def bind_integers(nests: LoopContext) -> PrimFunc:
         chosen = {var for var in declared if is_index(var.dtype) and followed[var] == assignments[var] <= _MOST_PARTS}
         return _with_bindings(body, chosen) if chosen else body
 
-    return nests.rewrite_bodies(rule)
+    return rewrite_bodies(func, rule)
 
 
 def _assignments(body: Body) -> Counter[Var]:

@@ -14,9 +14,10 @@ from tscript.arith.analyzer import Analyzer
 from tscript.arith.polynomials import Polynomial, contains
 from tscript.arith.ranges import range_of
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import INT64, UINT64
+from tscript.core.dtypes import INT32, INT64, UINT64
 from tscript.lowering.context import Context
 from tscript.nodes import Assert, Evaluate, Expr, For, If, Load, PrimFunc, Return, Stmt, Store, Var, build
+from tscript.ops import Effect
 from tscript.transforms.checks import axis_name, checked_index
 from tscript.transforms.mutator import AnalyzingMutator
 from tscript.transforms.substitute import defined_variables
@@ -101,7 +102,16 @@ class _Checker(AnalyzingMutator):
         if ends and (self._is_inside(ends, size) or (ends := self._hoisted(access, axis, ends))):
             # What is in range has not wrapped, which a sum in int64 lets later passes see.
             return index if index.dtype.is_vector or facts.exact(index) is ends[0] else ends[0].expr(INT64)
-        return checked_index(index, size, axis_name(self.func, access, axis), access)
+        return checked_index(self._widened(index, size), size, axis_name(self.func, access, axis), access)
+
+    def _widened(self, index: Expr, size: Expr) -> Expr:
+        """A narrow sum in int64, where it cannot wrap into range. Neighbouring lanes are then seen to be neighbours."""
+        form = self.facts.form(index) if index.dtype is INT32 else None
+        if form is None or self.facts.exact(index) is form or form.effect > Effect.READS:
+            return index
+        (least, most), period = range_of(form), 2**index.dtype.bits
+        is_same = self.facts.interval(size)[1] <= period // 2 and -period // 2 <= least and most < period
+        return form.expr(INT64) if is_same else index
 
     def _is_inside(self, ends: list[Polynomial], size: Expr) -> bool:
         return all(self.facts.is_within(end, size) for end in ends)

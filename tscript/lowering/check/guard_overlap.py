@@ -16,7 +16,7 @@ from tscript.analysis.dependences import Dependences, later_orders, same_layout
 from tscript.analysis.layouts import extent_of, strides_of, wide
 from tscript.arith.analyzer import Analyzer
 from tscript.core.dtypes import BOOL, INT32, INT64, VOID
-from tscript.lowering.context import Context
+from tscript.lowering.context import IN_ORDER, Context
 from tscript.nodes import (
     DISJOINT,
     AllocBuffer,
@@ -44,14 +44,13 @@ from tscript.transforms.loops import is_counted
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import refresh, substitute
 
-IN_ORDER = "tscript.in_order"  # the attribute that marks the copy
 _MAX_PAIRS = 32  # more are compared in a loop, since their count is quadratic in that of the parameters
 _REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
 
 
 def guard_overlap(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]:
     loops = [stmt for stmt in statements(func.body) if isinstance(stmt, For)]
-    if func.attrs.get(DISJOINT) or not any(context.options.optimize or loop.kind in _REORDERED for loop in loops):
+    if func.attrs.get(DISJOINT) or not any(context.optimizes(func) or loop.kind in _REORDERED for loop in loops):
         return func
     helpers: list[PrimFunc] = []
     overlaps = list(_overlaps(func, context, helpers))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
+from tscript.lowering.context import Context, optimization
 from tscript.nodes import Body, Expr, FuncCall, If, Let, LetExpr, Node, PrimFunc, Return, Var, build
 from tscript.nodes.traversal import Tree, rewrite, walk
 from tscript.transforms.substitute import refresh
@@ -13,21 +13,21 @@ _MAX_DEPTH = 4  # of calls within calls; a function that calls itself never gets
 
 
 @optimization
-def inline_calls(nests: LoopContext) -> PrimFunc:
-    return nests.func.replace(body=_Inliner(nests).inlined(nests.func.body, _MAX_DEPTH))
+def inline_calls(func: PrimFunc, context: Context) -> PrimFunc:
+    return func.replace(body=_Inliner(context).inlined(func.body, _MAX_DEPTH))
 
 
 class _Inliner:
-    def __init__(self, nests: LoopContext) -> None:
-        self.nests = nests
+    def __init__(self, context: Context) -> None:
+        self.context = context
         self.values: dict[tuple[str, int], Expr | None] = {}
 
     def inlined(self, tree: Tree, depth: int) -> Tree:
         def rule(call: Node) -> Expr | None:
             if not isinstance(call, FuncCall) or (value := self._value(call.callee, depth)) is None:
                 return None
-            self.nests.say(call, f"inlined the call of `{call.callee}`")
-            variables = [param.var for param in self.nests.context.functions[call.callee].params]
+            self.context.explain(call, f"inlined the call of `{call.callee}`")
+            variables = [param.var for param in self.context.functions[call.callee].params]
             own = {var: var.replace() for var in variables}
             return _bound(list(own.values()), call, refresh(value, own))
 
@@ -36,7 +36,7 @@ class _Inliner:
     def _value(self, name: str, depth: int) -> Expr | None:
         """What the function returns, as one expression of its parameters that calls no other."""
         if (name, depth) not in self.values:
-            callee = self.nests.context.functions[name]
+            callee = self.context.functions[name]
             value = _returned(callee.body) if depth and _is_on_numbers(callee) and _is_short(callee.body) else None
             value = None if value is None else self.inlined(value, depth - 1)
             is_whole = value is not None and _is_short(value) and not any(isinstance(n, FuncCall) for n in walk(value))

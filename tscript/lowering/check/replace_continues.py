@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tscript import ops
 from tscript.analysis.control import jumps
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
+from tscript.lowering.context import Context, optimization
 from tscript.nodes import Body, Continue, For, If, Node, PrimFunc, Stmt, build
 from tscript.nodes.traversal import rewrite_statements
 
@@ -12,13 +12,13 @@ _MOST_JUMPS = 8  # each nests the rest one level deeper
 
 
 @optimization
-def replace_continues(nests: LoopContext) -> PrimFunc:
+def replace_continues(func: PrimFunc, context: Context) -> PrimFunc:
     def rule(loop: Node) -> For | None:
         if isinstance(loop, For) and 0 < len(list(jumps(loop.body))) <= _MOST_JUMPS:
             return loop.replace(body=_under_conditions(loop.body))
         return None
 
-    return rewrite_statements(nests.func, rule)
+    return rewrite_statements(func, rule)
 
 
 def _under_conditions(body: Body) -> Body:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from tscript import ops
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
+from tscript.lowering.context import Context, optimization
 from tscript.nodes import Call, Expr, LetExpr, Node, PrimFunc, Var, build
 from tscript.nodes.folding import value_of
 from tscript.nodes.traversal import rewrite
 
 
 @optimization
-def multiply_squares(nests: LoopContext) -> PrimFunc:
-    return nests.func if nests.options.exact else rewrite(nests.func, _product)
+def multiply_squares(func: PrimFunc, context: Context) -> PrimFunc:
+    return func if context.options.exact else rewrite(func, _product)
 
 
 def _product(node: Node) -> Expr | None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
 from tscript.nodes import PrimFunc
-from tscript.nodes.traversal import rewrite_bodies
-from tscript.transforms.allocations import Placer
+from tscript.transforms.allocations import with_placed_allocations
 
 
 def place_allocations(func: PrimFunc, context: Context) -> PrimFunc:
-    return rewrite_bodies(func, Placer(Analyzer.of(func)).placed)
+    return with_placed_allocations(func)

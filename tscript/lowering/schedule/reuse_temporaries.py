@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.dependences import same_layout
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
+from tscript.arith.analyzer import Analyzer
+from tscript.lowering.context import Context, optimization
 from tscript.nodes import AllocBuffer, Body, Buffer, Expr, PrimFunc, Stmt, build
+from tscript.nodes.traversal import rewrite_bodies
 from tscript.transforms.substitute import substitute
 
 _LEAST_BYTES = 16 << 10  # smaller ones may yet become registers, and cost the caches little
@@ -15,35 +17,36 @@ _MOST_IDLE = 8
 
 
 @optimization
-def reuse_temporaries(nests: LoopContext) -> PrimFunc:
-    return nests.rewrite_bodies(lambda body: _reusing(body, nests))
+def reuse_temporaries(func: PrimFunc, context: Context) -> PrimFunc:
+    facts = Analyzer.of(func)
+    return rewrite_bodies(func, lambda body: _reusing(body, facts, context))
 
 
-def _reusing(body: Body, nests: LoopContext) -> Iterator[Stmt]:
-    large = {stmt.buffer.data: stmt.buffer for stmt in body if isinstance(stmt, AllocBuffer) and _is_large(stmt, nests)}
+def _reusing(body: Body, facts: Analyzer, context: Context) -> Iterator[Stmt]:
+    large = {stmt.buffer.data: stmt.buffer for stmt in body if isinstance(stmt, AllocBuffer) and _is_large(stmt, facts)}
     ends = _last_uses(body, large) if len(large) > 1 else {}
     ending = {buffer for buffers in ends.values() for buffer in buffers}
     idle: list[Buffer] = []
     taken: dict[Buffer, Buffer] = {}
     for position, stmt in enumerate(body):
         new = stmt.buffer if isinstance(stmt, AllocBuffer) and stmt.buffer in ending else None
-        if new and (fitting := [old for old in idle[-_MOST_IDLE:] if _fits(new, old, nests)]):
+        if new and (fitting := [old for old in idle[-_MOST_IDLE:] if _fits(new, old, facts)]):
             taken[new] = fitting[-1]
             idle.remove(taken[new])
-            nests.say(stmt, f"kept `{new.name}` in the memory of `{taken[new].name}`")
+            context.explain(stmt, f"kept `{new.name}` in the memory of `{taken[new].name}`")
         else:
             yield substitute(stmt, taken)
         idle += [taken.get(buffer, buffer) for buffer in ends.get(position, ())]
 
 
-def _is_large(allocation: AllocBuffer, nests: LoopContext) -> bool:
+def _is_large(allocation: AllocBuffer, facts: Analyzer) -> bool:
     buffer = allocation.buffer
-    return nests.facts.interval(build.product(buffer.shape))[1] * buffer.dtype.bytes >= _LEAST_BYTES
+    return facts.interval(build.product(buffer.shape))[1] * buffer.dtype.bytes >= _LEAST_BYTES
 
 
-def _fits(new: Buffer, old: Buffer, nests: LoopContext) -> bool:
-    is_settled = all(nests.facts.form(size).is_stable for size in new.shape)
-    return is_settled and new.dtype is old.dtype and not new.strides and same_layout(nests.facts, new, old)
+def _fits(new: Buffer, old: Buffer, facts: Analyzer) -> bool:
+    is_settled = all(facts.form(size).is_stable for size in new.shape)
+    return is_settled and new.dtype is old.dtype and not new.strides and same_layout(facts, new, old)
 
 
 def _last_uses(body: Body, temporaries: dict[Expr, Buffer]) -> dict[int, list[Buffer]]:

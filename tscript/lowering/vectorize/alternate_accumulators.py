@@ -6,9 +6,12 @@ from collections.abc import Iterator
 
 from tscript import ops
 from tscript.analysis.nests import nested, perfect
-from tscript.lowering.schedule.eligibility import LoopContext, optimization
-from tscript.lowering.schedule.tile_shapes import ACCUMULATORS_IN_FLIGHT
-from tscript.nodes import Assign, For, Let, Local, LoopKind, PrimFunc, Stmt, Var, build
+from tscript.arith.analyzer import Analyzer
+from tscript.autoschedule.prices import ACCUMULATORS_IN_FLIGHT
+from tscript.lowering.context import Context, optimization
+from tscript.nodes import Assign, For, Let, Local, LoopKind, Node, PrimFunc, Stmt, Var, build
+from tscript.nodes.folding import can_drop
+from tscript.nodes.traversal import may_hold_statements, rewrite
 from tscript.transforms.loops import constant_count, counted
 from tscript.transforms.substitute import refresh
 from tscript.transforms.widen.accumulations import accumulation
@@ -17,31 +20,39 @@ _LEAST_COUNT = 16  # fewer would not pay for adding the two sets up
 
 
 @optimization
-def alternate_accumulators(nests: LoopContext) -> PrimFunc:
-    if nests.options.exact:
-        return nests.func
-    return nests.rewrite_loops(lambda loop, _: _alternated(loop, nests))
+def alternate_accumulators(func: PrimFunc, context: Context) -> PrimFunc:
+    if context.options.exact:
+        return func
+    facts = Analyzer.of(func)
+
+    def is_waiting(node: Node) -> bool:
+        """Whether it is a nest of serial loops around a few sums."""
+        if not isinstance(node, For) or any(each.kind is not LoopKind.SERIAL for each in perfect(node, facts)):
+            return False
+        loop = perfect(node, facts)[-1]
+        is_long = (constant_count(loop) or 0) >= _LEAST_COUNT
+        return is_long and 0 < 2 * len(_vector_sums(loop)) <= ACCUMULATORS_IN_FLIGHT and can_drop(node)
+
+    def rule(node: Node) -> list[Stmt] | None:
+        return list(_alternated(perfect(node, facts), context)) if isinstance(node, For) and is_waiting(node) else None
+
+    return rewrite(func, rule, lambda node: may_hold_statements(node) and not is_waiting(node))
 
 
-def _alternated(outermost: For, nests: LoopContext) -> Iterator[Stmt]:
-    *outer, loop = nest = perfect(outermost, nests.facts)
+def _alternated(nest: list[For], context: Context) -> Iterator[Stmt]:
+    *outer, loop = nest
     count, sums = constant_count(loop) or 0, _vector_sums(loop)
-    is_waiting = 0 < 2 * len(sums) <= ACCUMULATORS_IN_FLIGHT and count >= _LEAST_COUNT
-    is_serial = all(each.kind is LoopKind.SERIAL for each in nest)
-    if not (is_waiting and is_serial) or nests.obstacle(outermost, vectors=True):
-        yield outermost
-        return
     seconds = {var: var.replace(name=f"{var.name}_odd") for var in sums}
 
     def pair(number: Var) -> Iterator[Stmt]:
         yield from refresh(loop.body, {loop.var: number * 2})
         yield from refresh(loop.body, {loop.var: number * 2 + 1, **seconds})
 
-    nests.say(loop, f"took the terms of the loop over `{loop.var.name}` in turns, into two sets of accumulators")
+    context.explain(loop, f"took the terms of the loop over `{loop.var.name}` in turns, into two sets of accumulators")
     yield from (Local(build.broadcast(build.const(-0.0, v.dtype.element), v.dtype), v) for v in seconds.values())
     pairs = counted(loop.var.name, build.const(count // 2, loop.var.dtype), pair)
     last = refresh(loop.body, {loop.var: build.const(count - 1, loop.var.dtype)}) if count % 2 else ()
-    yield from nests.made(nested(outer, (pairs, *last)))
+    yield from nested(outer, (pairs, *last))
     yield from (Assign(build.call(ops.ADD, var, second), var) for var, second in seconds.items())
 
 

@@ -37,8 +37,8 @@ class Decorator(Special):
 PRIM_FUNC, IR_MODULE, MACRO, GRAPH_FUNC = "T.prim_func", "I.ir_module", "T.macro", "R.function"
 JIT = "T.jit"
 _DEFAULTS = {
-    JIT: {"private": False, "check_well_formed": True, "is_stir": False, "persistent": False},
-    PRIM_FUNC: {"private": False, "check_well_formed": True, "s_tir": False},
+    JIT: {"private": False, "optimize": True, "check_well_formed": True, "is_stir": False, "persistent": False},
+    PRIM_FUNC: {"private": False, "optimize": True, "check_well_formed": True, "s_tir": False},
     IR_MODULE: {"check_well_formed": True, "s_tir": False},
     MACRO: {"hygienic": True},
     GRAPH_FUNC: {"pure": True, "private": False, "check_well_formed": True},

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tscript.analysis.accesses import Access, Accesses
 from tscript.analysis.dataflow import exposed_read
@@ -33,8 +32,9 @@ from tscript.nodes import (
 )
 from tscript.nodes.traversal import Tree, rewrite, rewrite_statements, walk
 from tscript.schedule.errors import conflict, refusal
-from tscript.schedule.handles import BlockOrName, is_implicit
+from tscript.schedule.handles import BlockOrName, Loop, is_implicit
 from tscript.schedule.legality import allocation_of, commit_keeping_kinds, require_never_before, require_seen
+from tscript.schedule.primitives.find import as_handles
 from tscript.schedule.sites import Site
 from tscript.schedule.stages import (
     Stage,
@@ -56,10 +56,7 @@ def compute_inline(sch: State, block: BlockOrName) -> None:
     for i in range(8): B[i] = A[i] * 2       for i in range(8): C[i] = A[i] * 2 + 1
     for i in range(8): C[i] = B[i] + 1
     """
-    inline_stage(sch, sch.block(block))
-
-
-def inline_stage(sch: State, site: Site[Any]) -> None:
+    site = sch.block(block)
     memory = _single_store(site.stmt).buffer.data
     stage = Stage(sch, site, _shared_depth(site, memory))
     stage.require_temporary_outputs()
@@ -94,6 +91,15 @@ def inline_stage(sch: State, site: Site[Any]) -> None:
     commit_keeping_kinds(
         sch, _without_allocation(stage.top.with_siblings((*body[:first], *left, *rest, *body[last + 1 :])), memory)
     )
+
+
+@primitive()
+def inline(sch: State, loop: Loop) -> None:
+    """`compute_inline` for the one store of a plain nest."""
+    stores = [site for site in sch.loop(loop).inside() if isinstance(site.stmt, Store)]
+    if len(stores) != 1:
+        raise refusal("the nest must do nothing but store one element", sch.loop(loop).stmt)
+    compute_inline(sch, as_handles(sch, stores)[0])
 
 
 @primitive("ReverseComputeInline", "block")

@@ -41,7 +41,7 @@ def jam(sch: State, loop: Loop, pad: bool = False) -> list[LoopHandle]:
     site = sch.loop(loop)
     require_no_break(site.stmt, nor_continue=True)
     require_seen(site, site.scope.inside)
-    for found in site.scope.carried(site.stmt):
+    for found in site.carried:
         raise conflict(found, f"the iterations may depend on each other through `{found.first.buffer.name}`")
     bindings, old = settled(site.stmt, site.facts)
     jammer = _Jammer(old, site.facts)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from tscript.nodes import LoopKind
+from tscript.core.dtypes import BOOL
+from tscript.nodes import THREADS_IF, LoopKind
 from tscript.schedule.errors import refusal
+from tscript.schedule.expressions import Value, expression, require_known_before
 from tscript.schedule.handles import Loop
 from tscript.schedule.legality import require_independent
 from tscript.schedule.state import State
@@ -28,6 +30,23 @@ def parallel(sch: State, loop: Loop) -> None:
     A temporary that each iteration writes before it reads becomes private.
     """
     _concurrent(sch, loop, LoopKind.PARALLEL)
+
+
+@primitive()
+def parallel_if(sch: State, loop: Loop, condition: Value) -> None:
+    """`parallel`, with threads only where a condition holds, such as that there is enough work to wake them for.
+
+    for i in range(n):           for i in T.parallel(n, annotations={"tscript.threads_if": n > 4096}):
+        B[i] = A[i]                  B[i] = A[i]
+    """
+    test = expression(condition, site := sch.loop(loop))
+    require_known_before(test, site)
+    if test.dtype is not BOOL:
+        raise refusal(f"`{test.script()}` is not a condition", site.stmt)
+    if site.stmt.kind is not LoopKind.PARALLEL:
+        parallel(sch, loop)
+    site = sch.loop(loop)
+    sch.commit(site.replaced(site.stmt.replace(annotations=site.stmt.annotations.updated({THREADS_IF: test}))))
 
 
 @primitive("Vectorize", "loop")

@@ -33,7 +33,7 @@ def cut(sch: State, loop: Loop, points: Sequence[Value]) -> list[LoopHandle]:
     values = [integer_before(point, site) for point in points]
     bindings, old = settled(site.stmt, site.facts)
     loops = _pieces(old, values)
-    sch.commit(site.replaced(*site.simplified((*bindings, *loops), keeping=loops)))
+    sch.commit(site.replaced(*site.simplified((*bindings, *loops), keeping=loops, thoroughly=True)))
     return list(map(sch.loop_handle, loops))
 
 

@@ -66,7 +66,13 @@ def precompute(
     lookups: dict[Node, Expr] = dict.fromkeys(uses, Load(table, indices))
     changed = site.stmt.replace(body=rewrite(site.stmt.body, lookups.get, lambda node: node not in lookups))
     (rest,) = outer.with_inner(site, changed)
-    commit_keeping_kinds(sch, outer.replaced(AllocBuffer(table), *filling, rest), filling)
+    func = outer.replaced(AllocBuffer(table), *filling, rest)
+    if Accesses(outer.loops[:1]).written.isdisjoint(
+        node.buffer.data for node in walk(wanted) if isinstance(node, Load)
+    ):
+        sch.commit(func)
+    else:  # the table may hold elements that the loops did not read, and that other threads write
+        commit_keeping_kinds(sch, func, filling)
     return [sch.loop_handle(each) for each in statements(filling) if isinstance(each, For)]
 
 

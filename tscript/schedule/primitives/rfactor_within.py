@@ -36,8 +36,10 @@ from tscript.schedule.sites import Site
 from tscript.schedule.stages import require_no_new_unwritten_reads
 from tscript.schedule.state import State
 from tscript.schedule.steps import primitive
-from tscript.transforms.loops import counted
+from tscript.transforms.loops import ceiling, counted
 from tscript.transforms.substitute import free_variables
+
+_LINE_BYTES = 128  # two lines, which a prefetcher takes together
 
 
 @primitive()
@@ -53,7 +55,7 @@ def rfactor_within(sch: State, loop: Loop, outer: Loop) -> None:
     site, within = sch.loop(loop), sch.loop(outer)
     if within.stmt not in site.path:
         raise refusal(f"the loop over `{within.stmt.var.name}` is not around the other", within.stmt)
-    factored(sch, site, within, 0)
+    factored(sch, site, within, 0, starts_inside=within.stmt is site.stmt)
 
 
 @dataclass
@@ -121,7 +123,7 @@ def _size(site: Site[For], outer: Site[For]) -> Expr:
     return size
 
 
-def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int) -> Buffer:
+def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int, *, starts_inside: bool = False) -> Buffer:
     """It gives the first buffer of partial results."""
     loop, facts = site.stmt, outer.facts
     require_unit_step(loop)
@@ -132,7 +134,7 @@ def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int) ->
                 raise refusal(f"the bounds of the loop over `{each.var.name}` read data or may fail", each)
     require_seen(outer, outer.scope.inside)
     sums, size = sums_of(site, outer), _size(site, outer)
-    partials = {each.first.memory: _Partial(each, size, factor_axis) for each in sums}
+    partials = {each.first.memory: _Partial(each, size, factor_axis, is_padded=starts_inside) for each in sums}
 
     def rule(node: Node) -> Node | None:
         if isinstance(node, Assign) and isinstance(node.var, Load):
@@ -146,9 +148,15 @@ def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int) ->
             else None
         )
 
+    changed = rewrite(loop, rule)
+    if starts_inside:
+        # Single elements start last, since `promote` looks for a store just before a loop.
+        ordered = sorted(partials.values(), key=lambda each: not each.shape)
+        changed = changed.replace(body=(*(s for each in ordered for s in each.started(slot_of(loop))), *changed.body))
     body = (
-        *(stmt for each in partials.values() for stmt in each.started()),
-        *outer.with_inner(site, rewrite(loop, rule)),
+        *(AllocBuffer(each.buffer) for each in partials.values()),
+        *(stmt for each in partials.values() if not starts_inside for stmt in each.started()),
+        *outer.with_inner(site, changed),
         *(stmt for each in partials.values() for stmt in each.combined()),
     )
     if any(each.first.indices for each in sums):  # an element may not exist unless a term comes to it
@@ -165,7 +173,7 @@ def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int) ->
 
 
 class _Partial:
-    def __init__(self, total: Sum, size: Expr, factor_axis: int) -> None:
+    def __init__(self, total: Sum, size: Expr, factor_axis: int, *, is_padded: bool) -> None:
         self.sum, self.size, self.old = total, size, total.first.buffer
         rank = len(self.old.shape)
         if not -rank - 1 <= factor_axis <= rank:
@@ -173,6 +181,9 @@ class _Partial:
         self.axis = sum(n < factor_axis % (rank + 1) for n in total.moving)
         self.shape = [build.cast(self.old.shape[n], INT64) for n in total.moving]
         shape = (*self.shape[: self.axis], size, *self.shape[self.axis :])
+        if is_padded and self.shape:  # so that no two threads write one cache line
+            per_line = _LINE_BYTES // self.old.dtype.bytes
+            shape = (*shape[:-1], ceiling(shape[-1], per_line) * per_line)
         self.buffer = build.new_buffer(f"{self.old.name}_rf", shape, self.old.dtype)
 
     def at(self, slot: Expr, indices: list[Expr]) -> Load:
@@ -182,14 +193,12 @@ class _Partial:
         loops = [counted("part", count, lambda _: ()), *(counted("each", size, lambda _: ()) for size in self.shape)]
         return [*loops[:-1], loops[-1].replace(kind=LoopKind.VECTORIZED)]
 
-    def started(self) -> Body:
-        loops = self._loops(self.size)
-        slot, *indices = (each.var for each in loops)
-        element = self.at(slot, list(indices))
-        return (
-            AllocBuffer(self.buffer),
-            *nested(loops, (Store(identity(self.sum.op, element.dtype), self.buffer, element.indices),)),
-        )
+    def started(self, slot: Expr | None = None) -> Body:
+        """The partial result of one slot, or all of them."""
+        parts, *loops = self._loops(self.size)
+        element = self.at(parts.var if slot is None else slot, [each.var for each in loops])
+        store = Store(identity(self.sum.op, element.dtype), self.buffer, element.indices)
+        return nested([parts, *loops] if slot is None else loops, (store,))
 
     def combined(self) -> Iterator[Stmt]:
         """Halves of a power of two go first, since they make whole vectors."""

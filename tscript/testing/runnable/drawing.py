@@ -15,7 +15,6 @@ from tscript.parser import parse
 from tscript.schedule.errors import refusal
 from tscript.schedule.intrinsics import TensorIntrin
 from tscript.schedule.primitives.hoist import hoistable
-from tscript.schedule.primitives.split_search import search_of
 from tscript.schedule.schedule import Schedule
 from tscript.schedule.sites import Site
 
@@ -145,7 +144,7 @@ class Drawer:
             ],
             "precompute": self.table,
             "rfactor_within": self.accumulating,
-            "split_search": lambda: [sch.tile(self.with_loop(search_of), small)[1]],
+            "rfactor_lanes": lambda: self.loops[-1:],
         }
         return choices.get(name, lambda: [self.loop])()
 

@@ -1,0 +1,66 @@
+"""Moves the loops that carry something, such as a sum, inside those that carry nothing.
+
+Every order in which a contraction can be written then comes to the same nest, from which the tiling is chosen.
+"""
+
+from __future__ import annotations
+
+from tscript.analysis.dependences import Order
+from tscript.analysis.nests import mentions
+from tscript.autoschedule.estimates import span_of
+from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in
+from tscript.nodes import For, Let, Load, Store
+from tscript.nodes.traversal import walk
+from tscript.schedule.handles import Loop
+from tscript.schedule.primitives.forward import forward
+from tscript.schedule.primitives.reorder import reorder
+from tscript.schedule.primitives.shift import shift
+from tscript.schedule.primitives.simplify import simplify
+from tscript.schedule.sites import Site
+
+
+def restore_triangles(plan: Plan) -> None:
+    """`range(i, n)` has been made to count from 0, which hides that all rows read the same elements."""
+    for site in plan.loops():
+        loop, facts = site.stmt, site.facts
+        for outer in (each for each in site.loops if mentions(loop.stop, each.var)):
+            counters = facts.atom(loop.var), facts.atom(outer.var)
+            indices = (index for node in walk(loop.body) if isinstance(node, Load | Store) for index in node.indices)
+            is_shifted = any(all(facts.form(index).split(atom)[0].value == 1 for atom in counters) for index in indices)
+            if span_of(loop, facts).split(counters[1])[0].value == -1 and is_shifted and not is_parallel(loop):
+                plan.tries(_shift, plan, loop, outer)
+                break
+
+
+def _shift(plan: Plan, loop: For, outer: For) -> None:
+    simplify(plan.sch, shift(plan.sch, loop, outer.var))
+
+
+def sink_reductions(plan: Plan) -> None:
+    for site in plan.inner_loops_first():
+        loop = site.stmt
+        is_nest = len(loop.body) > 0 and isinstance(loop.body[-1], For) and all(type(s) is Let for s in loop.body[:-1])
+        if is_nest and not any(map(is_parallel, loops_in(loop))) and plan.is_movable(site) and site.carried:
+            plan.tries(_sink, plan, loop)
+
+
+def _sink(plan: Plan, loop: Loop) -> None:
+    site = plan.site(loop)
+    nest = _nest(site)
+    inside = site.scope.inside.all
+    # A loop may go outside all the others if it carries nothing, whatever their iterations are.
+    free = [each for each in nest[1:] if not site.scope.between(inside, inside, [{each.var: Order.LATER}])]
+    if not free:
+        raise Declined
+    for each in nest[: nest.index(free[-1])]:
+        if len(each.body) > 1:
+            forward(plan.sch, each)
+    reorder(plan.sch, *free, *(each for each in nest if each not in free))
+
+
+def _nest(site: Site[For]) -> list[For]:
+    """The loops that have only bindings between them."""
+    nest = [site.stmt]
+    while (body := nest[-1].body) and isinstance(inner := body[-1], For) and all(type(s) is Let for s in body[:-1]):
+        nest.append(inner)
+    return nest

@@ -1,0 +1,191 @@
+"""Chooses for each nest the loop that runs in lanes, the tile around it, and the order of the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from math import ceil
+from typing import NamedTuple
+
+from tscript.analysis.nests import has_loops, mentions
+from tscript.autoschedule.cost import CostModel
+from tscript.autoschedule.plan import Plan, is_parallel, outermost_loops
+from tscript.autoschedule.planners.tiles import take_steps
+from tscript.autoschedule.profile import Profile, Region
+from tscript.autoschedule.tilings import Tiling, heaviest
+from tscript.nodes import CONSTANTS, Expr, For, IntImm, Var, While
+from tscript.nodes.traversal import statements
+from tscript.schedule.handles import Loop
+from tscript.schedule.primitives.rfactor_lanes import only_accumulates
+from tscript.transforms.widen import lanes_for, why_not_widened
+
+_MARGIN = 1.05  # what a plainer tiling may cost over the best, and still be taken
+_TRIES = 4  # of the tilings of one loop, if steps are refused
+_MOST_ROWS = 8  # each has an address of its own, and the first cache has only so many ways
+_STREAMED_BYTES = (1024, 4096)  # of a row of accumulators, which stays in the first cache
+_BLOCK_BYTES = 256  # of the rows of a block that is transposed
+
+
+def plan_vectors(plan: Plan) -> None:
+    pending: list[Loop] = list(reversed(outermost_loops(plan.func.body)))
+    while pending:
+        if (site := plan.find(pending.pop())) is None:
+            continue
+        if plan.is_open(site.stmt):
+            pending += reversed(_Chooser(plan, site.stmt).take_best())
+        else:
+            pending += reversed(outermost_loops(site.stmt.body))
+
+
+class _Choice(NamedTuple):
+    cycles: float
+    tiling: Tiling | None  # None leaves the loop as it is, and chooses for the loops inside it
+
+
+class _Chooser:
+    def __init__(self, plan: Plan, top: For) -> None:
+        self.plan, self.top = plan, top
+        site = plan.site(top)
+        self.profile, self.facts = Profile(site), site.facts
+        self.loops = {loop.var: loop for loop in (*site.loops, *statements(top)) if isinstance(loop, For)}
+        is_independent = cache(self._is_independent)
+        self.model = CostModel(self.profile, plan.machine, is_independent, _constants(plan))
+        self.choices: dict[For, list[_Choice]] = {}
+        for loop in reversed([each for each in statements(top) if isinstance(each, For)]):
+            self.choices[loop] = self._ranked(loop)
+
+    def _is_independent(self, var: Var) -> bool:
+        loop = self.loops.get(var)
+        return loop is not None and (is_parallel(loop) or self.plan.is_independent(self.plan.site(loop)))
+
+    def take_best(self) -> list[Loop]:
+        """Gives the loops that its steps have made, and that need a choice of their own."""
+        made: list[Loop] = []
+        pending = [self.top]
+        while pending:
+            loop = pending.pop()
+            for _, tiling in self.choices[loop][:_TRIES]:
+                if tiling is not None and self.plan.tries(self._take, tiling, made):
+                    break
+                if tiling is None:
+                    pending += reversed(outermost_loops(loop.body))
+                    break
+            else:
+                pending += reversed(outermost_loops(loop.body))
+        return made
+
+    def _take(self, tiling: Tiling, made: list[Loop]) -> None:
+        made += take_steps(self.plan, self.model, tiling, [self.loops[var] for var in tiling.order])
+
+    def _ranked(self, loop: For) -> list[_Choice]:
+        regions, inner = self.profile.inside(loop), outermost_loops(loop.body)
+        deeper = {region for each in inner for region in self.profile.inside(each)}
+        as_written = self.model.cycles([each for each in regions if each not in deeper], Tiling())
+        choices = [_Choice(as_written + sum(self.choices[each][0].cycles for each in inner), None)]
+        choices += [_Choice(self.model.cycles(regions, each), each) for each in self._tilings(loop, regions)]
+        ranked = sorted(choices, key=lambda choice: choice.cycles)
+        plain = next(each for each in choices if each.cycles <= ranked[0].cycles * _MARGIN)
+        best = plain if plain.tiling is None or plain.tiling.row is None else ranked[0]
+        return [best, *(each for each in ranked if each is not best)]
+
+    def _tilings(self, loop: For, regions: list[Region]) -> Iterator[Tiling]:
+        """The plainest first."""
+        site = self.plan.site(loop)
+        if not (band := self.plan.band(site)):
+            if not is_parallel(loop) and self.plan.is_movable(site) and only_accumulates(site) and self._widens(loop):
+                lanes, count = self._lanes(loop), self._count(loop)
+                yield from (Tiling((loop.var,), loop.var, lanes, n) for n in (1, 2, 4) if n * lanes <= count)
+            return
+        body = band[-1].body
+        is_deep = any(isinstance(stmt, For | While) for stmt in statements(body))
+        for vector in reversed(band):
+            others = [each.var for each in band if each is not vector]
+            if self._count(vector) < 2:
+                continue
+            if self._widens(vector.replace(body=body)):
+                lanes = self._lanes(vector.replace(body=body))
+                plain = Tiling((*others, vector.var), vector.var, lanes)
+                yield from self._around_loops(plain, regions) if is_deep else self._flat(plain, regions)
+            elif vector is not band[-1] and not is_parallel(vector) and not has_loops(body):
+                yield Tiling((*others, vector.var))
+
+    def _widens(self, loop: For) -> bool:
+        return why_not_widened(loop.replace(start=IntImm(0, loop.var.dtype)), exact=self.plan.exact) is None
+
+    def _count(self, loop: For | Var) -> float:
+        return self.profile.regions[loop if isinstance(loop, For) else self.loops[loop]].levels[-1].trips
+
+    def _lanes(self, loop: For) -> int:
+        lanes = lanes_for(loop, self.facts, self.plan.machine.vector_bits)
+        while lanes > 2 and lanes // 2 >= self._count(loop.var):
+            lanes //= 2
+        return lanes
+
+    def _flat(self, plain: Tiling, regions: list[Region]) -> Iterator[Tiling]:
+        """For a band with no loop inside. Operands that lie across the vectors are transposed in blocks."""
+        yield plain
+        assert plain.vector is not None
+        crossed = [each for each in regions[-1].references if each.strides.get(plain.vector, 0) not in (0, 1)]
+        for row in reversed(plain.order[:-1]):
+            if sizes := [each.node.buffer.dtype.bytes for each in crossed if each.strides.get(row) in (1, -1, 2)]:
+                rows = int(min(self._count(row), _BLOCK_BYTES // max(sizes)))
+                rest = [var for var in plain.order[:-1] if var is not row]
+                for order in (row, plain.vector), (plain.vector, row):
+                    yield Tiling((*rest, *order), plain.vector, plain.lanes, 1, row, rows)
+
+    def _around_loops(self, plain: Tiling, regions: list[Region]) -> Iterator[Tiling]:
+        assert plain.vector is not None
+        vector, lanes = plain.vector, plain.lanes
+        inner = [each for each in regions if each.levels[-1].var not in plain.order]
+        heavy = heaviest(inner)
+        most = ceil(self._count(vector) / lanes)
+        counts = [n for n in (1, 2, 4) if n <= most]
+        yield from (Tiling(plain.order, vector, lanes, n) for n in counts)
+        if self.model.operands(heavy, vector, None):
+            order = self._sharing_order(plain, heavy, None)
+            yield from (Tiling(order, vector, lanes, n, packs=True) for n in counts)
+        if all(
+            isinstance(each.loop, For) and not any(vector in level.diverges for level in each.levels) for each in inner
+        ):
+            bytes_per_lane = self.plan.machine.vector_bits // 8 // lanes
+            for n in {min(most, size // bytes_per_lane // lanes) for size in _STREAMED_BYTES if most > 4}:
+                yield Tiling(plain.order, vector, lanes, min(n, 1024 // lanes), streams=True)
+        for row in reversed(plain.order[:-1]):
+            yield from self._register_tiles(plain, heavy, row, most)
+
+    def _register_tiles(self, plain: Tiling, heavy: Region, row: Var, most: int) -> Iterator[Tiling]:
+        """Several rows share the vectors that they load."""
+        assert plain.vector is not None
+        vector, count = plain.vector, ceil(self._count(row))
+        shared, sums = self.model.operands(heavy, vector, row), len(self.model.carried(heavy))
+        loaded = [each for each in heavy.references if vector in each.varies and row not in each.varies]
+        if not loaded or not sums or count < 2 or not isinstance(heavy.loop, For):
+            return
+        if any(not {row, vector}.isdisjoint(level.diverges) for level in heavy.levels):
+            return
+        order = self._sharing_order(plain, heavy, row)
+        is_constant = next(level for level in heavy.levels if level.var is vector).is_constant
+        for vectors in (n for n in ((1, 2, 3, 4) if is_constant else (1, 2, 4)) if n <= most):
+            room = (self.plan.machine.vector_registers - 1 - vectors * len(shared or loaded)) // (vectors * sums)
+            if (tallest := min(room - (room * vectors > 28), _MOST_ROWS, count)) < 2:
+                continue
+            even = min(range(tallest, tallest // 2, -1), key=lambda rows: -count % rows)
+            for rows in dict.fromkeys((even, tallest)):
+                for packs in (False, True) if shared else (False,):
+                    yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs)
+
+    def _sharing_order(self, plain: Tiling, heavy: Region, row: Var | None) -> tuple[Var, ...]:
+        """The loops that only repeat the operands go inside the one over their panels."""
+        assert plain.vector is not None
+        moving = {var for value in self.model.operands(heavy, plain.vector, row) for var in self.profile.varies(value)}
+        others = [var for var in plain.order[:-1] if var is not row]
+        bounds = [(self.loops[var].start, self.loops[var].stop) for var in plain.order]
+        outer = [var for var in others if var in moving or any(mentions(each, var) for each in bounds)]
+        return (*outer, plain.vector, *(var for var in others if var not in outer), *([] if row is None else [row]))
+
+
+def _constants(plan: Plan) -> set[Expr]:
+    positions = plan.func.attrs.get(CONSTANTS)
+    if plan.func.symbol or not isinstance(positions, list):
+        return set()
+    return {param.buffer.data for at, param in enumerate(plan.func.params) if at in positions and param.buffer}

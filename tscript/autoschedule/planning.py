@@ -1,0 +1,83 @@
+"""The planners, in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tscript.analysis.effects import Effects
+from tscript.arith import solver
+from tscript.autoschedule.plan import Declined, Plan
+from tscript.autoschedule.planners.borders import cut_borders
+from tscript.autoschedule.planners.dependences import copy_sums, cut_pivots, follow_wavefronts, tile_in_time
+from tscript.autoschedule.planners.fusion import merge_neighbours, separate_contractions
+from tscript.autoschedule.planners.inlining import inline_temporaries
+from tscript.autoschedule.planners.invariants import hoist_invariants, peel_first_turns, promote_sums
+from tscript.autoschedule.planners.reductions import restore_triangles, sink_reductions
+from tscript.autoschedule.planners.rows import join_rows, split_divided, write_out_stages
+from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
+from tscript.autoschedule.planners.threads import plan_threads
+from tscript.autoschedule.planners.vectors import plan_vectors
+from tscript.machine import Machine
+from tscript.nodes import PrimFunc
+from tscript.schedule.primitives.clean_up import clean_up
+from tscript.schedule.state import Step
+
+_EFFORT = 0.2  # of what the prover spends on a step of a user's; a harder question is seldom answered at all
+
+
+def tidy(plan: Plan) -> None:
+    def changing() -> None:
+        before = plan.func
+        clean_up(plan.sch)
+        if plan.func.body == before.body:
+            raise Declined
+
+    if plan.tidied is not plan.func:
+        plan.tries(changing)
+        plan.tidied = plan.func
+
+
+PLANNERS: tuple[Callable[[Plan], None], ...] = (
+    # One form for all the ways to write a nest: independent loops outside, around sums that are in variables.
+    write_out_stages,
+    restore_triangles,
+    sink_reductions,
+    hoist_invariants,
+    inline_temporaries,
+    merge_neighbours,
+    tidy,
+    copy_sums,
+    promote_sums,
+    tidy,
+    separate_contractions,
+    promote_sums,
+    split_divided,
+    tabulate,
+    # Independent loops, where that form has none.
+    cut_pivots,
+    tile_in_time,
+    follow_wavefronts,
+    # Lanes before threads, since a tile decides what a task is.
+    cut_borders,
+    join_rows,
+    plan_vectors,
+    plan_threads,
+    # Around the loops that an author has scheduled.
+    pack_scheduled,
+    peel_first_turns,
+)
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    steps: list[tuple[str, Step]]  # each with the name of its planner
+
+
+def planned(func: PrimFunc, effects: Effects, machine: Machine, *, exact: bool) -> Planned:
+    plan, steps = Plan(func, effects, machine, exact=exact), list[tuple[str, Step]]()
+    for planner in PLANNERS:
+        with solver.limited(_EFFORT):
+            planner(plan)
+        steps += [(planner.__name__, step) for step in plan.sch.steps[len(steps) :]]
+    return Planned(plan, steps)
