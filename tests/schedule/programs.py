@@ -7,6 +7,7 @@ import numpy as np
 import tscript
 from tscript.nodes import For, LoopKind
 from tscript.nodes.traversal import rewrite_statements
+from tscript.transforms.widen.accumulations import carried_variables, is_regroupable
 
 VECTORS = ", ".join(f'{name}: T.Buffer((8,), "int32")' for name in "ABC")
 MATRICES = ", ".join(f'{name}: T.Buffer((4, 8), "int32")' for name in "MN")
@@ -35,7 +36,9 @@ def results(node, counts=COUNTS):
 
     def as_parallel(stmt):
         is_concurrent = isinstance(stmt, For) and stmt.kind in (LoopKind.VECTORIZED, LoopKind.THREAD_BINDING)
-        return stmt.replace(kind=LoopKind.PARALLEL, thread=None) if is_concurrent else None
+        carried = carried_variables(stmt) if is_concurrent else []
+        has_copies = carried and all(is_regroupable(var, stmt) for var in carried)
+        return stmt.replace(kind=LoopKind.PARALLEL, thread=None) if is_concurrent and not has_copies else None
 
     function, found = tscript.interpret(rewrite_statements(node, as_parallel))["main"], []
     for n in counts:

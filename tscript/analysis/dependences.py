@@ -121,8 +121,9 @@ class Dependences:
 
     def _distinct(self, accesses: Sequence[Access], by_statement: bool) -> Sequence[Access]:
         def identity(access: Access) -> Hashable:
-            indices = access.elements or tuple(self.facts.form(index).key for index in access.indices)
-            return access.buffer, access.writes, access.place, indices, by_statement and access.stmt
+            # The counter of an imagined loop is not bound yet, and a form made now would never learn its range.
+            indices = () if access.elements else tuple(self.facts.form(index).key for index in access.indices)
+            return access.buffer, access.writes, access.place, access.elements or indices, by_statement and access.stmt
 
         return list({identity(access): access for access in reversed(accesses)}.values())[::-1]
 

@@ -27,6 +27,7 @@ from tscript.schedule.schedule import Schedule
 from tscript.schedule.trace import Trace
 from tscript.testing.runnable.drawing import Drawer
 from tscript.testing.runnable.staged import Staged, staged
+from tscript.transforms.widen.accumulations import carried_variables, is_regroupable
 from tscript.transforms.comparison import assert_structural_equal
 
 # For the primitives that few programs allow: what to ask of `staged`.
@@ -68,8 +69,11 @@ def _results(module: IRModule, program: Staged, sizes: Iterable[int]) -> list[An
     """The arrays after a call with each value of `n`. The interpreter looks for races only in parallel loops."""
 
     def as_parallel(stmt: Node) -> Node | None:
-        is_concurrent = isinstance(stmt, For) and stmt.kind in CONCURRENT
-        return stmt.replace(kind=LoopKind.PARALLEL, thread=None) if is_concurrent else None
+        if not isinstance(stmt, For) or stmt.kind not in CONCURRENT:
+            return None
+        carried = carried_variables(stmt) if stmt.kind is LoopKind.VECTORIZED else []
+        has_copies = carried and all(is_regroupable(var, stmt) for var in carried)
+        return None if has_copies else stmt.replace(kind=LoopKind.PARALLEL, thread=None)
 
     function, results = interpret(rewrite_statements(module["main"], as_parallel))["main"], []
     for n in sizes:
