@@ -134,7 +134,10 @@ for step in range(k):
     new = np.sqrt(u)
     u = new
     new[0] = step
-return u
+older = x * 1
+for step in range(k):
+    older, u = u, u - older
+return u, older
 """,
     "arrays from calls": """
 p, total = normalized(x[::2] + 1)
@@ -164,6 +167,8 @@ found = np.argmin(x), x.argmax(), np.median(A), np.median(b), np.median(x)
 x.sort()
 return order, *found, np.searchsorted(x, 0.5), np.cumsum(b), np.diff(A), np.linspace(0, 1, k + 2)
 """,
+    "narrow arrays": "c = b.astype(np.uint8)\nreturn -c, np.abs(c - c[::-1]), np.square(b), ~c, b @ b",
+    "digits": "for i, j in np.ndindex(A.shape):\n    A[i, j] = round(A[i, j], 2) + i\nreturn np.round(x * 1e3, -1)",
     "lists": """
 counts, sums = [0] * (k + 1), [0.0, 0.0]
 for v in b:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from tscript import ops
@@ -92,12 +93,19 @@ def elementwise(context: Context, value: Any) -> Elementwise:
 
 
 def mapped(context: Context, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
-    """`function` of scalars, applied to each element if any operand is an array."""
+    """`function` of scalars, applied to each element if any operand is an array.
+
+    As in NumPy, an integer that is computed from arrays alone has their common type.
+    """
     if not any(is_array(context, each) for each in operands):
         return function(*operands)
     arrays = [each if isinstance(each, int | float) else elementwise(context, each) for each in operands]
     shape = _broadcast(context, [each.shape for each in arrays if isinstance(each, Elementwise)])
-    return Elementwise(shape, function(*(each.value if isinstance(each, Elementwise) else each for each in arrays)))
+    value = function(*(each.value if isinstance(each, Elementwise) else each for each in arrays))
+    dtypes = [each.dtype for each in arrays if isinstance(each, Elementwise) and each.shape]
+    if value.dtype.is_integer and len(dtypes) == len(arrays):
+        value = build.cast(value, reduce(build.common_type, dtypes))
+    return Elementwise(shape, value)
 
 
 def _broadcast(context: Context, shapes: Sequence[tuple[Expr, ...]]) -> tuple[Expr, ...]:

@@ -45,7 +45,11 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
     if len(pairs) > 1 and any(_overwrites(context, target) for target, _ in pairs):
         # As in Python, every value is taken before any is stored.
         distinct = {id(part): part for _, part in pairs}
-        taken = {key: _kept(context, part) for key, part in distinct.items()}
+        leaving = [_outer_buffer(context, target) for target, _ in pairs]
+        # In `old, new = new, newer`, the memory of `new` is about to be overwritten.
+        arriving = {id(part) for (_, part), old in zip(pairs, leaving, strict=True) if old is not None}
+        moved = arriving & {id(old) for old in leaving if old is not None}
+        taken = {key: (arrays.copy if key in moved else _kept)(context, part) for key, part in distinct.items()}
         pairs = [(target, taken[id(part)]) for target, part in pairs]
     for position, (target, part) in enumerate(pairs, 1):
         if len(pairs) > 1:
@@ -99,6 +103,14 @@ def _store(context: Context, place: Slices, value: Any) -> None:
         arrays.assign(context, arrays.as_buffer(context, place), value)
     else:
         context.emit(build.store(place.buffer, place.vector_indices(), value, None, place.span))
+
+
+def _outer_buffer(context: Context, target: tree.Syntax) -> Buffer | None:
+    """The array that the reader made for a name in a block further out."""
+    if not isinstance(target, tree.Name) or target.name in context.names.values:
+        return None
+    known = context.names.find(target.name)
+    return known if isinstance(known, Buffer) and known in context.layouts else None
 
 
 def _overwrites(context: Context, target: tree.Syntax) -> bool:

@@ -224,19 +224,16 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
 
 
 def _on_arrays(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
-    """As in NumPy, two arrays of integers give their common type, and `/` gives floats."""
+    """As in NumPy, `/` on integers gives floats."""
     if any(isinstance(each, Buffer) and each in context.lists for each in (left, right)):
         raise ScriptError(f"`{syntax.symbol}` does not work on this list", hint="make it an array with `np.array`")
     if syntax.symbol == "@":
         return NUMPY["dot"].call(context, [left, right], {})
-    are_arrays = arrays.is_array(context, left) and arrays.is_array(context, right)
 
     def element(a: Any, b: Any) -> Any:
-        dtypes = [build.literal(each).dtype for each in (a, b)]
-        if syntax.symbol == "/" and all(dtype.kind != "float" for dtype in dtypes):
+        if syntax.symbol == "/" and all(build.literal(each).dtype.kind != "float" for each in (a, b)):
             a = build.coerce(a, FLOAT64)
-        result = numbers.infix(context, syntax.symbol, a, b, syntax.span)
-        return build.cast(result, build.common_type(*dtypes)) if are_arrays and result.dtype.is_integer else result
+        return numbers.infix(context, syntax.symbol, a, b, syntax.span)
 
     return arrays.mapped(context, element, [left, right])
 

@@ -13,14 +13,14 @@ from tscript.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
 from tscript.nodes import Buffer, Expr, IntImm, build
 from tscript.reading import arrays, host, tables, views
 from tscript.reading.context import Context
-from tscript.reading.forms.loops import python_range
+from tscript.reading.forms.loops import grid, python_range
 from tscript.reading.integer_math import apply_math
 from tscript.reading.iteration import items_of
 from tscript.reading.numbers import typed, widened
 from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.routines import routine
 from tscript.reading.specials import Form, form
-from tscript.reading.values import ConstantArray, Slices, as_bool, as_dtype, as_index, as_list, flattened
+from tscript.reading.values import ConstantArray, Slices, as_bool, as_dtype, as_index, as_int, as_list, flattened
 
 MATH: dict[str, Form] = {}
 NUMPY: dict[str, Form] = {}
@@ -112,6 +112,18 @@ def _where(context: Context, condition: Any, then: Any, orelse: Any, /) -> Expr:
     return build.apply(ops.IF_THEN_ELSE, as_bool(condition), *widened(context, (then, orelse)), span=context.span)
 
 
+def rounded(context: Context, value: Any, digits: Any = 0, /) -> Expr:
+    """To a number of decimal places, by scaling, as NumPy does it."""
+    number, places = build.literal(value), as_int(digits, "the number of digits")
+    if number.dtype.kind != "float" and places < 0:
+        raise ScriptError("an integer cannot be rounded to tens", hint="convert it with `float`")
+    if number.dtype.kind != "float" or not places:
+        return build.apply(ops.ROUND, number, span=context.span)
+    scale = build.const(host.attempt(math.pow, 10, abs(places)), number.dtype)
+    whole = build.apply(ops.ROUND, number * scale if places > 0 else number / scale, span=context.span)
+    return whole / scale if places > 0 else whole * scale
+
+
 def _sign(context: Context, value: Any, /) -> Expr:
     number = build.literal(value)
     unless_positive = build.apply(ops.IF_THEN_ELSE, number < 0, build.const(-1, number.dtype), number)
@@ -120,8 +132,8 @@ def _sign(context: Context, value: Any, /) -> Expr:
 
 for _name in ("abs", "absolute"):
     _register(NUMPY, _name, abs, partial(_plain, ops.ABS))
-for _name in ("round", "rint"):
-    _register(NUMPY, _name, lambda x: type(x)(round(x)), partial(_plain, ops.ROUND))
+_register(NUMPY, "rint", lambda x: type(x)(round(x)), partial(_plain, ops.ROUND))
+_register(NUMPY, "round", lambda x, digits=0: round(x, digits), rounded)
 _register(NUMPY, "minimum", min, partial(_plain, ops.MIN))
 _register(NUMPY, "maximum", max, partial(_plain, ops.MAX))
 _register(NUMPY, "power", math.pow, lambda context, a, b, /: build.power(*widened(context, (a, b), "**")))
@@ -140,7 +152,8 @@ def _dot(context: Context, a: Any, b: Any, /) -> Any:
     if ranks != {1}:
         return routine("dot", context, a, b)
     arrays.require_equal(context, operands[0].shape[0], operands[1].shape[0])
-    return REDUCTIONS["sum"](context, arrays.mapped(context, partial(_plain, ops.MUL, context), operands))
+    products = arrays.mapped(context, partial(_plain, ops.MUL, context), operands)
+    return build.cast(REDUCTIONS["sum"](context, products), products.dtype)
 
 
 def _nonzero(context: Context, array: Any, /) -> tuple[Any, ...]:
@@ -251,6 +264,7 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "copy": arrays.copy,
     "array": _array,
     "arange": _arange,
+    "ndindex": lambda context, *sizes: grid(context, *(as_list(sizes[0]) if len(sizes) == 1 else sizes)),
     "empty": _empty,
     "full": _full,
     "zeros": partial(_filled, 0),

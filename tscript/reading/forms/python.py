@@ -12,7 +12,7 @@ from tscript.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, STRING, UI
 from tscript.nodes import Buffer, Evaluate, Expr, FloatImm, IntImm, LetExpr, Shuffle, StringImm, Var, build
 from tscript.reading import arrays, host, iteration, narrowing
 from tscript.reading.context import Context
-from tscript.reading.forms import loops
+from tscript.reading.forms import loops, numpy
 from tscript.reading.numbers import infix, widened
 from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.specials import Form, Special
@@ -122,6 +122,8 @@ def _quantified(combine: Callable[..., Expr], plain: Callable[..., bool], contex
 def _numeric(op: ops.Op, plain: Callable[..., Any], context: Context, value: Any, /, *rest: Any) -> Any:
     if op is ops.ABS and arrays.is_array(context, value):
         return arrays.mapped(context, partial(_numeric, op, plain, context), [value])
+    if op is ops.ROUND and isinstance(value, Expr) and len(rest) == 1:
+        return numpy.rounded(context, value, *rest)
     if isinstance(value, Expr):
         result = build.apply(op, *widened(context, [value], op.name), *rest, span=context.span)
         return build.cast(result, INT64) if op is ops.ROUND and context.is_generic else result
