@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import multiprocessing
 import pickle
 
@@ -12,7 +13,10 @@ import tvm_ffi
 import tscript
 from tscript import ir as I
 from tscript import tir as T
+from tscript.parser import definitions
 from tscript.testing import assert_roundtrip
+from tscript.tools.errors import Misuse
+from tscript.tools.kernels import find
 
 
 @T.prim_func
@@ -68,6 +72,7 @@ def test_a_kernel_is_built_at_its_first_call_only(monkeypatch):
     axpy(x, y, a=0.5)
     assert y.tolist() == [1, 3.5, 6]
     assert str(axpy.signature).endswith("a: float64 = 2.0) -> None")
+    assert str(inspect.signature(axpy)) == "(x, y, a=2.0)"
 
 
 def test_kernels_of_a_file_call_each_other():
@@ -175,6 +180,13 @@ def test_constexprs_leave_the_signature():
     for wrong, words in (({}, "needs a value for `N`"), ({"N": 1, "M": 1}, "`M`"), ({"N": 1, "bias": 1}, "only None")):
         with pytest.raises(TypeError, match=words):
             scaled.specialize(**wrong)
+
+
+def test_a_generic_kernel_says_what_it_needs_to_be_built():
+    with pytest.raises(TypeError, match="specialize"):
+        tscript.build(total)
+    with pytest.raises(Misuse, match="pick a kernel that calls it"):
+        find(definitions("@T.jit\ndef g(x):\n    return x\n@T.prim_func\ndef f():\n    return g(1)\n"), "g")
 
 
 def test_a_file_is_read_with_the_variants_that_its_calls_need():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -44,11 +45,23 @@ class Param(Node):
         return (self.buffer or self.var).name
 
 
+class _PythonSignature:
+    """For `inspect.signature` of a function, which cannot see through a slot. Its class keeps its own."""
+
+    def __get__(self, func: PrimFunc | None, owner: type) -> inspect.Signature | None:
+        if func is None:
+            return None
+        kind, lacking = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+        defaults = {param.name: getattr(param.default, "value", lacking) for param in func.params}
+        return inspect.Signature([inspect.Parameter(name, kind, default=each) for name, each in defaults.items()])
+
+
 class _Callable(Node):
     """`__call__` is a slot, so that a call goes straight to the built function. `reader` is a decorator's own."""
 
     __slots__ = ("__call__", "__weakref__", "reader")
     __call__: Callable[..., Any]
+    __signature__ = _PythonSignature()
     reader: Any
 
 
@@ -216,7 +229,8 @@ Program = PrimFunc | IRModule
 
 def as_module(program: Program) -> IRModule:
     if not isinstance(program, PrimFunc | IRModule):
-        raise TypeError(f"expected a PrimFunc or an IRModule, as `tscript.parse` gives, not {type(program).__name__}")
+        source = "`.specialize(...)`" if hasattr(program, "specialize") else "`tscript.parse`"
+        raise TypeError(f"expected a PrimFunc or an IRModule, as {source} gives, not {type(program).__name__}")
     return program if isinstance(program, IRModule) else IRModule((program,))
 
 

@@ -56,6 +56,10 @@ def find(definitions: Sequence[Definition], name: str) -> Pick:
     if len(meant) > 1:
         raise Misuse(f"`{name}` may mean {listed(meant, 'or')}")
     if not meant:
+        scopes = (each.function.surroundings for each in definitions if isinstance(each, FunctionDefinition))
+        if any(getattr(scope.find(name), "is_jit", False) is True for scope in scopes):
+            advice = "pick a kernel that calls it, or give its constexprs with -D"
+            raise Misuse(f"`{name}` is under @T.jit and takes types or constants from a call; {advice}")
         known = dict.fromkeys(path.rpartition(".")[2] for path in picks)
         advice = did_you_mean(name, known) or f"there is {listed(known)}"
         raise Misuse(f"nothing is named `{name}`; {advice}")
