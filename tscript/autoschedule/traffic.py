@@ -37,7 +37,7 @@ class _Box(NamedTuple):
     lines: float
     rows: float
     run: float  # bytes of a row
-    room: float  # the lines of the first cache that it takes, where its rows share sets
+    room: float  # the lines of a cache that it takes, where its rows share sets
 
 
 def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
@@ -68,10 +68,11 @@ def traffic(streams: Sequence[Stream], loops: Sequence[Turns], caches: Caches) -
         boxes = [_box(stream, loops[depth:], caches.line) for stream in streams]
         for number, box in enumerate(boxes):
             if box.rows > _STREAMS:
-                jumps.setdefault(number, 1 + 2 * max(1 - box.run / _LONG_RUN, 0))
+                penalty = 4 if streams[number].writes else 1.5  # loads that miss overlap each other, and stores hardly
+                jumps.setdefault(number, 1 + penalty * max(1 - box.run / _LONG_RUN, 0))
         while levels:
             size, price = levels[0]
-            if sum(box.room if size == caches.l1 else box.lines for box in boxes) * caches.line <= size * _USABLE:
+            if sum(box.room for box in boxes) * caches.line <= size * _USABLE:
                 break
             weights = (jumps.get(number, 1) * (1 + 0.5 * each.writes) for number, each in enumerate(streams))
             lines = sum(box.lines * weight for box, weight in zip(boxes, weights, strict=True))
