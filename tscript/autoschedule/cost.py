@@ -64,8 +64,10 @@ class CostModel:
 
         sizes = ((tiling.row, tiling.rows), (tiling.vector, tiling.width))
         points = [Turns(var, min(size, self._level(region, var).trips)) for var, size in sizes if var is not None]
-        panels = [self._panel(value, [*loops, *points[-1:]]) for value in packed]
-        memory = traffic([*self._streams(references), *panels], [*loops, *points], self.machine.caches)
+        panels = [self._panel(value, loops, points[-1]) for value in packed]
+        memory = traffic(
+            [*self._streams(references, [*loops, *points]), *panels], [*loops, *points], self.machine.caches
+        )
         serial = max(compute, memory) + min(compute, memory) / 3
         return self._shared(serial + sum(self._packing(region, value, tiling) for value in packed), loops, tiling)
 
@@ -194,23 +196,23 @@ class CostModel:
                 return True
         return False
 
-    def _streams(self, references: list[Reference]) -> list[Stream]:
+    def _streams(self, references: list[Reference], loops: list[Turns]) -> list[Stream]:
         found: dict[object, Stream] = {}
         for each in sorted(references, key=lambda each: isinstance(each.node, Store)):
             buffer, facts = each.node.buffer, self.profile.facts
             most = prod(typical(facts.exact(size), facts) or TYPICAL_SIZE for size in buffer.shape) * buffer.dtype.bytes
-            stream = Stream(buffer.dtype.bytes, each.distances, isinstance(each.node, Store), most)
+            jumps = {loop: each.distances.get(loop.var, 0) * loop.step for loop in loops}
+            stream = Stream(buffer.dtype.bytes, jumps, isinstance(each.node, Store), most)
             found[buffer.data, frozenset(each.distances.items())] = stream
         return list(found.values())
 
-    def _panel(self, value: Expr, loops: list[Turns]) -> Stream:
-        """It is read in the order in which it lies. The last of the loops is over lanes."""
-        varies, lanes = self.profile.varies(value), loops[-1]
-        distances, size = {lanes.var: float(value.dtype.bytes)}, value.dtype.bytes * lanes.trips
-        for each in reversed(loops[:-1]):
-            if each.var in varies and each.var is not lanes.var:
-                distances[each.var], size = size, size * each.trips
-        return Stream(value.dtype.bytes, distances, False, float("inf"))
+    def _panel(self, value: Expr, loops: list[Turns], lanes: Turns) -> Stream:
+        """It is read in the order in which it lies."""
+        varies, size = self.profile.varies(value), value.dtype.bytes * lanes.trips
+        jumps = {lanes: float(value.dtype.bytes)}
+        for each in (each for each in reversed(loops) if each.var in varies):
+            jumps[each], size = size, size * each.trips
+        return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
     def is_constant(self, profile: Profile, value: Expr) -> bool:
         """Whether it reads only weights, so that its panels are filled once for all calls."""

@@ -35,6 +35,7 @@ _SENTENCES = {
     "promote": "kept in variables the elements that the loop over {loop} updates",
     "reorder": "put the loops in the order {ordered_loops}",
     "rfactor_lanes": "made vectors along {loop}, with a partial result in each lane",
+    "rfactor_order": "took the terms of a sum in the order {ordered_loops}",
     "rfactor_within": "gave each iteration of the loop over {loop} a copy of what it accumulates",
     "skew": "skewed the loop over {loop} by that over {outer}",
     "tile": "split the loop over {loop} into tiles of {size}",

@@ -13,7 +13,7 @@ from tscript.autoschedule.planners.dependences import copy_sums, cut_pivots, fol
 from tscript.autoschedule.planners.fusion import merge_neighbours, separate_contractions
 from tscript.autoschedule.planners.inlining import inline_temporaries
 from tscript.autoschedule.planners.invariants import hoist_invariants, peel_first_turns, promote_sums
-from tscript.autoschedule.planners.reductions import restore_triangles, sink_reductions
+from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
 from tscript.autoschedule.planners.rows import join_rows, split_divided, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
 from tscript.autoschedule.planners.threads import plan_threads
@@ -50,6 +50,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     copy_sums,
     promote_sums,
     tidy,
+    order_terms,
     separate_contractions,
     promote_sums,
     split_divided,

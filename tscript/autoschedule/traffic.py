@@ -28,7 +28,7 @@ class Stream(NamedTuple):
     """The references to one array that move alike."""
 
     size: int  # of an element
-    distances: Mapping[Var, float]  # in bytes
+    jumps: Mapping[Turns, float]  # in bytes, for a turn of each loop
     writes: bool
     most: float  # bytes of the whole array
 
@@ -41,7 +41,7 @@ class _Box(NamedTuple):
 
 
 def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
-    moves = ((stream.distances.get(each.var, 0) * each.step, each.trips) for each in loops)
+    moves = ((stream.jumps.get(each, 0), each.trips) for each in loops)
     run, axes = float(stream.size), list[list[float]]()
     for distance, count in sorted(move for move in moves if move[0] and move[1] > 1):
         if not axes and distance <= max(run, line):

@@ -45,7 +45,7 @@ from tscript.schedule.primitives.merge import merge
 from tscript.schedule.primitives.partition import cut, loop_partition, peel
 from tscript.schedule.primitives.precompute import precompute
 from tscript.schedule.primitives.promote import promote
-from tscript.schedule.primitives.reorder import reorder
+from tscript.schedule.primitives.reorder import reorder, rfactor_order
 from tscript.schedule.primitives.reverse_compute_at import reverse_compute_at
 from tscript.schedule.primitives.rfactor import rfactor
 from tscript.schedule.primitives.rfactor_lanes import rfactor_lanes
@@ -211,6 +211,7 @@ class Schedule(State):
     precompute = precompute
     rfactor_within = rfactor_within
     parallel_if = parallel_if
+    rfactor_order = rfactor_order
     rfactor_lanes = rfactor_lanes
     tile_time = tile_time
     inline = inline

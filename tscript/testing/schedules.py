@@ -27,8 +27,8 @@ from tscript.schedule.schedule import Schedule
 from tscript.schedule.trace import Trace
 from tscript.testing.runnable.drawing import Drawer
 from tscript.testing.runnable.staged import Staged, staged
-from tscript.transforms.widen.accumulations import carried_variables, is_regroupable
 from tscript.transforms.comparison import assert_structural_equal
+from tscript.transforms.widen.accumulations import carried_variables, is_regroupable
 
 # For the primitives that few programs allow: what to ask of `staged`.
 _NEEDS: dict[str, dict[str, Any]] = {

@@ -6,17 +6,20 @@ Every order in which a contraction can be written then comes to the same nest, f
 from __future__ import annotations
 
 from tscript.analysis.dependences import Order
-from tscript.analysis.nests import mentions
-from tscript.autoschedule.estimates import span_of
+from tscript.analysis.nests import has_loops, mentions, perfect, stride
+from tscript.autoschedule.estimates import span_of, typical_count
 from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in
 from tscript.nodes import For, Let, Load, Store
 from tscript.nodes.traversal import walk
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.forward import forward
-from tscript.schedule.primitives.reorder import reorder
+from tscript.schedule.primitives.reorder import reorder, rfactor_order
 from tscript.schedule.primitives.shift import shift
 from tscript.schedule.primitives.simplify import simplify
 from tscript.schedule.sites import Site
+from tscript.transforms.widen.accumulations import accumulation, carried_variables
+
+_LONG = 8  # turns
 
 
 def restore_triangles(plan: Plan) -> None:
@@ -64,3 +67,24 @@ def _nest(site: Site[For]) -> list[For]:
     while (body := nest[-1].body) and isinstance(inner := body[-1], For) and all(type(s) is Let for s in body[:-1]):
         nest.append(inner)
     return nest
+
+
+def order_terms(plan: Plan) -> None:
+    """Of the loops of one sum, a long one along memory goes inside the short ones of a window."""
+    for site in plan.loops():
+        nest = perfect(site.stmt, site.facts)
+        if len(nest) < 2 or has_loops(nest[-1].body) or typical_count(nest[-1], site.facts) >= _LONG:
+            continue
+        reads = [each for each in site.scope.inside if not each.writes]
+        along = (each for each in nest if any(stride(read, each.var, site.facts) == 1 for read in reads))
+        longest = max(along, key=lambda each: typical_count(each, site.facts), default=nest[-1])
+        if typical_count(longest, site.facts) >= 2 * _LONG and may_regroup(plan, site):
+            plan.tries(rfactor_order, plan.sch, *(each for each in nest if each is not longest), longest)
+
+
+def may_regroup(plan: Plan, site: Site[For]) -> bool:
+    """Whether all that a loop changes is variables whose terms this build may take in any order."""
+    carried = carried_variables(site.stmt)
+    if not carried or any(each.writes for each in site.scope.inside) or any(map(is_parallel, loops_in(site.stmt))):
+        return False
+    return all(accumulation(var, site.stmt.body) and not (plan.exact and var.dtype.kind == "float") for var in carried)

@@ -20,6 +20,7 @@ from tscript.schedule.primitives.rfactor_lanes import only_accumulates
 from tscript.transforms.widen import lanes_for, why_not_widened
 
 _MARGIN = 1.05  # what a plainer tiling may cost over the best, and still be taken
+_TIE = 1.001  # a whole band is better for threads than its inner loops are at the same price
 _TRIES = 4  # of the tilings of one loop, if steps are refused
 _MOST_ROWS = 8  # each has an address of its own, and the first cache has only so many ways
 _STREAMED_BYTES = (1024, 4096)  # of a row of accumulators, which stays in the first cache
@@ -85,7 +86,9 @@ class _Chooser:
         choices += [_Choice(self.model.cycles(regions, each), each) for each in self._tilings(loop, regions)]
         ranked = sorted(choices, key=lambda choice: choice.cycles)
         plain = next(each for each in choices if each.cycles <= ranked[0].cycles * _MARGIN)
-        best = plain if plain.tiling is None or plain.tiling.row is None else ranked[0]
+        is_tiled = any(each.tiling and each.tiling.row is not None for each in ranked[:2])
+        tiled = (each for each in ranked if each.tiling and each.cycles <= ranked[0].cycles * _TIE)
+        best = next(tiled, plain) if is_tiled else plain
         return [best, *(each for each in ranked if each is not best)]
 
     def _tilings(self, loop: For, regions: list[Region]) -> Iterator[Tiling]:

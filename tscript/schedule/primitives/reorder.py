@@ -36,6 +36,20 @@ def reorder(sch: State, *ordered_loops: Loop) -> None:
     Statements between the loops get loops of their own first. The terms of a sum of integers may change their order.
     Those of a sum of floats may only if a block declares their axes as `reduce`, and a warning then says so.
     """
+    _reorder(sch, ordered_loops, regroups=False)
+
+
+@primitive()
+def rfactor_order(sch: State, *ordered_loops: Loop) -> None:
+    """`reorder`, by which a sum of floats may take its terms in another order. That regroups them, as `rfactor` does.
+
+    for j, k in T.grid(3, 64):       for k, j in T.grid(64, 3):
+        total += A[k, j]                 total += A[k, j]
+    """
+    _reorder(sch, ordered_loops, regroups=True)
+
+
+def _reorder(sch: State, ordered_loops: Sequence[Loop], *, regroups: bool) -> None:
     sites = [sch.loop(each) for each in ordered_loops]
     wanted = [site.stmt.var for site in sites]
     if len(set(wanted)) < len(wanted):
@@ -55,7 +69,7 @@ def reorder(sch: State, *ordered_loops: Loop) -> None:
     for outer, inner in reversed(list(pairwise(order[first : last + 1]))):
         _isolate(sch, sch.loop(handles[outer]), sch.loop(handles[inner]))
     top, bottom = sch.loop(handles[order[first]]), sch.loop(handles[order[last]])
-    _permute(sch, top, bottom, [dict(moves).get(var, var) for var in order[first : last + 1]])
+    _permute(sch, top, bottom, [dict(moves).get(var, var) for var in order[first : last + 1]], regroups)
 
 
 def _isolate(sch: State, outer: Site[For], inner: Site[For]) -> None:
@@ -67,7 +81,7 @@ def _isolate(sch: State, outer: Site[For], inner: Site[For]) -> None:
         distribute(sch, outer.stmt, cuts, keep=int(not is_alone_first))
 
 
-def _permute(sch: State, top: Site[For], bottom: Site[For], order: list[Var]) -> None:
+def _permute(sch: State, top: Site[For], bottom: Site[For], order: list[Var], regroups: bool) -> None:
     facts, path = top.facts, bottom.path[len(top.around) :]
     values: dict[Var, Expr] = {}
     conditions: list[Expr] = []
@@ -89,7 +103,7 @@ def _permute(sch: State, top: Site[For], bottom: Site[For], order: list[Var]) ->
         if not has_stable_bounds(loop, facts):
             raise refusal(f"the bounds of the loop over `{loop.var.name}` read data or may fail", loop)
     require_seen(top, top.scope.inside)
-    _require_same_results(top, bottom, [loop.var for loop in nest], order)
+    _require_same_results(top, bottom, [loop.var for loop in nest], order, regroups)
     bindings, nest[0] = settled(nest[0], facts)
     loops = [next(loop for loop in nest if loop.var is var) for var in order]
     body = guarded(substitute(nest[-1].body, values), build.all_of(conditions), facts)
@@ -119,7 +133,7 @@ def _with_new_bounds(top: Site[For], bindings: list[Stmt], outermost: For, loops
     return top.simplified((*bindings, *result))[len(bindings) :]
 
 
-def _require_same_results(top: Site[For], bottom: Site[For], old: list[Var], new: list[Var]) -> None:
+def _require_same_results(top: Site[For], bottom: Site[For], old: list[Var], new: list[Var], regroups: bool) -> None:
     scope = top.scope
     initial = set(scope.inside.made_by(*(stmt for stmt in statements(top.stmt) if isinstance(stmt, Init))))
 
@@ -133,11 +147,11 @@ def _require_same_results(top: Site[For], bottom: Site[For], old: list[Var], new
         if may_be_private(bottom, memory):
             continue
         updates, inits = ([each for each in accesses if (each in initial) is side] for side in (False, True))
-        is_exact = found.first.buffer.dtype.kind != "float"
-        if updates and accumulation(scope.facts, updates) and (is_exact or _are_declared(top, updates)):
+        is_free = regroups or found.first.buffer.dtype.kind != "float"
+        if updates and accumulation(scope.facts, updates) and (is_free or _are_declared(top, updates)):
             against = scope.among(inits, accesses, reversals) or scope.among(updates, inits, reversals)
             if against is None:
-                if not is_exact and found.first.stmt.span:
+                if not is_free and found.first.stmt.span:
                     text = f"reorder: `{found.first.buffer.name}` now takes its terms in another order"
                     warn(f"{text}, so it may round differently", found.first.stmt.span)
                 continue
