@@ -45,6 +45,11 @@ def shifted(v, by):
     return v + by
 
 @T.jit
+def bump(v):
+    v[0] += 1
+    return 1
+
+@T.jit
 def tail_sum(v):
     return v[1:].sum() if len(v) > 1 else 0
 """
@@ -169,6 +174,14 @@ return order, *found, np.searchsorted(x, 0.5), np.cumsum(b), np.diff(A), np.lins
 """,
     "narrow arrays": "c = b.astype(np.uint8)\nreturn -c, np.abs(c - c[::-1]), np.square(b), ~c, b @ b",
     "digits": "for i, j in np.ndindex(A.shape):\n    A[i, j] = round(A[i, j], 2) + i\nreturn np.round(x * 1e3, -1)",
+    "order of evaluation": """
+k, row = k - 2, A[k - 1]
+return bump(x) + x.sum(), x[0] + normalized(x[bump(x) :])[1], row, bump(x), x
+""",
+    "NaN": """
+x[1] = np.nan
+return max(x[0], x[1]), min(x[1], 1), min(k, x[1], 2.5), np.maximum(x[0], x[1]), x.max(), max(x), min(x)
+""",
     "lists": """
 counts, sums = [0] * (k + 1), [0.0, 0.0]
 for v in b:

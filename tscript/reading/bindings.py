@@ -122,8 +122,8 @@ def _kept(context: Context, value: Any) -> Any:
     """The value as it is now, in a variable if what it reads might change."""
     if isinstance(value, tuple | list):
         return type(value)([item if isinstance(item, tuple | list) else _kept(context, item) for item in value])
-    if isinstance(value, arrays.Elementwise):
-        return arrays.copy(context, value)
+    if isinstance(value, Slices | arrays.Elementwise) and arrays.is_array(context, value):
+        return view(context, value) if isinstance(value, Slices) else arrays.copy(context, value)
     is_fixed = isinstance(value, IntImm | FloatImm) or (isinstance(value, Var) and not value.mutable)
     if is_fixed or not isinstance(value, Expr) or value.dtype.kind == "void":
         return value

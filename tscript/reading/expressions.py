@@ -118,7 +118,10 @@ def call(context: Context, syntax: tree.Call, is_statement: bool = False) -> Tas
             elif keywords:
                 raise ScriptError("an argument without a keyword cannot follow one with a keyword", arg.span)
             else:
-                args.append((yield argument(context, arg)))
+                checkpoint = context.checkpoint()
+                value = yield argument(context, arg)
+                _keep_order(context, checkpoint, args)
+                args.append(value)
         if not isinstance(callee, Special):
             hint = "index it with square brackets" if isinstance(callee, Buffer) else None
             raise ScriptError(f"{describe(callee)} cannot be called", hint=hint)
@@ -160,7 +163,10 @@ def _sequence(context: Context, syntax: tree.Tuple | tree.List | tree.Set) -> Ta
         if type(item) is tree.Starred:
             items += placed(item, host.items, context, (yield evaluate(context, item.value)))
         else:
-            items.append((yield evaluate(context, item)))
+            checkpoint = context.checkpoint()
+            value = yield evaluate(context, item)
+            _keep_order(context, checkpoint, items)
+            items.append(value)
     if type(syntax) is tree.Set:  # its distinct items, in the order in which they are written
         return tuple(placed(syntax, host.attempt, dict.fromkeys, items))
     return tuple(items) if type(syntax) is tree.Tuple else items
@@ -183,6 +189,15 @@ def _dict(context: Context, syntax: tree.Dict) -> Task[dict[Any, Any]]:
 
 def _starred(context: Context, syntax: tree.Starred) -> Any:
     raise ScriptError("`*` unpacks only inside a call, a list or a tuple", syntax.span)
+
+
+def _keep_order(context: Context, checkpoint: tuple[int, int], earlier: list[Any]) -> None:
+    """If an operand needed statements, the `earlier` ones that those might disturb are evaluated before them."""
+    if statements := context.prepared_since(checkpoint):
+        for position, each in enumerate(earlier):
+            if isinstance(each, Expr) and each.dtype.is_number and (context.is_generic or not can_drop(each)):
+                earlier[position] = settled(context, each, "operand")
+        context.prepare(*statements)
 
 
 def _unary(context: Context, syntax: tree.Unary) -> Task[Any]:
@@ -266,7 +281,10 @@ def _is_among(value: Expr, items: Sequence[Any]) -> Expr:
 def _binary(context: Context, syntax: tree.Binary) -> Task[Any]:
     left = yield evaluate(context, syntax.left)
     if syntax.symbol not in ("and", "or"):
-        return operate(context, syntax, left, (yield evaluate(context, syntax.right)))
+        operands, checkpoint = [left], context.checkpoint()
+        right = yield evaluate(context, syntax.right)
+        _keep_order(context, checkpoint, operands)
+        return operate(context, syntax, operands[0], right)
     is_and = syntax.symbol == "and"
     if not isinstance(left, RUN_TIME):
         return (yield evaluate(context, syntax.right)) if bool(left) == is_and else left

@@ -65,6 +65,16 @@ def infix(context: Context, symbol: str, left: Any, right: Any, span: Span | Non
     return build.infix(symbol, left, right, span)
 
 
+def extreme(context: Context, op: ops.Op, left: Any, right: Any) -> Expr:
+    """Python's `min` or `max`. In a generic function it keeps the first operand where either is NaN."""
+    result = build.apply(op, left, right, span=context.span)
+    if not context.is_generic or result.dtype.kind != "float":
+        return result
+    first, second = (Var(name, result.dtype) for name in ("first", "second"))
+    chosen = build.apply(ops.SELECT, second < first if op is ops.MIN else second > first, second, first)
+    return LetExpr(build.coerce(left, result.dtype), first, LetExpr(build.coerce(right, result.dtype), second, chosen))
+
+
 def _logical(context: Context, symbol: str, left: Any, right: Any) -> Expr:
     """As in Python, the result is one of the operands."""
     first, second = build.promote(f"`{symbol}`", widened(context, (left, right), symbol))

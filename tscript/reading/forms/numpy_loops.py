@@ -32,6 +32,25 @@ def precedes(x, y):
     return x < y or (np.isnan(y) and not np.isnan(x))
 
 
+def python_max(a):
+    """Unlike NumPy's, it passes over a NaN that is not first."""
+    if len(a) == 0:
+        raise ValueError("an empty array has no max")
+    best = a[0]
+    for value in a:
+        best = max(best, value)
+    return best
+
+
+def python_min(a):
+    if len(a) == 0:
+        raise ValueError("an empty array has no min")
+    best = a[0]
+    for value in a:
+        best = min(best, value)
+    return best
+
+
 def var(a):
     return ((a - a.mean()) ** 2).mean()
 

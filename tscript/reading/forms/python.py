@@ -13,8 +13,9 @@ from tscript.nodes import Buffer, Evaluate, Expr, FloatImm, IntImm, LetExpr, Shu
 from tscript.reading import arrays, host, iteration, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops, numpy
-from tscript.reading.numbers import infix, widened
+from tscript.reading.numbers import extreme, infix, widened
 from tscript.reading.reductions import REDUCTIONS
+from tscript.reading.routines import routine
 from tscript.reading.specials import Form, Special
 from tscript.reading.values import Slices, as_bool, as_text, as_written
 from tscript.reading.views import settled
@@ -93,10 +94,11 @@ def _is_row(value: Any) -> bool:
 
 def _extreme(op: ops.Op, plain: Callable[..., Any], context: Context, first: Any, /, *rest: Any) -> Any:
     if not rest and _is_row(first):
-        return REDUCTIONS[op.name](context, first)
+        is_pythons = context.is_generic and arrays.elementwise(context, first).dtype.kind == "float"
+        return routine(f"python_{op.name}", context, first) if is_pythons else REDUCTIONS[op.name](context, first)
     values = [first, *rest] if rest else host.items(context, first)
     if any(isinstance(value, Expr) for value in values):
-        return reduce(partial(build.apply, op, span=context.span), widened(context, values))
+        return reduce(partial(extreme, context, op), widened(context, values))
     return host.attempt(plain, values)
 
 

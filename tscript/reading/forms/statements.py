@@ -30,6 +30,7 @@ from tscript.reading.forms.operators import bound_value
 from tscript.reading.numbers import typed
 from tscript.reading.specials import form
 from tscript.reading.values import as_condition, as_dtype, as_index, as_instance, as_int, as_list, as_text
+from tscript.reading.views import settled
 
 _AXIS_NAME = re.compile(r"(blockIdx|threadIdx|vthread)_([xyz])(?:_\d+)?")
 
@@ -74,6 +75,8 @@ def _returned(context: Context, value: Any, wanted: DType) -> Expr:
 
 def _return_several(context: Context, values: tuple[Any, ...]) -> None:
     span, fields = context.span, context.result_fields
+    if any(arrays.is_array(context, value) for value in values):  # a call among them may change what is copied
+        values = tuple(settled(context, value, "result") for value in values)
     items = [_returned(context, value, VOID) for value in values]
     if fields is not None:
         pairs = zip(values, items, fields, strict=True)
