@@ -7,19 +7,20 @@ from typing import Any
 
 from tscript.analysis.control import leaves_early
 from tscript.autoschedule.plan import STRAIGHT, Plan, loops_in
-from tscript.nodes import Expr, For, IntImm, LoopKind, PrimFunc, While
+from tscript.nodes import PREFETCH, Expr, For, IntImm, LoopKind, PrimFunc, While
 from tscript.nodes.traversal import statements
 from tscript.schedule.errors import ScheduleError
 from tscript.schedule.handles import LoopHandle
 from tscript.schedule.legality import require_seen
 from tscript.schedule.sites import Site
 from tscript.schedule.state import Step
-from tscript.transforms.widen import why_not_widened
+from tscript.transforms.widen import VECTORS, why_not_widened
 from tscript.writing.excerpts import clipped
 
-# By primitive, with its arguments in braces. Those that only prepare for others have no sentence.
+# By primitive or annotation, with its arguments in braces. Those that only prepare for others have no sentence.
 _SENTENCES = {
-    "annotate": "took {ann_val} vectors at a time along {block_or_loop}",
+    PREFETCH: "prefetched {ann_val} bytes ahead in the loop over {block_or_loop}",
+    VECTORS: "took {ann_val} vectors at a time along {block_or_loop}",
     "cut": "cut the loop over {loop} at {points}",
     "distribute": "gave the parts of the loop over {loop} a loop each",
     "forward": "computed the values that the loop over {loop} names where they are used",
@@ -50,7 +51,9 @@ _SENTENCES = {
 def explained(plan: Plan) -> Iterator[tuple[For, str]]:
     """Each sentence with the loop that it is about."""
     for step in plan.sch.steps:
-        if (sentence := _SENTENCES.get(step.primitive.name)) and (loop := _subject(step)):
+        if (sentence := _SENTENCES.get(step.arguments.get("ann_key", step.primitive.name))) and (
+            loop := _subject(step)
+        ):
             yield loop, sentence.format(**{name: _shown(value) for name, value in step.arguments.items()})
     for loop in loops_in(plan.func):
         site = plan.site(loop)

@@ -44,6 +44,8 @@ class Writer:
         self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function
         self.writes = 0  # how many statements inside expressions may have changed memory
         self.stack_bytes = 0
+        self.ahead = 0  # how many bytes the current loop prefetches
+        self.streamed: set[str] = set()  # the addresses that it has loaded so far
         self.variables: dict[Var, Code] = {}
         self._excuses: dict[str, Lines] = {}  # where each variable is cast to void, if nothing reads it
 

@@ -128,6 +128,8 @@ def load(writer: Writer, access: Access) -> Code:
         return _load_element(writer, access)
     if access.is_one_vector:
         mask = access.predicate
+        if writer.ahead:
+            _prefetch(writer, access)
         return from_stored(writer, _masked(writer, access, mask) if mask else _vector(writer, access, writing=False))
     access = _repeatable(writer, access)
     raw = _load_nearby(writer, access) or _gather(writer, access)
@@ -136,6 +138,15 @@ def load(writer: Writer, access: Access) -> Code:
     if raw is None:
         return writer.by_lane(access.dtype, lambda: _load_element(writer, access))
     return from_stored(writer, raw._replace(dtype=access.dtype))
+
+
+def _prefetch(writer: Writer, access: Access) -> None:
+    """Once for each cache line's worth of different loads. An address beyond the array does no harm."""
+    address = str(_address(writer, access))
+    if address not in writer.streamed:
+        if len(writer.streamed) * access.dtype.bytes % writer.unit.machine.caches.line < access.dtype.bytes:
+            writer.line(f"__builtin_prefetch((const void *)({address} + {writer.ahead}));")
+        writer.streamed.add(address)
 
 
 def _load_element(writer: Writer, access: Access) -> Code:

@@ -15,6 +15,7 @@ from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, VOID
 from tscript.core.trampoline import Task, run
 from tscript.nodes import (
+    PREFETCH,
     RUNS_ONCE,
     Allocate,
     AllocateConst,
@@ -238,7 +239,10 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
         head = f"for ({c_type} {name} = {start}; {left}--; {name} = ({c_type})((uint64_t){name} + (uint64_t){step}))"
     writer.variables[loop.var] = Code(name, loop.var.dtype)
     writer.facts.bind_loop(loop)
+    ahead = loop.annotations.get(PREFETCH, 0)
+    writer.ahead, writer.streamed = ahead if type(ahead) is int and ahead > 0 else 0, set()
     body = yield _body(writer, loop.body)
+    writer.ahead = 0
     writer.lines += braced(head, body)
 
 

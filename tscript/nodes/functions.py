@@ -28,6 +28,7 @@ C_ENTRY = "tscript.c_entry"  # the name of the function that C hosts call in its
 CONSTANTS = "tscript.constants"  # the positions of the buffers whose elements never change while the process lives
 OPTIMIZE = "tscript.optimize"  # False keeps the optimiser from a function, or as an annotation from a loop
 THREADS_IF = "tscript.threads_if"  # the annotation of a parallel loop that runs in order unless this condition holds
+PREFETCH = "tscript.prefetch"  # the annotation of a loop whose vector loads also ask for what lies so many bytes on
 DISJOINT = "tscript.disjoint"  # its callers never pass buffers that overlap
 RUNS_ONCE = "tscript.once"  # its result depends only on its arguments' addresses and values, and is kept
 

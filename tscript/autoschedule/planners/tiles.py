@@ -15,7 +15,7 @@ from tscript.autoschedule.planners.threads import ENOUGH_TASKS, is_worth_threads
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest, operands, repeating
 from tscript.core.dtypes import INT64
-from tscript.nodes import Expr, For, Load, LoopKind, Var, build
+from tscript.nodes import PREFETCH, Expr, For, Load, LoopKind, Var, build
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.annotate import annotate
 from tscript.schedule.primitives.jam import jam
@@ -32,6 +32,7 @@ from tscript.transforms.widen import VECTORS
 _TILES_PER_PANEL = 12  # a task with fewer would not pay for packing its own
 _TILES_PER_BLOCK = 4  # of an author's parallel loop, if its count is symbolic
 _ELEMENTS_PER_BLOCK = 1024  # the same, where it has no loop inside
+_AHEAD = 4096  # bytes of a panel of weights that are on their way from memory
 _SMALL_WINDOW = 27  # turns, which are written out
 _MAX_UNROLLED_NODES = 1500
 
@@ -156,6 +157,9 @@ class _Steps:
                 self.plan.close(filling[:1], "it runs only once")
             else:
                 self.unplanned += filling[:1]
+        if any(self.model.is_constant(profile, value) for value in values):  # weights come from far away
+            streaming = self.plan.site(inner).loops[-1] if self.terms else inner
+            annotate(self.sch, streaming, PREFETCH, _AHEAD)
 
     def _operands(self, vector: Loop) -> tuple[Profile, Region, list[Expr]]:
         site = self.plan.site(vector)

@@ -50,7 +50,7 @@ def _alternated(nest: list[For], context: Context) -> Iterator[Stmt]:
 
     context.explain(loop, f"took the terms of the loop over `{loop.var.name}` in turns, into two sets of accumulators")
     yield from (Local(build.broadcast(build.const(-0.0, v.dtype.element), v.dtype), v) for v in seconds.values())
-    pairs = counted(loop.var.name, build.const(count // 2, loop.var.dtype), pair)
+    pairs = counted(loop.var.name, build.const(count // 2, loop.var.dtype), pair).replace(annotations=loop.annotations)
     last = refresh(loop.body, {loop.var: build.const(count - 1, loop.var.dtype)}) if count % 2 else ()
     yield from nested(outer, (pairs, *last))
     yield from (Assign(build.call(ops.ADD, var, second), var) for var, second in seconds.items())

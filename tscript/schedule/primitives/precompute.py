@@ -137,14 +137,16 @@ def _filling(outer: Site[For], site: Site[For], value: Expr, uses: set[Expr], ax
         start, stop = (safely(facts, end, each, each.var.dtype) for end in _hull(each, others, facts))
         loops.append(For(start, stop, None, each.var, ()))
     loads = [node for node in walk(value) if isinstance(node, Load)]
-    certain = _when_certain(outer, site, axes, uses) if loads else build.TRUE
-    if certain is not None:
-        filling = nested(loops, (store,))
-        return outer.simplified(refresh((If(certain, filling),)))
-    parameters = {param.buffer for param in outer.func.params}
-    if temporaries := [load.buffer.name for load in loads if load.buffer not in parameters]:
+    parameters, filling = {param.buffer for param in outer.func.params}, refresh(nested(loops, (store,)))
+    temporaries = [load.buffer.name for load in loads if load.buffer not in parameters]
+    guarded = None if temporaries else run((guard := _InRange(outer.outside())).body(filling))
+    if guarded is not None and not guard.has_guarded:  # with no condition, a table of weights can be filled once
+        return outer.simplified(filling)
+    if (certain := _when_certain(outer, site, axes, uses)) is not None:
+        return outer.simplified((If(certain, filling),))
+    if guarded is None:
         raise refusal(f"the table might read elements of `{temporaries[0]}` that have no value", site.stmt)
-    return outer.simplified(run(_InRange(outer.outside()).body(refresh(nested(loops, (store,))))))
+    return outer.simplified(guarded)
 
 
 def _when_certain(outer: Site[For], site: Site[For], axes: list[For], uses: set[Expr]) -> Expr | None:
@@ -170,6 +172,8 @@ def _when_certain(outer: Site[For], site: Site[For], axes: list[For], uses: set[
 class _InRange(AnalyzingMutator):
     """Makes each load that may be out of range give zero there. The original loop never uses such an element."""
 
+    has_guarded = False
+
     def on_expression(self, expr: Expr) -> Expr:
         if not isinstance(expr, Load):
             return expr
@@ -177,5 +181,6 @@ class _InRange(AnalyzingMutator):
         open_axes = [(index, size) for index, size in axes if not self.facts.is_within(self.facts.exact(index), size)]
         if not open_axes:
             return expr
+        self.has_guarded = True
         inside = build.all_of(test for index, size in open_axes for test in (index >= 0, index < size))
         return build.call(ops.IF_THEN_ELSE, inside, expr, build.const(0, expr.dtype))
