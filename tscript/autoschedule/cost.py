@@ -8,7 +8,7 @@ from math import ceil, prod
 
 from tscript import ops
 from tscript.autoschedule import prices
-from tscript.autoschedule.estimates import TYPICAL_SIZE, typical
+from tscript.autoschedule.estimates import typical_bytes
 from tscript.autoschedule.profile import Level, Profile, Reference, Region
 from tscript.autoschedule.tilings import Tiling, operands
 from tscript.autoschedule.traffic import Stream, Turns, traffic
@@ -18,17 +18,17 @@ from tscript.nodes.traversal import bottom_up, statements
 
 _CORES = 4  # a library runs on any number, and its results may not depend on that
 _DIVERGENCE = 1.6  # how much longer than the mean the longest lane of a divergent loop runs
+_UNHIDDEN = 0.7  # of the lesser of arithmetic and waiting for memory, which overlap only in part
+_DIAGONAL = 2.0  # what the rows on the diagonal of a triangle cost more, as they have no tiles
 _WINDOW = 32  # turns of an inner loop that a core overlaps with those of the next
 _SHORT = 4  # turns; such a loop is written out
 
 
 class CostModel:
-    """`is_independent` tells of a loop's counter whether threads may share it. `constants` never change."""
+    """`is_independent` tells of a loop's counter whether threads may share it."""
 
-    def __init__(
-        self, profile: Profile, machine: Machine, is_independent: Callable[[Var], bool], constants: set[Expr]
-    ) -> None:
-        self.profile, self.machine, self.is_independent, self.constants = profile, machine, is_independent, constants
+    def __init__(self, profile: Profile, machine: Machine, is_independent: Callable[[Var], bool]) -> None:
+        self.profile, self.machine, self.is_independent = profile, machine, is_independent
         self.operands = cache(lambda region, vector, row: operands(profile, region, vector, row))
         self._latency = cache(self._find_latency)
         self._fused = cache(self._find_fused)
@@ -61,6 +61,9 @@ class CostModel:
             compute += turns / loops[-1].trips * len(self.carried(region)) * (prices.FOLD + tiling.vectors)
         if any(tiling.vector in level.diverges for level in region.levels):
             compute *= _DIVERGENCE
+        for level in region.levels if tiling.row is not None else ():
+            if {tiling.row, tiling.vector} <= {level.var, *level.follows} and level.var in tiling.order:
+                compute *= 1 + _DIAGONAL * tiling.width / level.trips
 
         sizes = ((tiling.row, tiling.rows), (tiling.vector, tiling.width))
         points = [Turns(var, min(size, self._level(region, var).trips)) for var, size in sizes if var is not None]
@@ -68,7 +71,7 @@ class CostModel:
         memory = traffic(
             [*self._streams(references, [*loops, *points]), *panels], [*loops, *points], self.machine.caches
         )
-        serial = max(compute, memory) + min(compute, memory) / 3
+        serial = max(compute, memory) + min(compute, memory) * _UNHIDDEN
         return self._shared(serial + sum(self._packing(region, value, tiling) for value in packed), loops, tiling)
 
     def _level(self, region: Region, var: Var) -> Level:
@@ -151,7 +154,7 @@ class CostModel:
         last = region.levels[-1]
         along = tiling.row if last.var in tiling.order else last.var
         is_straight = not any(isinstance(stmt, For | While | If) for stmt in region.statements)
-        return along is not None and is_straight and reference.strides.get(along) in (1, -1, 2)
+        return along is not None and is_straight and reference.strides.get(along) in (1, -1)
 
     def _find_fused(self, region: Region) -> set[Node]:
         """The products that an addition takes in."""
@@ -199,10 +202,11 @@ class CostModel:
     def _streams(self, references: list[Reference], loops: list[Turns]) -> list[Stream]:
         found: dict[object, Stream] = {}
         for each in sorted(references, key=lambda each: isinstance(each.node, Store)):
-            buffer, facts = each.node.buffer, self.profile.facts
-            most = prod(typical(facts.exact(size), facts) or TYPICAL_SIZE for size in buffer.shape) * buffer.dtype.bytes
+            buffer = each.node.buffer
             jumps = {loop: each.distances.get(loop.var, 0) * loop.step for loop in loops}
-            stream = Stream(buffer.dtype.bytes, jumps, isinstance(each.node, Store), most)
+            stream = Stream(
+                buffer.dtype.bytes, jumps, isinstance(each.node, Store), typical_bytes(buffer, self.profile.facts)
+            )
             found[buffer.data, frozenset(each.distances.items())] = stream
         return list(found.values())
 
@@ -214,12 +218,8 @@ class CostModel:
             jumps[each], size = size, size * each.trips
         return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
-    def is_constant(self, profile: Profile, value: Expr) -> bool:
-        """Whether it reads only weights, so that its panels are filled once for all calls."""
-        return all(part.buffer.data in self.constants for part in profile.parts(value) if isinstance(part, Load))
-
     def _packing(self, region: Region, value: Expr, tiling: Tiling) -> float:
-        if self.is_constant(self.profile, value):
+        if self.profile.is_constant(value):
             return 0
         varies, parts, lanes = self.profile.varies(value), self.profile.parts(value), tiling.lanes
         costs = [prices.PACKING]

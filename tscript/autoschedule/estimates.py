@@ -13,7 +13,7 @@ from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Atom, Polynomial
 from tscript.arith.ranges import range_of
 from tscript.core.trampoline import Task, run
-from tscript.nodes import Body, Call, Expr, For, Load, Stmt, Store, Var, While
+from tscript.nodes import Body, Buffer, Call, Expr, For, Load, Stmt, Store, Var, While
 from tscript.nodes.traversal import bodies, children, walk
 from tscript.ops import Op
 from tscript.transforms.substitute import defined_variables
@@ -79,6 +79,10 @@ def typical_count(loop: For, facts: Analyzer) -> float:
     if value is not None and value < DATA_COUNT and len(sizes) > 1:  # in `n - m`, the two are seldom equal
         value = TYPICAL_SIZE
     return max(min(DATA_COUNT if value is None else value, most), 1)
+
+
+def typical_bytes(buffer: Buffer, facts: Analyzer) -> float:
+    return prod(typical(facts.exact(size), facts) or TYPICAL_SIZE for size in buffer.shape) * buffer.dtype.bytes
 
 
 def work(body: Body, facts: Analyzer, *counters: Var) -> Polynomial:

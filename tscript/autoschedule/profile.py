@@ -14,7 +14,24 @@ from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
 from tscript.autoschedule.estimates import DATA_COUNT, TYPICAL_SIZE, is_counting, span_of, typical, typical_count
 from tscript.core.dtypes import INT64, SCALARS
-from tscript.nodes import AllocBuffer, Assign, Call, Expr, For, If, LetExpr, Load, Local, Node, Stmt, Store, Var, While
+from tscript.nodes import (
+    CONSTANTS,
+    AllocBuffer,
+    Assign,
+    Call,
+    Expr,
+    For,
+    If,
+    LetExpr,
+    Load,
+    Local,
+    Node,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
 from tscript.nodes.folding import own_effect
 from tscript.nodes.traversal import bottom_up, children, walk
 from tscript.ops import Effect
@@ -31,6 +48,7 @@ class Level(NamedTuple):
     var: Var
     trips: float
     is_constant: bool
+    follows: Counters  # those that its bounds move with
     diverges: Counters  # those whose iterations may disagree on its count in a way that no cut removes
 
 
@@ -69,6 +87,7 @@ class Region:
 class Profile:
     def __init__(self, site: Site[For]) -> None:
         self.facts: Analyzer = site.facts
+        self.constants = _constants(site.func)
         self.regions: dict[For | While, Region] = {}
         self.written: dict[Var, set[Expr]] = {}  # the memory that each loop of the nest stores into
         self._varies: dict[Node, Counters] = {}
@@ -127,6 +146,10 @@ class Profile:
             done[node] = None
         return list(done)
 
+    def is_constant(self, value: Expr) -> bool:
+        """Whether it reads only weights, so that its panels are filled once for all calls."""
+        return all(part.buffer.data in self.constants for part in self.parts(value) if isinstance(part, Load))
+
     def _is_fixed(self, root: Node) -> bool:
         """Whether a value can be computed ahead of its statement, as far as its own text shows."""
         for node in bottom_up(root, self._fixed, self._inputs):
@@ -183,12 +206,12 @@ class Profile:
     def _level(self, around: tuple[Stmt, ...], loop: For | While) -> Level:
         diverges = NONE.union(*(self.varies(each) for each in around if isinstance(each, If)))
         if isinstance(loop, While):
-            return Level(self._counters[loop], DATA_COUNT, False, diverges | self.varies(loop.condition))
-        span = span_of(loop, self.facts)
+            return Level(self._counters[loop], DATA_COUNT, False, NONE, diverges | self.varies(loop.condition))
+        span, follows = span_of(loop, self.facts), self.varies(loop.start) | self.varies(loop.stop)
         if typical(span, self.facts) is None or any(jumps(loop.body)):
             exits = (each for each in walk(loop.body) if isinstance(each, If) and any(jumps((each,))))
             diverges = diverges.union(*map(self.varies, (loop.start, loop.stop, *exits)))
-        return Level(loop.var, typical_count(loop, self.facts), span.value is not None, diverges)
+        return Level(loop.var, typical_count(loop, self.facts), span.value is not None, follows, diverges)
 
     def reference(self, node: Load | Store, masks: Counters = NONE) -> Reference:
         facts, varies, size = self.facts, self.varies(node), node.buffer.dtype.bytes
@@ -215,6 +238,13 @@ class Profile:
         )
         indirect = NONE.union(*(self.varies(atom.expr) for atom in changing))
         return Reference(node, varies, strides, distances, masks, indirect, node.buffer.data in self._homes)
+
+
+def _constants(func: PrimFunc) -> set[Expr]:
+    positions = func.attrs.get(CONSTANTS)
+    if func.symbol or not isinstance(positions, list):
+        return set()
+    return {param.buffer.data for at, param in enumerate(func.params) if at in positions and param.buffer}
 
 
 def _unchecked(index: Expr) -> Expr:

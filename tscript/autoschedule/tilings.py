@@ -55,10 +55,9 @@ def operands(profile: Profile, region: Region, vector: Var, row: Var | None) -> 
         varies = profile.varies(value)
         if vector not in varies or row in varies or region.levels[-1].var not in varies:
             return False
-        if (
-            prod(each.trips for each in region.levels if each.var in repeating(profile, region, value, row))
-            < _LEAST_USES
-        ):
+        repeats = repeating(profile, region, value, row)
+        uses = prod(each.trips for each in region.levels if each.var in repeats)
+        if uses < _LEAST_USES and not profile.is_constant(value):
             return False
         reads = [part for part in profile.parts(value) if isinstance(part, Load)]
         is_narrow = all(read.dtype.bits >= value.dtype.bits for read in reads) or value.dtype.kind == "float"

@@ -12,7 +12,7 @@ from tscript.nodes import Var
 
 _USABLE = 0.75  # of a cache
 _STREAMS = 16  # that a prefetcher follows
-_LONG_RUN = 1024  # bytes; a shorter run ends before the prefetcher is ahead of it
+_LONG_RUN = 4096  # bytes; a shorter run ends before the prefetcher is ahead of it
 _PAGE = 4096
 
 
@@ -44,7 +44,7 @@ def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
     moves = ((stream.jumps.get(each, 0), each.trips) for each in loops)
     run, axes = float(stream.size), list[list[float]]()
     for distance, count in sorted(move for move in moves if move[0] and move[1] > 1):
-        if not axes and distance <= max(run, line):
+        if not axes and distance < run + line:
             run += distance * (count - 1)
         elif axes and distance < axes[-1][0] * axes[-1][1]:  # as the rows of a window overlap
             axes[-1][1] += (count - 1) * distance / axes[-1][0]

@@ -9,7 +9,7 @@ from tscript.analysis.borders import outcomes
 from tscript.analysis.nests import has_loops, mentions
 from tscript.analysis.regions import bounds
 from tscript.autoschedule.cost import CostModel
-from tscript.autoschedule.estimates import span_of, typical, typical_count
+from tscript.autoschedule.estimates import span_of, typical, typical_bytes, typical_count
 from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in, outermost_loops, size_of
 from tscript.autoschedule.planners.threads import ENOUGH_TASKS, is_worth_threads, share
 from tscript.autoschedule.profile import Profile, Region
@@ -38,7 +38,7 @@ _MAX_UNROLLED_NODES = 1500
 
 
 def take_steps(plan: Plan, model: CostModel, tiling: Tiling, order: list[For]) -> list[Loop]:
-    """Gives the loops that are left to plan: those that fill panels, and the diagonal of a triangle."""
+    """Gives the loops that are left to plan, which fill panels."""
     steps = _Steps(plan, model, tiling, order)
     steps.take()
     return steps.unplanned
@@ -143,13 +143,13 @@ class _Steps:
     def _pack(self, vector: Loop) -> None:
         self._split_terms(vector)
         profile, region, values = self._operands(vector)
-        if not all(self.model.is_constant(profile, value) for value in values) and self._share_out():
+        if not all(profile.is_constant(value) for value in values) and self._share_out():
             profile, region, values = self._operands(vector)
         inner = region.loop
         assert isinstance(inner, For)
         for value in values:
             top = self.plan.site(inner).around[0]
-            is_once = self.model.is_constant(profile, value) and isinstance(top, For)
+            is_once = profile.is_constant(value) and isinstance(top, For)
             before = top if is_once and isinstance(top, For) else self._home(profile, region, value, vector)
             name = next(part.buffer.name for part in profile.parts(value) if isinstance(part, Load))
             filling = precompute(self.sch, inner, value, before, f"{name}_panel", [vector, *filter(None, [self.terms])])
@@ -157,7 +157,14 @@ class _Steps:
                 self.plan.close(filling[:1], "it runs only once")
             else:
                 self.unplanned += filling[:1]
-        if any(self.model.is_constant(profile, value) for value in values):  # weights come from far away
+        weights = (
+            part.buffer
+            for value in values
+            if profile.is_constant(value)
+            for part in profile.parts(value)
+            if type(part) is Load
+        )
+        if sum(typical_bytes(each, profile.facts) for each in weights) > self.plan.machine.caches.l1:
             streaming = self.plan.site(inner).loops[-1] if self.terms else inner
             annotate(self.sch, streaming, PREFETCH, _AHEAD)
 
@@ -248,7 +255,10 @@ class _Steps:
                 reorder(self.sch, piece, site.loops[-1])
 
     def _rectangle(self, row: Loop) -> tuple[Loop, Loop]:
-        """Of the rows of a triangle, those that have the whole tile; and their loop for the lanes."""
+        """Of the rows of a triangle, those that have the whole tile; and their loop for the lanes.
+
+        The other rows, on the diagonal, run one by one.
+        """
         site = self.plan.site(row)
         lanes = outermost_loops(site.stmt.body)[0]
         facts, counter = site.facts, site.facts.atom(row.var)
@@ -265,7 +275,8 @@ class _Steps:
             if found is None and len(inner) == 1 and not mentions((inner[0].start, inner[0].stop), piece.var):
                 found = piece, inner[0]
             else:
-                self.unplanned += inner
+                for each in inner:
+                    self._mark(each)
         if found is None:
             raise Declined
         return found

@@ -13,7 +13,7 @@ from tscript.autoschedule.plan import Plan, is_parallel, outermost_loops
 from tscript.autoschedule.planners.tiles import take_steps
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest
-from tscript.nodes import CONSTANTS, Expr, For, IntImm, Var, While
+from tscript.nodes import For, IntImm, Var, While
 from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.rfactor_lanes import only_accumulates
@@ -50,7 +50,7 @@ class _Chooser:
         self.profile, self.facts = Profile(site), site.facts
         self.loops = {loop.var: loop for loop in (*site.loops, *statements(top)) if isinstance(loop, For)}
         is_independent = cache(self._is_independent)
-        self.model = CostModel(self.profile, plan.machine, is_independent, _constants(plan))
+        self.model = CostModel(self.profile, plan.machine, is_independent)
         self.choices: dict[For, list[_Choice]] = {}
         for loop in reversed([each for each in statements(top) if isinstance(each, For)]):
             self.choices[loop] = self._ranked(loop)
@@ -130,7 +130,7 @@ class _Chooser:
         assert plain.vector is not None
         crossed = [each for each in regions[-1].references if each.strides.get(plain.vector, 0) not in (0, 1)]
         for row in reversed(plain.order[:-1]):
-            if sizes := [each.node.buffer.dtype.bytes for each in crossed if each.strides.get(row) in (1, -1, 2)]:
+            if sizes := [each.node.buffer.dtype.bytes for each in crossed if each.strides.get(row) in (1, -1)]:
                 rows = int(min(self._count(row), _BLOCK_BYTES // max(sizes)))
                 rest = [var for var in plain.order[:-1] if var is not row]
                 for order in (row, plain.vector), (plain.vector, row):
@@ -164,6 +164,9 @@ class _Chooser:
         loaded = [each for each in heavy.references if vector in each.varies and row not in each.varies]
         if not loaded or not sums or count < 2 or not isinstance(heavy.loop, For):
             return
+        ends = self.loops[vector].start, self.loops[vector].stop
+        if is_parallel(self.loops[row]) and mentions(ends, row):  # its blocks would not line up with the panels
+            return
         if any(not {row, vector}.isdisjoint(level.diverges) for level in heavy.levels):
             return
         order = self._sharing_order(plain, heavy, row)
@@ -185,10 +188,3 @@ class _Chooser:
         bounds = [(self.loops[var].start, self.loops[var].stop) for var in plain.order]
         outer = [var for var in others if var in moving or any(mentions(each, var) for each in bounds)]
         return (*outer, plain.vector, *(var for var in others if var not in outer), *([] if row is None else [row]))
-
-
-def _constants(plan: Plan) -> set[Expr]:
-    positions = plan.func.attrs.get(CONSTANTS)
-    if plan.func.symbol or not isinstance(positions, list):
-        return set()
-    return {param.buffer.data for at, param in enumerate(plan.func.params) if at in positions and param.buffer}
