@@ -64,7 +64,7 @@ def may_be_private(site: Site[For], memory: Expr) -> bool:
 
 
 def shared_dependences(site: Site[For]) -> Iterator[Dependence]:
-    """Those that keep the iterations of a loop from running at once."""
+    """The dependences that keep the iterations of a loop from running at once."""
     return (found for found in site.carried if not may_be_private(site, found.first.memory))
 
 

@@ -48,11 +48,15 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "promote": {"last": "product", "has_blocks": False},
     "unswitch": {"last": "switched"},
     "distribute": {"last": "paired"},
+    "forward": {"last": "paired"},
+    "inline": {"temporaries": 1, "has_blocks": False},
+    "clean_up": {"has_blocks": False},
+    "tile_time": {"last": "time_steps"},
 }
 NAMES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll", "bind", "loop_partition", "add_unit_loop"),
     *("cache_read", "cache_write", "set_scope", "storage_align", "blockize", "tensorize"),
-    *("tile", "cut", "peel", "shift", "skew", "jam", "version", "precompute", "simplify"),
+    *("tile", "cut", "peel", "shift", "skew", "jam", "version", "precompute", "simplify", "parallel_if"),
     *_NEEDS,
 )
 _COMMON = ("split", "fuse", "reorder", "parallel", "cache_write", "compute_at", "reverse_compute_at")

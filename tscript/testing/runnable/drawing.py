@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from tscript import ops
 from tscript.analysis.nests import has_loops
-from tscript.nodes import Block, For, If, Init, Load, Local, PrimFunc, Store
+from tscript.nodes import Block, For, If, Init, Let, Load, Local, PrimFunc, Store
 from tscript.nodes.traversal import walk
 from tscript.parser import parse
 from tscript.schedule.errors import refusal
@@ -142,6 +142,11 @@ class Drawer:
                 self.with_loop(lambda site: isinstance(site.stmt.body[0], Local)),
                 pick(["total", "at"]),
             ],
+            "forward": lambda: [self.with_loop(lambda site: isinstance(site.stmt.body[0], Let))],
+            "inline": lambda: (sch.get_loops(self.producer()) or self.loops)[:1],
+            "clean_up": list,
+            "tile_time": lambda: [self.with_loop(lambda site: site.stmt.var.name == "step"), small, pick([1, 3, 6])],
+            "parallel_if": lambda: [self.loop, "A.shape[0] > 2"],
             "precompute": self.table,
             "rfactor_within": self.accumulating,
             "rfactor_lanes": lambda: self.loops[-1:],
@@ -155,9 +160,9 @@ def _pads(block: Block) -> bool:
 
 _LAYOUTS: list[Callable[..., Any]] = [
     lambda *at: at[::-1],
-    lambda *at: (*at[:-1], at[-1] // 4, at[-1] % 4),
-    lambda *at: (*at[:-1], at[-1] * 2 + 1),
-    lambda *at: (*at[:-1], at[-1] // 2),
+    lambda *at: (*at[:-1], at[-1] // 4, at[-1] % 4) if at else (0,),
+    lambda *at: (*at[:-1], at[-1] * 2 + 1) if at else (1,),
+    lambda *at: (*at[:-1], at[-1] // 2) if at else (),
 ]
 
 

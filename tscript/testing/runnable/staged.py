@@ -121,6 +121,15 @@ class _Writer:
         body = f"value = {self.value()}\n{name}[i, j] = B[i, {first}] + value\nB[i, j] = {name}[i, {second}] - value"
         self.plain(self.whole(), body)
 
+    def time_steps(self, name: str) -> None:
+        """Sweeps that take turns, each from a row near its own."""
+        sweeps = []
+        for target, source in (name, "B"), ("B", name):
+            near = self.random.choice(["i - 1", "i", "i + 1", "i + 1", "0"])
+            store = f"{target}[i, j] = {source}[{near}, j] - {source}[i - 1, j] * 2 + step"
+            sweeps.append(f"for i in range(1, {self.rows} - 1):\n    for j in range(2): {store}")
+        self.lines.append(f"for step in range({self.random.randint(0, 5)}):\n" + indent("\n".join(sweeps), "    "))
+
     def with_scratch(self, name: str) -> None:
         """A row that every iteration of `i` fills, or else adds to."""
         row, old = f"row{len(self.lines)}", self.random.random() < 0.3
@@ -200,6 +209,7 @@ def staged(seed: int, *, last: str | None = None, has_blocks: bool | None = None
     """`last` names the kind of its last stage. It has at least so many `temporaries`."""
     random = Random(seed)
     rows: int | str = "n" if random.random() < 0.25 else random.randint(2, 4)
+    rows = rows * 4 if last == "time_steps" and isinstance(rows, int) else rows  # enough for several tiles
     dtype = random.choice(["int32", "int32", "float32"])
     writer = _Writer(
         random, random.random() < 0.5 if has_blocks is None else has_blocks, dtype, rows, random.randint(3, 5)
