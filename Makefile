@@ -5,7 +5,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 .PHONY: demo test fuzz lint generated long-test
 
 demo: .venv/has-tscript
-	$(BIN)/tscript roundtrip examples/*.py --lowered
+	$(BIN)/tscript roundtrip examples
+	$(BIN)/tscript roundtrip examples/matmul.py examples/sign.py examples/softmax.py --lowered
 	$(BIN)/tscript run examples/sign.py sign -2.5
 	$(BIN)/python examples/matmul.py
 

@@ -13,7 +13,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_they_round_trip(cli):
     cli("roundtrip", str(EXAMPLES))
-    small = [str(path) for path in EXAMPLES.rglob("*.py") if path.parent.name != "minilm"]
+    kernels = (path for path in EXAMPLES.rglob("*.py") if "@T.prim_func" in path.read_text())
+    small = [str(path) for path in kernels if path.parent.name != "minilm"]
     assert "lowered stages" in cli("roundtrip", *small, "--lowered")
 
 
