@@ -46,6 +46,8 @@ class CostModel:
         """How many turns a dot product instruction takes at once."""
         sums = [stmt.value for stmt in region.statements if isinstance(stmt, Assign) and isinstance(stmt.value, Call)]
         terms = [arg for value in sums if value.op is ops.ADD for arg in value.args]
+        if region.levels[-1].trips < 2 * _SHORT:
+            return 1
         return max((prices.dot_terms(term, self.profile.facts, self.machine) for term in terms), default=1)
 
     def _region(self, region: Region, tiling: Tiling) -> float:

@@ -71,6 +71,7 @@ class Compiler:
         if not self.defines("__clang__"):
             # gcc 12 drops some of the masked AVX-512 stores that it makes of a loop with a condition.
             flags.append("-fno-tree-loop-if-convert")
+            flags += [] if has_level else ["-fpredictive-commoning"]  # keeps `A[i - 1]` of a recurrence in a register
         return [*flags, "-pipe"]
 
     def ask(self, *question: str) -> str:

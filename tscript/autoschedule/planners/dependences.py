@@ -12,9 +12,10 @@ from tscript.arith.polynomials import Polynomial
 from tscript.arith.ranges import range_of
 from tscript.autoschedule.estimates import span_of, typical, typical_count, work
 from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in, outermost_loops, size_of
-from tscript.autoschedule.planners.threads import ENOUGH_TASKS, is_worth_threads
+from tscript.autoschedule.planners.threads import ENOUGH_TASKS, is_worth_threads, share
 from tscript.core.dtypes import INT64
 from tscript.nodes import For, Var, build
+from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.kinds import parallel
 from tscript.schedule.primitives.partition import cut
 from tscript.schedule.primitives.reorder import reorder
@@ -109,25 +110,34 @@ def tile_in_time(plan: Plan) -> None:
     """Sweeps that repeat take several turns on some rows while those are in the cache."""
     for site in plan.loops():
         loop, facts = site.stmt, site.facts
-        sweeps = [each for each in loop.body if isinstance(each, For) and has_loops(each.body)]
-        if (
-            not sweeps
-            or len(sweeps) < len(loop.body)
-            or len(sweeps) > _SWEEPS // 2
-            or is_parallel(loop)
-            or plan.is_independent(site)
-        ):
+        sweeps = [
+            each for each in loop.body if isinstance(each, For) and not mentions((each.start, each.stop), loop.var)
+        ]
+        if not 0 < len(sweeps) == len(loop.body) <= _SWEEPS // 2 or len({has_loops(each.body) for each in sweeps}) > 1:
             continue
-        if not site.carried or any(
-            mentions((each.start, each.stop), loop.var) or not plan.is_independent(plan.site(each)) for each in sweeps
-        ):
-            continue
+        is_flat = not has_loops(sweeps[0].body)
         arrays = {access.buffer for access in site.scope.inside}
         most = sum(prod(facts.interval(size)[1] for size in each.shape) * each.dtype.bytes for each in arrays)
+        if most <= (plan.machine.caches.l1 if is_flat else plan.machine.caches.l2) or is_parallel(loop):
+            continue
         is_long = range_of(span_of(loop, facts))[1] >= 2 and typical_count(sweeps[0], facts) >= 8 * _SWEEPS
-        if is_long and most > plan.machine.caches.l2 and not plan.has_threads_around(site):
-            rows = ceiling(span_of(sweeps[0], facts).expr(INT64), ENOUGH_TASKS // 2)
-            plan.tries(tile_time, plan.sch, loop, _SWEEPS // len(sweeps), facts.canonical(rows))
+        if is_long and site.carried and all(plan.is_independent(plan.site(each)) for each in sweeps):
+            plan.tries(_tile_in_time, plan, site, sweeps, is_flat)
+
+
+def _tile_in_time(plan: Plan, site: Site[For], sweeps: list[For], is_flat: bool) -> None:
+    if plan.has_threads_around(site) or not any(
+        mentions(e.indices, sweeps[0].var) for e in site.scope.inside if e.writes
+    ):
+        raise Declined
+    rows: list[Loop] = list(sweeps)
+    if is_flat:  # a stretch of elements stands for a row
+        row_bytes = sum({access.buffer: access.buffer.dtype.bytes for access in site.scope.inside}.values())
+        length = max(plan.machine.caches.l1 // (2 * _SWEEPS * row_bytes), 2)
+        rows = [tile(plan.sch, each, 1 << length.bit_length() - 1)[0] for each in sweeps]
+    first = plan.site(rows[0])
+    height = ceiling(span_of(first.stmt, first.facts).expr(INT64), ENOUGH_TASKS // 2)
+    share(plan, tile_time(plan.sch, site.stmt, _SWEEPS // len(sweeps), first.facts.canonical(height)))
 
 
 def follow_wavefronts(plan: Plan) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from tscript.analysis.nests import mentions
 from tscript.autoschedule.plan import STRAIGHT, Plan, is_parallel, loops_in, size_of
-from tscript.nodes import For, If, LoopKind, Store
+from tscript.nodes import For, If, Load, LoopKind, Store
 from tscript.nodes.folding import can_drop
-from tscript.nodes.traversal import statements
+from tscript.nodes.traversal import statements, walk
 from tscript.schedule.primitives.hoist import hoist, hoistable
 from tscript.schedule.primitives.partition import peel
 from tscript.schedule.primitives.promote import promote
@@ -76,3 +76,16 @@ def may_promote(loop: For) -> bool:
     counters = [each.var for each in loops_in(loop)]
     stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
     return loop.kind is LoopKind.SERIAL and any(not mentions(store.indices, *counters) for store in stores)
+
+
+def hoist_loads(plan: Plan) -> None:
+    """The C compiler cannot tell them from the stores of an innermost loop, nor then hoist what follows from them."""
+    for site in plan.inner_loops_first():
+        loop = site.stmt
+        is_innermost = all(each.kind is LoopKind.UNROLL for each in loops_in(loop.body))
+        if not is_innermost or is_parallel(loop) or any(each.kind in STRAIGHT for each in site.loops):
+            continue
+        nodes = list(walk(loop.body))
+        has_fixed = any(isinstance(node, Load) and not mentions(node.indices, loop.var) for node in nodes)
+        if loop.kind is not LoopKind.UNROLL and has_fixed and any(isinstance(node, Store) for node in nodes):
+            plan.tries(hoist, plan.sch, loop)

@@ -19,8 +19,8 @@ from tscript.transforms.widen import VECTORS, lanes_for
 
 ENOUGH_TASKS = 16
 _FEW_TASKS = 4
-_LEAST_TASK = 2000  # operations, against which the divisions that find its counters are nothing
-_BLOCK = 256  # turns of an innermost loop: whole vectors and cache lines, whatever the dtype
+_LEAST_TASK = 8000  # operations, against which the divisions that find its counters are nothing
+_BLOCK = 2048  # turns of an innermost loop: whole vectors and cache lines, whatever the dtype
 
 
 def plan_threads(plan: Plan) -> None:
@@ -55,7 +55,7 @@ def _share_band(plan: Plan, site: Site[For]) -> None:
             break
         if is_innermost and chosen and not (tasks and tasks < _FEW_TASKS) and not _is_deep(loop):
             break
-        if chosen and not tasks and (typical(work(loop.body, facts), facts) or 0) < _LEAST_TASK:
+        if chosen and not tasks and (chosen[1:] or (typical(work(loop.body, facts), facts) or 0) < _LEAST_TASK):
             break
         chosen.append(tile(plan.sch, loop, _block(plan, loop, site))[0] if is_innermost else loop)
         if is_innermost or (tasks := tasks * (count or 0)) >= ENOUGH_TASKS:
@@ -79,7 +79,7 @@ def _block(plan: Plan, loop: For, top: Site[For]) -> int:
         step = lanes_for(loop, top.facts, plan.machine.vector_bits) * int(loop.annotations.get(VECTORS, 1))
     each = typical(work(loop.body, top.facts), top.facts) or 1
     wanted = min(_BLOCK, plan.machine.task_work / each / 8)
-    return max(int(wanted // step), 1) * step
+    return (1 << int(max(wanted // step, 1)).bit_length() - 1) * step
 
 
 def _has_more_inside(plan: Plan, loop: Loop) -> bool:

@@ -33,6 +33,8 @@ _TILES_PER_PANEL = 12  # a task with fewer would not pay for packing its own
 _TILES_PER_BLOCK = 4  # of an author's parallel loop, if its count is symbolic
 _ELEMENTS_PER_BLOCK = 1024  # the same, where it has no loop inside
 _AHEAD = 4096  # bytes of a panel of weights that are on their way from memory
+_STREAMED_ROWS = 4
+_MAX_STREAMED_NODES = 80
 _SMALL_WINDOW = 27  # turns, which are written out
 _MAX_UNROLLED_NODES = 1500
 
@@ -92,13 +94,11 @@ class _Steps:
         if self.row is not None:
             self._tile_rows(vector, self.row)
         elif self.tiling.streams:
-            self._cut_triangles(vector)
-            for piece in jam(self.sch, vector):
-                vectorize(self.sch, piece)
+            self._stream(vector)
         else:
             self._cut_triangles(vector)
             self._unroll_windows(vector)
-            self._mark(vector)
+            self._mark(self._without_fresh_end(vector))
         if self.tasks:
             share(self.plan, self.tasks[0])
 
@@ -135,13 +135,29 @@ class _Steps:
         self.sharing = later
         return lanes
 
+    def _without_fresh_end(self, vector: Loop) -> Loop:
+        """A sum that ends on what the loop around it has just stored takes its last terms one by one.
+
+        A vector load would wait for that store to reach the cache, and the fold of its lanes would lengthen the chain.
+        """
+        site = self.plan.site(vector)
+        outer = site.loops[-1] if site.loops and not self.plan.is_independent(site) else None
+        if outer is None or not mentions(site.stmt.stop, outer.var):
+            return vector
+        if not any(each.first.memory in site.scope.inside.by_memory for each in self.plan.site(outer).carried):
+            return vector
+        rounded = build.apply(ops.MAX, self._count(vector) - 1, 0) // self.tiling.lanes * self.tiling.lanes
+        return cut(self.sch, vector, [site.stmt.start + rounded])[0]
+
     def _mark(self, vector: Loop) -> None:
         (vectorize if self.plan.is_independent(self.plan.site(vector)) else rfactor_lanes)(self.sch, vector)
         if self.tiling.vectors > 1:
             annotate(self.sch, vector, VECTORS, self.tiling.vectors)
 
     def _pack(self, vector: Loop) -> None:
-        self._split_terms(vector)
+        heavy = self._heaviest()
+        if (terms := self.model.terms(heavy)) > 1 and isinstance(heavy.loop, For):  # these lie together in a panel
+            self.terms = self._in_groups(heavy.loop, terms)
         profile, region, values = self._operands(vector)
         if not all(profile.is_constant(value) for value in values) and self._share_out():
             profile, region, values = self._operands(vector)
@@ -183,18 +199,36 @@ class _Steps:
                 return loop
         return vector
 
-    def _split_terms(self, vector: Loop) -> None:
-        """A dot product instruction sums neighbouring terms, so these go next to each other in a panel."""
-        region = heaviest([each for each in self.model.profile.inside(self.last) if each.loop is not self.last])
-        if (terms := self.model.terms(region)) == 1 or not isinstance(loop := region.loop, For):
-            return
+    def _heaviest(self) -> Region:
+        return heaviest(each for each in self.model.profile.inside(self.last) if each.loop is not self.last)
+
+    def _in_groups(self, loop: For, size: int) -> Loop:
+        """Gives an unrolled loop over so many turns. Those that are left over get a loop of their own."""
         whole: Loop = loop
-        if self.plan.site(loop).facts.exact(self._count(loop) % terms).value != 0:
-            rounded = build.apply(ops.MAX, self._count(loop), 0) // terms * terms
+        if self.plan.site(loop).facts.exact(self._count(loop) % size).value != 0:
+            rounded = build.apply(ops.MAX, self._count(loop), 0) // size * size
             whole, _ = cut(self.sch, loop, [self._loop(loop).start + rounded])
-        _, self.terms = tile(self.sch, whole, terms)
-        simplify(self.sch, vector)
-        unroll(self.sch, self.terms)
+        groups, turns = tile(self.sch, whole, size)
+        simplify(self.sch, groups)
+        unroll(self.sch, turns)
+        return turns
+
+    def _stream(self, vector: Loop) -> None:
+        """Several rows at a time keep more of memory on its way, and go through the accumulators once."""
+        region = self._heaviest()
+        loop, is_long = region.loop, region.levels[-1].trips >= 4 * _STREAMED_ROWS
+        is_sum = bool(self.model.carried(region)) and not has_loops(loop.body) and size_of(loop) <= _MAX_STREAMED_NODES
+        if isinstance(loop, For) and is_long and is_sum and not self._triangles(vector):
+            self._in_groups(loop, _STREAMED_ROWS)
+        self._cut_triangles(vector)
+        for piece in jam(self.sch, vector):
+            self._leave_group_whole(piece)
+            vectorize(self.sch, piece)
+
+    def _leave_group_whole(self, piece: Loop) -> None:
+        around = self.plan.site(piece).loops
+        if around and around[-1].kind is LoopKind.UNROLL:
+            reorder(self.sch, piece, around[-1])
 
     def _share_out(self) -> bool:
         """With few panels, the tiles of each are divided between tasks, which each pack their own.
@@ -251,8 +285,7 @@ class _Steps:
             is_epilogue = piece is pieces[-1] and len(pieces) > 1  # it runs once, and may be long
             if site.facts.exact(site.stmt.stop).value is not None and not is_epilogue:
                 unroll(self.sch, piece)
-            if site.loops[-1].kind is LoopKind.UNROLL:  # the terms of one dot product stay together
-                reorder(self.sch, piece, site.loops[-1])
+            self._leave_group_whole(piece)
 
     def _rectangle(self, row: Loop) -> tuple[Loop, Loop]:
         """Of the rows of a triangle, those that have the whole tile; and their loop for the lanes.

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from tscript import ops
 from tscript.analysis.accesses import Access
+from tscript.arith.ranges import range_of
 from tscript.core.dtypes import INT64
-from tscript.nodes import Body, Expr, For, If, Let, LoopKind, Stmt, Var, build
+from tscript.nodes import Body, For, If, Let, LoopKind, Stmt, Var, build
 from tscript.schedule.bindings import has_stable_bounds
 from tscript.schedule.counting import count_of, counter_value, extreme, require_unit_step
 from tscript.schedule.errors import conflict, refusal
@@ -45,7 +46,7 @@ def tile_time(sch: State, loop: Loop, steps: int, rows: Value) -> LoopHandle:
     if not 1 <= steps <= _MOST_STEPS:
         raise refusal(f"a tile takes from 1 to {_MOST_STEPS} steps, not {steps}", time)
     sweeps = _sweeps(site)
-    reach = _reach(site, sweeps)
+    reach = _reach(site)
     counts = [count_of(each, facts).expr(INT64) for each in (time, *sweeps)]
     if any(abs(end) > _LARGEST for each in (*counts, height) for end in facts.interval(each)):
         raise refusal("the counts may be so large that the new bounds would not fit int64", time)
@@ -101,31 +102,40 @@ def _sweeps(site: Site[For]) -> list[For]:
     return sweeps
 
 
-def _reach(site: Site[For], sweeps: list[For]) -> int:
+def _reach(site: Site[For]) -> int:
     """How many iterations apart two sweeps can be, and still touch one element that either writes."""
     inside, reach = site.scope.inside, 0
     for memory in (each for each in inside.groups if each in inside.written and each not in inside.defined):
         accesses = inside.groups[memory]
-        axes = (
-            [_offset(site, each, accesses[0], axis) for each in accesses] for axis in range(len(accesses[0].indices))
-        )
-        offsets = next((each for each in axes if None not in each), None)
-        known = [
-            (each.writes, offset) for each, offset in zip(accesses, offsets or (), strict=False) if offset is not None
-        ]
-        gaps = [abs(a - b) for writes, a in known if writes for _, b in known]
-        if not gaps or max(gaps) > _MOST_REACH:
+        found = [_reach_along(site, accesses, axis) for axis in range(len(accesses[0].indices))]
+        if (
+            nearest := min((each for each in found if each is not None), default=None)
+        ) is None or nearest > _MOST_REACH:
             raise refusal(f"a sweep may touch any row of `{accesses[0].buffer.name}`, not only near ones", site.stmt)
-        reach = max(reach, *gaps)
+        reach = max(reach, nearest)
     return reach
 
 
-def _offset(site: Site[For], access: Access, first: Access, axis: int) -> int | None:
-    """Of an index from the number of its sweep's iteration, if that is a constant."""
-    if access.buffer is not first.buffer or len(access.place.loops) < 2:
+def _reach_along(site: Site[For], accesses: list[Access], axis: int) -> int | None:
+    """Where each index is one multiple of the number of its sweep's iteration, and an offset within constant limits."""
+    facts, buffer = site.facts, accesses[0].buffer
+    if buffer.strides and buffer not in facts.parameters:  # two rows may be one memory
         return None
-    if access.buffer.strides and access.buffer not in site.facts.parameters:  # two rows may be one memory
+    scales, windows = set(), []
+    for access in accesses:
+        if access.buffer is not buffer or len(access.place.loops) < 2:
+            return None
+        facts.bind_all(access.elements)
+        sweep = access.place.loops[1]
+        scale, rest = facts.exact(access.indices[axis]).split(facts.atom(sweep.var))
+        scales.add(scale.value)
+        windows.append((access.writes, *range_of(rest + scale * facts.exact(sweep.start))))
+    if len(scales) > 1 or not (step := scales.pop()):
         return None
-    sweep, facts = access.place.loops[1], site.facts
-    index: Expr = access.indices[axis]
-    return (facts.exact(index) - facts.exact(sweep.var) + facts.exact(sweep.start)).value
+    gaps = (
+        max(high - its_low, its_high - low)
+        for writes, low, high in windows
+        if writes
+        for _, its_low, its_high in windows
+    )
+    return max(gaps) // abs(step)
