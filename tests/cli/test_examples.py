@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 import tscript
+from tscript.parser import definitions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_they_round_trip(cli):
     cli("roundtrip", str(EXAMPLES))
-    kernels = (path for path in EXAMPLES.rglob("*.py") if "@T.prim_func" in path.read_text())
+    kernels = (path for path in EXAMPLES.rglob("*.py") if definitions(path.read_text()))
     small = [str(path) for path in kernels if path.parent.name != "minilm"]
     assert "lowered stages" in cli("roundtrip", *small, "--lowered")
 
