@@ -76,7 +76,7 @@ def contiguous_loop(band: Sequence[For], facts: Analyzer) -> For | None:
 
 def stride(access: Access, var: Var, facts: Analyzer) -> int | None:
     """How many elements an access moves as `var` grows by one: 0 if it stays, and None unless that is a constant."""
-    position = facts.form(flat_index(access.buffer, access.node.indices))
+    position = facts.form(flat_index(access.buffer, access.indices))
     factor, rest = position.split(facts.atom(var))
     return None if var in rest.variables else factor.value
 
