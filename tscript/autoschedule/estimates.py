@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from math import prod
+from weakref import WeakKeyDictionary
 
 from tscript import ops
 from tscript.analysis.regions import bounds
@@ -13,12 +14,13 @@ from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Atom, Polynomial
 from tscript.arith.ranges import range_of
 from tscript.core.trampoline import Task, run
-from tscript.nodes import Body, Buffer, Call, Expr, For, Load, Stmt, Store, Var, While
-from tscript.nodes.traversal import bodies, children, walk
+from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Load, Stmt, Store, Var, While
+from tscript.nodes.traversal import bodies, children, statements, walk
 from tscript.ops import Op
 from tscript.transforms.substitute import defined_variables
 
-TYPICAL_SIZE = 960  # stands for a symbolic one; many tiles divide it, so padding decides nothing
+# What stands for a symbolic size, by the depth of a nest's symbolic loops. Many tiles divide them.
+_SIZES = (960, 960, 960, 960, 96, 48)
 DATA_COUNT = 24  # stands for the count of a `while`, or of a loop whose bounds come from data
 _MATH_WORK = 20
 _MOST_TERMS = 8
@@ -39,6 +41,22 @@ _ARITHMETIC: dict[Op, Callable[..., float]] = {
 }
 
 
+_TYPICAL_SIZES: WeakKeyDictionary[Analyzer, int] = WeakKeyDictionary()
+
+
+def typical_size(facts: Analyzer) -> int:
+    """The deeper a nest, the shorter its loops must be for it to end."""
+    if facts not in _TYPICAL_SIZES:
+        depths: dict[Var, int] = {}
+        for loop in reversed(facts.loops.values()):
+            inner = (depths.get(each.var, 0) for each in statements(loop.body) if isinstance(each, For))
+            depths[loop.var] = max(inner, default=0) + (
+                range_of(span_of(loop, facts))[1] > _SIZES[0] and not isinstance(loop.stop, IntImm)
+            )
+        _TYPICAL_SIZES[facts] = _SIZES[min(max(depths.values(), default=0), len(_SIZES) - 1)]
+    return _TYPICAL_SIZES[facts]
+
+
 def typical(form: Polynomial, facts: Analyzer) -> float | None:
     """Its value at typical sizes, halfway through each loop. None if it comes from data."""
     total = float(form.constant)
@@ -57,7 +75,7 @@ def _typical_atom(atom: Atom, facts: Analyzer) -> float | None:
         start = typical(facts.exact(facts.loops[expr].start), facts) or 0
         value = start + (typical_count(facts.loops[expr], facts) - 1) / 2
     elif isinstance(expr, Var):
-        value = None if expr.mutable or expr in facts.values else TYPICAL_SIZE
+        value = None if expr.mutable or expr in facts.values else typical_size(facts)
     elif atom.wraps is not None:
         value = typical(atom.wraps, facts)
     elif isinstance(expr, Call) and expr.op in _ARITHMETIC and atom.size <= _MAX_ATOM:
@@ -77,12 +95,12 @@ def typical_count(loop: For, facts: Analyzer) -> float:
     value, most = typical(span, facts), range_of(span)[1]
     sizes = {var for var in span.variables if var not in facts.loops}
     if value is not None and value < DATA_COUNT and len(sizes) > 1:  # in `n - m`, the two are seldom equal
-        value = TYPICAL_SIZE
+        value = typical_size(facts)
     return max(min(DATA_COUNT if value is None else value, most), 1)
 
 
 def typical_bytes(buffer: Buffer, facts: Analyzer) -> float:
-    return prod(typical(facts.exact(size), facts) or TYPICAL_SIZE for size in buffer.shape) * buffer.dtype.bytes
+    return prod(typical(facts.exact(size), facts) or typical_size(facts) for size in buffer.shape) * buffer.dtype.bytes
 
 
 def work(body: Body, facts: Analyzer, *counters: Var) -> Polynomial:

@@ -72,6 +72,9 @@ class Plan:
     def is_open(self, loop: For) -> bool:
         return loop.var not in self.closed
 
+    def is_in_order(self, site: Site[For]) -> bool:
+        return any(each.var in self.in_order for each in (*site.loops, site.stmt))
+
     def is_scheduled(self, loop: For) -> bool:
         return self.closed.get(loop.var) == _SCHEDULED
 

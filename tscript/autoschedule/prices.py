@@ -14,7 +14,7 @@ from tscript.machine import Machine
 from tscript.nodes import Call, If, IntImm, Node, Store
 
 LOOP = 0.5  # a turn's counting and jump
-BRANCH = 2.0  # on data, with its share of wrong guesses
+BRANCH = 4.0  # on data, with its share of wrong guesses
 FOLD = 12.0  # of a vector's lanes into one value
 FORWARDING = 5.0  # from a store to a load of the same element
 PACKING = 2.0  # of a vector into a panel

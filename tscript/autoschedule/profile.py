@@ -12,7 +12,7 @@ from tscript.analysis.control import jumps
 from tscript.analysis.layouts import flat_index
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
-from tscript.autoschedule.estimates import DATA_COUNT, TYPICAL_SIZE, is_counting, span_of, typical, typical_count
+from tscript.autoschedule.estimates import DATA_COUNT, is_counting, span_of, typical, typical_count, typical_size
 from tscript.core.dtypes import INT64, SCALARS
 from tscript.nodes import (
     CONSTANTS,
@@ -184,7 +184,8 @@ class Profile:
             return
         region = self.regions[owner]
         region.statements.append(stmt)
-        region.operations += [stmt] if isinstance(stmt, If) else []
+        if isinstance(stmt, If) and not all(map(self._is_counted, self.parts(stmt.condition))):
+            region.operations.append(stmt)  # a branch on counters alone is foreseen
         masks = NONE.union(*(self.varies(each) for each in around if isinstance(each, If)))
         nodes = walk(
             [stmt] if isinstance(stmt, Store) else _operands(stmt), lambda node: isinstance(node, Expr | Store)
@@ -203,6 +204,9 @@ class Profile:
             else:
                 region.references.append(self.reference(node, masks))
 
+    def _is_counted(self, node: Node) -> bool:
+        return not isinstance(node, Load) and node not in self._homes
+
     def _level(self, around: tuple[Stmt, ...], loop: For | While) -> Level:
         diverges = NONE.union(*(self.varies(each) for each in around if isinstance(each, If)))
         if isinstance(loop, While):
@@ -219,7 +223,7 @@ class Profile:
         is_plain = len(node.indices) == len(node.buffer.shape) and all(is_index(i.dtype) for i in node.indices)
         position = facts.form(flat_index(node.buffer, tuple(map(_unchecked, node.indices)))) if is_plain else None
         strides: dict[Var, int | None] = dict.fromkeys(varies)
-        distances = dict.fromkeys(varies, float(TYPICAL_SIZE * size))
+        distances = dict.fromkeys(varies, float(typical_size(facts) * size))
         for var in varies:
             if var in home:
                 strides[var], distances[var] = 1, 0
@@ -228,7 +232,7 @@ class Profile:
                 moving = [atom for atom in rest.atoms() if var in self.varies(atom.expr)]
                 if not moving:
                     strides[var] = factor.value
-                    distances[var] = abs(typical(factor, facts) or TYPICAL_SIZE) * size
+                    distances[var] = abs(typical(factor, facts) or typical_size(facts)) * size
                 elif all(var not in self.varies(index) for index in node.indices[:-1]):
                     distances[var] = size  # along a row, as a clamped or a divided index goes
         changing = (

@@ -22,7 +22,7 @@ from tscript.tools.arguments import typed_argument
 from tscript.tools.bench import builds_to_compare, candidate_arguments, first_accepted, measure, symbolic_sizes
 from tscript.tools.durations import duration
 from tscript.tools.errors import KernelRaised, Misuse
-from tscript.tools.profile import KernelTime, Profiler
+from tscript.tools.profile import PartTime, Profiler
 from tscript.tools.run import chosen_function
 
 if TYPE_CHECKING:
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 @click.option(
     "--seconds", type=click.FloatRange(0, 3600), default=1.0, show_default=True, help="How long to time each build."
 )
-@click.option("--profile", is_flag=True, help="Show the time of each kernel that it calls, instead of the gain.")
+@click.option(
+    "--profile", is_flag=True, help="Show the time of each nest, or of each kernel of a model, instead of the gain."
+)
 @takes_schedule
 @takes_passes
 @takes_build_options
@@ -101,11 +103,11 @@ def _show_timings(functions: dict[str, Function], args: Arguments, seconds: floa
         click.secho(f"gain: {medians[1] / medians[0]:.2f}x", bold=True)
 
 
-def _show_profile(kernels: Sequence[KernelTime]) -> None:
-    total = sum(kernel.seconds for kernel in kernels) or 1
-    click.secho(f"\n{'time':>10}{'share':>8}{'calls':>7}  kernel", bold=True)
-    for kernel in kernels:
-        click.echo(f"{duration(kernel.seconds):>10}{kernel.seconds / total:>8.1%}{kernel.calls:>7}  {kernel.name}")
+def _show_profile(parts: Sequence[PartTime]) -> None:
+    total = sum(part.seconds for part in parts) or 1
+    click.secho(f"\n{'time':>10}{'share':>8}{'calls':>7}  part", bold=True)
+    for part in parts:
+        click.echo(f"{duration(part.seconds):>10}{part.seconds / total:>8.1%}{part.calls:>7}  {part.name}")
 
 
 def _by_name(texts: Sequence[str], known: Sequence[str], option: str) -> dict[str, str]:

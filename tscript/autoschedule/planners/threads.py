@@ -37,7 +37,7 @@ def plan_threads(plan: Plan) -> None:
 
 def is_worth_threads(plan: Plan, site: Site[For]) -> bool:
     """Whether it may have enough work. One that runs very often must be likely to, since asking has its cost too."""
-    if not plan.in_order.isdisjoint(each.var for each in (*site.loops, site.stmt)):
+    if plan.is_in_order(site):
         return False
     amount = work((site.stmt,), site.facts)
     if sum(isinstance(each, For | While) for each in site.around) > 1:

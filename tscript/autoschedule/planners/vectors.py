@@ -94,6 +94,8 @@ class _Chooser:
     def _tilings(self, loop: For, regions: list[Region]) -> Iterator[Tiling]:
         """The plainest first."""
         site = self.plan.site(loop)
+        if has_loops(loop.body) and self.plan.is_in_order(site):  # a second form is not worth much code
+            return
         if not (band := self.plan.band(site)):
             if not is_parallel(loop) and self.plan.is_movable(site) and only_accumulates(site) and self._widens(loop):
                 lanes, count = self._lanes(loop), self._count(loop)
