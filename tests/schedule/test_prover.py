@@ -11,6 +11,7 @@ import tscript
 from tscript import ops
 from tscript.analysis.dataflow import exposed_read
 from tscript.analysis.regions import bounds
+from tscript.arith import solver
 from tscript.nodes.traversal import walk
 from tscript.schedule.stages import is_in_range
 
@@ -114,6 +115,14 @@ def test_reads_that_no_earlier_write_covers(nests):
         assert found >= is_exposed if nest.is_symbolic else found == is_exposed, nest.text
         covered += not found
     assert covered > 20
+
+
+def test_a_quick_question_leaves_the_budget_of_the_work_around_it():
+    text = "{ [i, j] : 0 <= i < j < 9 and (i + j) mod 3 = 1 }"
+    with solver.budget():
+        with pytest.raises(solver.TooHard), solver.limited(0.00001), solver.budget():
+            solver.read("Set", text).lexmin()
+        assert solver.coordinates(solver.read("Set", text).lexmin()) == [0, 1]
 
 
 @pytest.mark.parametrize(

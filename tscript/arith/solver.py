@@ -33,12 +33,15 @@ def budget(questions: int = 1) -> Iterator[None]:
     import islpy
 
     with _LOCK:
+        outer = _context().get_max_operations()  # a quick question may be asked in the midst of longer work
         _context().reset_operations()
         _context().set_max_operations(int(_OPERATIONS * questions * _EFFORT.get()))
         try:
             yield
         except islpy.Error as error:
             raise TooHard from error
+        finally:
+            _context().set_max_operations(outer)
 
 
 def read(kind: str, text: str) -> Any:
