@@ -129,8 +129,8 @@ def small_model():
 def test_lowered_graphs_read_back_and_mean_the_same():
     net, *results = small_model()
     for last in ("resolve_returns", None):
-        assert_roundtrip(tscript.lower(net.module(*results), last, params=net.weights))
-    assert_same_results(net.module(*results), params=net.weights, exact=True)
+        assert_roundtrip(tscript.lower(net.module(*results), last, params=net.weights, vector_bits=128))
+    assert_same_results(net.module(*results), params=net.weights, exact=True, vector_bits=128)
 
 
 def test_many_threads_make_the_first_call():

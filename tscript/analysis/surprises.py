@@ -22,7 +22,7 @@ _EXACT = (ops.SELECT, ops.IF_THEN_ELSE, ops.MIN, ops.MAX, ops.BROADCAST)
 def narrow_arithmetic(func: n.PrimFunc, functions: Mapping[str, n.PrimFunc]) -> Iterator[ScriptWarning]:
     values = _Values(func)
     for stmt in statements(func.body):
-        for value, wider in _widenings(stmt, func, functions) if stmt.span else ():
+        for value, wider in _widenings(stmt, values, functions) if stmt.span else ():
             if found := values.surprise(value, wider):
                 message, span, hint = found
                 yield ScriptWarning(message, span or stmt.span, hint)
@@ -36,10 +36,10 @@ def _is_written(node: n.Node) -> bool:
     return mark_of(node.span) is Mark.CAST or (_is_cast(node) and node.span is not None and node.span.text == "Cast")
 
 
-def _widenings(stmt: n.Stmt, func: n.PrimFunc, functions: Mapping[str, n.PrimFunc]) -> Iterator[tuple[n.Expr, DType]]:
+def _widenings(stmt: n.Stmt, values: _Values, functions: Mapping[str, n.PrimFunc]) -> Iterator[tuple[n.Expr, DType]]:
     """The values of a statement that are converted with no cast in the text, each with its new type."""
     if isinstance(stmt, n.Return) and stmt.value is not None:
-        yield stmt.value, result_of(func)
+        yield stmt.value, values.result
     for node in walk(stmt, lambda node: node is stmt or isinstance(node, n.Expr)):
         if isinstance(node, n.Call) and node.op is ops.CAST and not _is_written(node):
             yield node.args[0], node.dtype
@@ -52,6 +52,10 @@ class _Values:
     def __init__(self, func: n.PrimFunc) -> None:
         self.func = func
         self.seen: set[tuple[n.Node, DType]] = set()
+
+    @cached_property
+    def result(self) -> DType:
+        return result_of(self.func)
 
     @cached_property
     def assigned(self) -> dict[n.Node, list[n.Expr]]:
