@@ -7,6 +7,7 @@ from typing import Any
 
 from tscript.analysis.control import leaves_early
 from tscript.autoschedule.plan import STRAIGHT, Plan, loops_in
+from tscript.autoschedule.planning import Planned
 from tscript.nodes import PREFETCH, Expr, For, IntImm, LoopKind, PrimFunc, While
 from tscript.nodes.traversal import statements
 from tscript.schedule.errors import ScheduleError
@@ -38,6 +39,7 @@ _SENTENCES = {
     "rfactor_lanes": "made vectors along {loop}, with a partial result in each lane",
     "rfactor_order": "took the terms of a sum in the order {ordered_loops}",
     "rfactor_within": "gave each iteration of the loop over {loop} a copy of what it accumulates",
+    "shift": "shifted the loop over {loop} by {amount}",
     "skew": "skewed the loop over {loop} by that over {outer}",
     "tile": "split the loop over {loop} into tiles of {size}",
     "tile_time": "ran {steps} steps of the loop over {loop} on each block of rows, with the blocks on threads",
@@ -48,17 +50,19 @@ _SENTENCES = {
 }
 
 
-def explained(plan: Plan) -> Iterator[tuple[For, str]]:
-    """Each sentence with the loop that it is about."""
-    for step in plan.sch.steps:
+def explained(planned: Planned) -> Iterator[tuple[For, str, str, str]]:
+    """Each sentence after the loop that it is about, and before the names of its planner and its primitive."""
+    plan = planned.plan
+    for planner, step in planned.steps:
         if (sentence := _SENTENCES.get(step.arguments.get("ann_key", step.primitive.name))) and (
             loop := _subject(step)
         ):
-            yield loop, sentence.format(**{name: _shown(value) for name, value in step.arguments.items()})
+            shown = {name: _shown(value) for name, value in step.arguments.items()}
+            yield loop, sentence.format(**shown), planner, step.primitive.name
     for loop in loops_in(plan.func):
         site = plan.site(loop)
         if loop.span and loop.kind is LoopKind.SERIAL and (reason := _why_in_order(plan, site)):
-            yield loop, reason
+            yield loop, reason, "", ""
 
 
 def _subject(step: Step) -> For | None:

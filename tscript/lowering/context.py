@@ -20,6 +20,8 @@ IN_ORDER = "tscript.in_order"  # the attribute of the copy of a function that ta
 class Note(NamedTuple):
     line: int
     text: str
+    planner: str = ""  # with `primitive`, those of the step that it tells of, if it tells of one
+    primitive: str = ""
 
 
 class Promises:
@@ -47,9 +49,13 @@ class Context:
     def effects(self) -> Effects:
         return Effects(self.functions)
 
-    def explain(self, node: Node, text: str) -> None:
+    def explain(self, node: Node, text: str, planner: str = "", primitive: str = "") -> None:
         """Say what was done with a loop, or what stood in the way."""
-        if self._notes is not None and node.span and (note := Note(node.span.line, text)) not in self._notes:
+        if (
+            self._notes is not None
+            and node.span
+            and (note := Note(node.span.line, text, planner, primitive)) not in self._notes
+        ):
             self._notes.append(note)
 
     def break_promise(self, loop: For, text: str) -> None:

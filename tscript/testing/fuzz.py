@@ -19,6 +19,7 @@ from pathlib import Path
 
 import click
 
+from tscript.autoschedule.planning import PLANNERS, tidy
 from tscript.core.diagnostics import ScriptError
 from tscript.interpreter.faults import OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
@@ -46,6 +47,10 @@ class Coverage:
     modes: Counter[str] = field(default_factory=Counter)
     features: Counter[str] = field(default_factory=Counter)
     changed: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(PASS_NAMES, 0)))
+    planners: Counter[str] = field(
+        default_factory=lambda: Counter({each.__name__: 0 for each in PLANNERS if each is not tidy})
+    )
+    primitives: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -60,6 +65,8 @@ class Coverage:
         tables = {
             "programs with": sorted(self.features.items()),
             "programs changed by": list(self.changed.items()),
+            "programs planned by": list(self.planners.items()),
+            "programs with the step": sorted(self.primitives.items()),
             "programs with the note": sorted(self.notes.items()),
             "modes": sorted(self.modes.items()),
             "inputs": sorted(self.inputs.items()),
@@ -114,7 +121,9 @@ def _interpreted(each: Sample, coverage: Coverage, each_pass: bool, steps: int) 
     comparison = compare()
     finding = comparison.through_passes(each=each_pass)
     coverage.changed.update(comparison.changed)
-    coverage.notes.update({_PARTICULARS.sub("_", note.text) for note in comparison.notes})
+    coverage.notes.update({_PARTICULARS.sub("_", note.text) for note in comparison.notes if not note.planner})
+    coverage.planners.update({note.planner for note in comparison.notes if note.planner})
+    coverage.primitives.update({note.primitive for note in comparison.notes if note.planner})
     if finding and not each_pass:
         finding = compare().through_passes() or finding
     if finding and finding.stage == SOURCE and not share_memory(finding.args or ()):

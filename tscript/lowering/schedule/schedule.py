@@ -13,8 +13,8 @@ from tscript.transforms.simplify import simplify
 
 def schedule(func: PrimFunc, context: Context) -> PrimFunc:
     if found := plan_of(func, context):
-        for loop, sentence in explained(found.plan) if context.is_explaining else ():
-            context.explain(loop, sentence)
+        for loop, *words in explained(found) if context.is_explaining else ():
+            context.explain(loop, *words)
         if not found.steps:
             return func
         func = found.plan.func

@@ -10,6 +10,7 @@ from tscript.testing.runnable.kernels import kernel_sample
 from tscript.testing.runnable.mixed import mixed_sample
 from tscript.testing.runnable.nests import nest_sample
 from tscript.testing.runnable.samples import Dice, Sample
+from tscript.testing.runnable.textbook import textbook_sample
 
 DEFAULT_WORK = 400
 
@@ -19,6 +20,8 @@ def sample(seed: int, work: int = DEFAULT_WORK) -> Sample:
     dice, name = Dice(seed), f"f{seed}"
     if seed % 10 == 7:
         made = everyday_sample(dice, name)
+    elif seed % 20 == 3:
+        made = textbook_sample(dice, name, work)
     elif seed % 5 == 0:
         made = nest_sample(dice, name, work)
     elif seed % 5 == 1:
