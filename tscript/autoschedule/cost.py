@@ -12,6 +12,7 @@ from tscript.autoschedule.estimates import typical_bytes
 from tscript.autoschedule.profile import Level, Profile, Reference, Region
 from tscript.autoschedule.tilings import Tiling, operands
 from tscript.autoschedule.traffic import Stream, Turns, traffic
+from tscript.core.dtypes import FLOAT32, FLOAT64
 from tscript.machine import Machine
 from tscript.nodes import Assign, Call, Expr, For, If, Let, Load, Local, Node, Store, Var, While
 from tscript.nodes.traversal import bottom_up, statements
@@ -162,7 +163,9 @@ class CostModel:
         """The products that an addition takes in."""
         sums = (node for node in region.operations if isinstance(node, Call) and node.op in (ops.ADD, ops.SUB))
         products = ([arg for arg in node.args if isinstance(arg, Call) and arg.op is ops.MUL] for node in sums)
-        return {found[0] for found in products if found and found[0].dtype.kind == "float" and self.machine.has_fma}
+        return {
+            found[0] for found in products if found and found[0].dtype in (FLOAT32, FLOAT64) and self.machine.has_fma
+        }
 
     def _find_latency(self, region: Region) -> float:
         """The longest chain from what one turn is handed to what it hands on."""

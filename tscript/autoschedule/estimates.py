@@ -14,7 +14,7 @@ from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Atom, Polynomial
 from tscript.arith.ranges import range_of
 from tscript.core.trampoline import Task, run
-from tscript.nodes import Body, Buffer, Call, Expr, For, IntImm, Load, Stmt, Store, Var, While
+from tscript.nodes import Body, Buffer, Call, Expr, For, FuncCall, IntImm, Load, Node, Stmt, Store, Var, While
 from tscript.nodes.traversal import bodies, children, statements, walk
 from tscript.ops import Op
 from tscript.transforms.substitute import defined_variables
@@ -23,6 +23,7 @@ from tscript.transforms.substitute import defined_variables
 _SIZES = (960, 960, 960, 960, 96, 48)
 DATA_COUNT = 24  # stands for the count of a `while`, or of a loop whose bounds come from data
 _MATH_WORK = 20
+_CALL_WORK = 2000
 _MOST_TERMS = 8
 _MAX_ATOM = 60  # nodes
 
@@ -115,7 +116,7 @@ def _work(body: Body, facts: Analyzer, inner: set[Var]) -> Task[Polynomial]:
         own = 2 * isinstance(stmt, Store)
         for node in walk(operands, lambda node: isinstance(node, Call) and not is_counting(node, facts)):
             own += _MATH_WORK if isinstance(node, Call) and node.op.ulps else isinstance(node, Call | Load)
-        total += own
+        total += own + _CALL_WORK * sum(map(is_long_call, walk(operands)))
         for part in bodies(stmt).values():
             total += (yield _work(part, facts, inner)) * _count(stmt, facts, inner)
     return Polynomial(dict(list(total.terms.items())[:_MOST_TERMS]), total.constant)
@@ -128,6 +129,11 @@ def _count(stmt: Stmt, facts: Analyzer, inner: set[Var]) -> Polynomial | int:
     box = None if typical(span, facts) is None else bounds(facts, span, inner)
     is_known = box is not None and box[1].is_stable and (box[1].value is None or box[1].value < 2**30)
     return box[1] if box and is_known else DATA_COUNT
+
+
+def is_long_call(node: Node) -> bool:
+    """Short functions have been inlined, so one that is still called is likely to have loops."""
+    return isinstance(node, FuncCall)
 
 
 def is_counting(expr: Expr, facts: Analyzer) -> bool:

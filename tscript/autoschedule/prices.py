@@ -15,7 +15,7 @@ from tscript.nodes import Call, If, IntImm, Node, Store
 
 LOOP = 0.5  # a turn's counting and jump
 BRANCH = 4.0  # on data, with its share of wrong guesses
-FOLD = 12.0  # of a vector's lanes into one value
+FOLD = 6.0  # of a vector's lanes into one value
 FORWARDING = 5.0  # from a store to a load of the same element
 PACKING = 2.0  # of a vector into a panel
 LAUNCH = 4000.0  # of a parallel loop
@@ -37,6 +37,8 @@ def of_operation(node: Call | If, lanes: int, machine: Machine) -> float:
     if isinstance(node, If):
         return BRANCH if lanes == 1 else 1.5
     dtype = node.args[0].dtype if node.args else node.dtype
+    if _is_rounded(node):
+        return 2.5
     if node.op.ulps:
         return 25 if lanes == 1 else 14
     if node.op in _ROOTS and dtype.kind == "float":
@@ -54,6 +56,11 @@ def of_operation(node: Call | If, lanes: int, machine: Machine) -> float:
     return 0.5 if lanes > 1 or dtype.kind == "float" else 0.3
 
 
+def _is_rounded(node: Call) -> bool:
+    """Arithmetic on narrow floats goes to float32 and back."""
+    return node.dtype.kind == "float" and node.dtype.bits < 32 and not node.op.ulps and node.op not in _ROOTS
+
+
 def latency(node: Node) -> float:
     if not isinstance(node, Call):
         return 0
@@ -62,7 +69,7 @@ def latency(node: Node) -> float:
         return 50
     if node.op.divides or node.op in _ROOTS:
         return 16
-    return 4 if is_float else 3 if node.op is ops.MUL else 1
+    return 16 if _is_rounded(node) else 4 if is_float else 3 if node.op is ops.MUL else 1
 
 
 def of_reference(reference: Reference, stride: int | None, lanes: int, machine: Machine, *, walks: bool) -> Price:
@@ -75,7 +82,7 @@ def of_reference(reference: Reference, stride: int | None, lanes: int, machine: 
         splits_lines = not reference.is_private and lanes * size >= machine.caches.line
         return Price(stride < 0, plain * (1.7 if splits_lines else 1))
     if walks:
-        return Price(lanes * size / 32 + log2(max(16 // size, 1)), plain * max(lanes * size / 16, 1))
+        return Price(lanes * size / 32 + log2(max(16 // size, 1)) ** 2 / 2 + 2 * (size < 4), plain * max(lanes * size / 16, 1))
     if stride is not None and abs(stride) <= 4 and not writes:
         return Price(abs(stride) * 0.7, abs(stride) * 0.5)
     if reference.indirect and stride is None and not writes and machine.has_gathers and size >= 4 and lanes >= 8:

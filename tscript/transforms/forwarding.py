@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
+from tscript import ops
 from tscript.analysis.accesses import Accesses
 from tscript.analysis.memory import known_memory
 from tscript.analysis.nests import mentions
@@ -12,6 +13,7 @@ from tscript.arith.analyzer import Analyzer
 from tscript.nodes import (
     Assign,
     Body,
+    Call,
     For,
     If,
     Let,
@@ -49,7 +51,10 @@ def with_values_forwarded(func: PrimFunc) -> PrimFunc:
 
 
 def _forwarded(stmt: Stmt, rest: list[Stmt], known: _Known) -> bool:
-    """Whether the statement has been folded into a later one."""
+    """Whether the statement has been folded into a later one, or been replaced."""
+    if isinstance(stmt, Assign) and (branch := _as_branch(stmt)):
+        rest.append(branch)
+        return True
     if isinstance(stmt, Local) and stmt.value is None:
         return _merged_declaration(stmt, rest)
     if not isinstance(stmt, Let | Store) or not can_drop(stmt) or (isinstance(stmt, Let) and known.uses[stmt.var] != 2):
@@ -72,6 +77,18 @@ def _forwarded(stmt: Stmt, rest: list[Stmt], known: _Known) -> bool:
         if any(access.memory not in known.memory for access in Accesses([stmt, later])):
             return False
     return False
+
+
+def _as_branch(assign: Assign) -> If | None:
+    """`top = x if x > top else top` as the `if` by which a search for an extreme is known."""
+    choice = assign.value
+    if not isinstance(choice, Call) or choice.op not in (ops.SELECT, ops.IF_THEN_ELSE) or not can_drop(choice):
+        return None
+    test, taken, kept = choice.args
+    is_search = kept is assign.var and isinstance(test, Call) and any(arg is kept for arg in test.args)
+    return (
+        If(test, (assign.replace(value=taken),), span=assign.span) if is_search and not test.dtype.is_vector else None
+    )
 
 
 def _merged_declaration(local: Local, rest: list[Stmt]) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from math import prod
 
-from tscript.analysis.nests import has_loops, mentions
+from tscript.analysis.nests import mentions
 from tscript.arith.ranges import range_of
-from tscript.autoschedule.estimates import span_of, typical, work
+from tscript.autoschedule.estimates import is_long_call, span_of, typical, work
 from tscript.autoschedule.plan import STRAIGHT, Declined, Plan, is_parallel, loops_in, outermost_loops
 from tscript.core.dtypes import INT64
 from tscript.nodes import For, LoopKind, While
-from tscript.nodes.traversal import statements
+from tscript.nodes.traversal import walk
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.kinds import parallel, parallel_if
 from tscript.schedule.primitives.tile import tile
@@ -69,7 +69,7 @@ def _share_band(plan: Plan, site: Site[For]) -> None:
 
 
 def _is_deep(loop: For) -> bool:
-    return any(isinstance(stmt, While) for stmt in statements(loop.body)) or has_loops(loop.body)
+    return any(isinstance(node, For | While) or is_long_call(node) for node in walk(loop.body))
 
 
 def _block(plan: Plan, loop: For, top: Site[For]) -> int:

@@ -99,7 +99,12 @@ class _Chooser:
         if not (band := self.plan.band(site)):
             if not is_parallel(loop) and self.plan.is_movable(site) and only_accumulates(site) and self._widens(loop):
                 lanes, count = self._lanes(loop), self._count(loop)
-                yield from (Tiling((loop.var,), loop.var, lanes, n) for n in (1, 2, 4) if n * lanes <= count)
+                inner = regions[1:]
+                for packs in (
+                    (False, True) if inner and self.model.operands(heaviest(inner), loop.var, None) else (False,)
+                ):
+                    counts = (n for n in (1, 2, 4) if n * lanes <= count)
+                    yield from (Tiling((loop.var,), loop.var, lanes, n, packs=packs) for n in counts)
             return
         body = band[-1].body
         is_deep = any(isinstance(stmt, For | While) for stmt in statements(body))

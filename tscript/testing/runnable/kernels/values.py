@@ -19,8 +19,8 @@ class Values:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.dice, self.note, self.accesses = kernel, kernel.dice, kernel.note, Accesses(kernel)
 
-    def constant(self) -> str:
-        return f"T.{self.kernel.dtype}({self.dice.choice((0, 1, 2, 3))})"
+    def constant(self, least: int = 0) -> str:
+        return f"T.{self.kernel.dtype}({max(self.dice.choice((0, 1, 2, 3)), least)})"
 
     def loaded(self, element: Element) -> str:
         dice, dtype, stored = self.dice, self.kernel.dtype, element.array.dtype
@@ -61,7 +61,7 @@ class Values:
         if roll < 0.5:
             return a
         if roll < 0.62:
-            return f"{a} * {self.constant()} + {self.constant()}"
+            return f"{a} * {self.constant(least=1)} + {self.constant()}"  # reading drops a load that is multiplied by 0
         b = self.leaf(scope, target)
         if roll < 0.82:
             return f"{a} {dice.choice('++-')} {b}"
