@@ -57,17 +57,8 @@ def test_numpy_gives_up_on_a_loop_of_no_end():
 def test_under_the_sanitizers():
     if "__clang__" in find_compiler().macros:
         pytest.skip("the sanitized run preloads gcc's runtime")
-    command = [
-        sys.executable,
-        "-m",
-        "tscript.testing.fuzz",
-        "--count",
-        "3",
-        "--seed",
-        "30",
-        "--ends-only",
-        "--sanitize",
-    ]
+    seeds = ["--count", "3", "--seed", "52"]  # of a batch that is compiled with -O0
+    command = [sys.executable, "-m", "tscript.testing.fuzz", *seeds, "--ends-only", "--sanitize"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "3 compared" in done.stdout, done.stdout + done.stderr
 

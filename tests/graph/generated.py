@@ -148,7 +148,8 @@ def main(count, *flags):
         runtime = subprocess.run(
             ["cc", "-print-file-name=libasan.so"], capture_output=True, text=True, check=True
         ).stdout
-        settings = {"LD_PRELOAD": runtime.strip(), "ASAN_OPTIONS": "detect_leaks=0", "CC": "cc -fsanitize=address"}
+        preloaded = f"{runtime.strip()} libstdc++.so.6"  # for isl's exceptions
+        settings = {"LD_PRELOAD": preloaded, "ASAN_OPTIONS": "detect_leaks=0", "CC": "cc -fsanitize=address"}
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
     for first in range(0, int(count), _BATCH):
         # The loop optimiser takes most of the time, and has a fuzzer of its own.

@@ -215,7 +215,8 @@ def _compiler() -> str:
 
 def _sanitized_environment() -> dict[str, str]:
     compiler = _compiler()
-    runtime = subprocess.check_output([*shlex.split(compiler), "-print-file-name=libasan.so"], text=True).strip()
+    sanitizer = subprocess.check_output([*shlex.split(compiler), "-print-file-name=libasan.so"], text=True).strip()
+    runtime = f"{sanitizer} libstdc++.so.6"  # isl throws C++ exceptions, which the sanitizer must find at its start
     # Python's own leaks would drown any of ours, and a script may ask for more memory than there is.
     options = "detect_leaks=0:allocator_may_return_null=1"
     return os.environ | {"CC": f"{compiler} {_SANITIZERS}", "LD_PRELOAD": runtime, "ASAN_OPTIONS": options}
