@@ -14,7 +14,7 @@ from tscript.autoschedule.planners.fusion import merge_neighbours, separate_cont
 from tscript.autoschedule.planners.inlining import inline_temporaries
 from tscript.autoschedule.planners.invariants import hoist_invariants, hoist_loads, peel_first_turns, promote_sums
 from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
-from tscript.autoschedule.planners.rows import join_rows, split_divided, write_out_stages
+from tscript.autoschedule.planners.rows import join_rows, split_divided, unroll_short, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
 from tscript.autoschedule.planners.threads import plan_threads
 from tscript.autoschedule.planners.vectors import plan_vectors
@@ -64,6 +64,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     join_rows,
     plan_vectors,
     plan_threads,
+    unroll_short,
     hoist_loads,
     # Around the loops that an author has scheduled.
     pack_scheduled,

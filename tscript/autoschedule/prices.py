@@ -82,7 +82,9 @@ def of_reference(reference: Reference, stride: int | None, lanes: int, machine: 
         splits_lines = not reference.is_private and lanes * size >= machine.caches.line
         return Price(stride < 0, plain * (1.7 if splits_lines else 1))
     if walks:
-        return Price(lanes * size / 32 + log2(max(16 // size, 1)) ** 2 / 2 + 2 * (size < 4), plain * max(lanes * size / 16, 1))
+        return Price(
+            lanes * size / 32 + log2(max(16 // size, 1)) ** 2 / 2 + 2 * (size < 4), plain * max(lanes * size / 16, 1)
+        )
     if stride is not None and abs(stride) <= 4 and not writes:
         return Price(abs(stride) * 0.7, abs(stride) * 0.5)
     if reference.indirect and stride is None and not writes and machine.has_gathers and size >= 4 and lanes >= 8:

@@ -70,10 +70,18 @@ def _nest(site: Site[For]) -> list[For]:
 
 
 def order_terms(plan: Plan) -> None:
-    """Of the loops of one sum, a long one along memory goes inside the short ones of a window."""
+    """Of the loops of one sum, a long one along memory goes inside the short ones of a window.
+
+    That is for a register tile, which takes two loops around them.
+    """
     for site in plan.loops():
         nest = perfect(site.stmt, site.facts)
-        if len(nest) < 2 or has_loops(nest[-1].body) or typical_count(nest[-1], site.facts) >= _LONG:
+        if (
+            len(site.loops) < 2
+            or len(nest) < 2
+            or has_loops(nest[-1].body)
+            or typical_count(nest[-1], site.facts) >= _LONG
+        ):
             continue
         reads = [each for each in site.scope.inside if not each.writes]
         along = (each for each in nest if any(stride(read, each.var, site.facts) == 1 for read in reads))

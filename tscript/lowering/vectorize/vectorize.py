@@ -187,8 +187,9 @@ class _Loop:
         if self._masks_pay():
             yield If(build.apply(ops.LT, start, total), self._step(start, self.lanes, stop=total))
             return
-        if self.lanes - 1 > _MOST_SCALAR_TURNS and not self.accumulators:
-            lanes = self._number(self.lanes // 4)
+        lanes = self._number(self.lanes)
+        while lanes.value - 1 > _MOST_SCALAR_TURNS and not self.accumulators:
+            lanes = self._number(lanes.value // 4)
             yield self._steps(start, (total - start) // lanes, lanes.value)
             start = total // lanes * lanes
         yield self._in_order(start, total)
