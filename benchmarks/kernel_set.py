@@ -43,6 +43,13 @@ def _blur(x: Any, taps: Any) -> Any:
     return sum(rows[k : k + 750] * taps[k] for k in range(7))
 
 
+def _smoothing(x: Any) -> Any:
+    levels = [np.zeros(len(x), "float32")]
+    for column in x.T:
+        levels.append(levels[-1] + (column - levels[-1]) * np.float32(0.25))
+    return np.stack(levels[1:], 1)
+
+
 KERNELS = [
     Kernel(
         "matmul",
@@ -194,5 +201,54 @@ for j in range(300):
     for i in range(3000):
         out[i, j] = (x[i, j] - mean) / T.sqrt(variance / T.float32(3000))""",
         lambda x: (x - x.mean(0)) / x.std(0),
+    ),
+    Kernel(
+        "correlation",
+        {"x": (400, 600), "out": (400, 400)},
+        """
+for i in range(400):
+    for j in range(i + 1):
+        total = T.float32(0)
+        for k in range(600):
+            total += x[i, k] * x[j, k]
+        out[i, j] = total
+        out[j, i] = total""",
+        lambda x: x @ x.T,
+    ),
+    Kernel(
+        "smoothing",
+        {"x": (1000, 1000), "out": (1000, 1000)},
+        """
+for i in range(1000):
+    level = T.float32(0)
+    for j in range(1000):
+        level += (x[i, j] - level) * T.float32(0.25)
+        out[i, j] = level""",
+        _smoothing,
+    ),
+    Kernel(
+        "potential",
+        {"p": (2000, 3), "charge": (2000,), "out": (2000,)},
+        """
+for i in range(2000):
+    total = T.float32(0)
+    for j in range(2000):
+        square = T.float32(0.01)
+        for c in range(3):
+            square += (p[i, c] - p[j, c]) * (p[i, c] - p[j, c])
+        total += charge[j] / T.sqrt(square)
+    out[i] = total""",
+        lambda p, charge: (((p[:, None] - p) ** 2).sum(-1) + np.float32(0.01)) ** -0.5 @ charge,
+    ),
+    Kernel(
+        "matvec",
+        {"a": (2000, 2000), "x": (2000,), "out": (2000,)},
+        """
+for i in range(2000):
+    total = T.float32(0)
+    for j in range(2000):
+        total += a[i, j] * x[j]
+    out[i] = total""",
+        lambda a, x: a @ x,
     ),
 ]

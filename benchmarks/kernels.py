@@ -36,19 +36,21 @@ def measure(pythons: dict[str, str], names: list[str]) -> Times:
             if subprocess.run([python, "-c", f"import {tool.lower()}"], capture_output=True).returncode:
                 print(f"{tool} is not installed for {python}, so it is left out", file=sys.stderr)
                 continue
-            # TVM and Numba run plain loops on one thread, however many they have.
-            for threads in sorted({1, CORES if tool in ("tscript", "NumPy") else 1}):
+            for threads in sorted({1, 1 if tool == "TVM" else CORES}):  # TVM never threads plain loops
                 environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
-                environment |= dict.fromkeys(("TSCRIPT_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+                environment |= dict.fromkeys(
+                    ("TSCRIPT_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads)
+                )
                 output = subprocess.check_output([python, HERE / "worker.py", tool, jobs], env=environment)
                 times[tool, threads] = json.loads(output.splitlines()[-1])
     return times
 
 
-def gains(times: Times, tool: str) -> dict[str, float]:
-    """How many times faster tscript is, with every thread for both."""
-    theirs = times.get((tool, CORES)) or times[tool, 1]
-    return {name: theirs[name] / seconds for name, seconds in times["tscript", CORES].items()}
+def gains(times: Times) -> dict[str, tuple[float, str]]:
+    """How many times faster tscript is on all threads than the fastest rival, and which that is."""
+    rivals = [(tool, column) for (tool, _), column in times.items() if tool != "tscript"]
+    ours = times["tscript", CORES]
+    return {name: min((column[name] / seconds, tool) for tool, column in rivals) for name, seconds in ours.items()}
 
 
 def hardware() -> str:
@@ -58,38 +60,33 @@ def hardware() -> str:
 
 
 def table(times: Times) -> str:
-    peers = [tool for tool in PEERS if (tool, 1) in times]
-    titles = [f"{tool}, {threads}" if tool in ("tscript", "NumPy") else tool for tool, threads in times]
-    rows = [["Kernel", *titles, *(f"x {tool}" for tool in peers)], ["---", *["---:"] * (len(titles) + len(peers))]]
-    for name in times["tscript", 1]:
-        milliseconds = [f"{column[name] * 1e3:.3g}" for column in times.values()]
-        rows.append([name, *milliseconds, *(f"{gains(times, tool)[name]:.1f}" for tool in peers)])
-    means = [f"**{geometric_mean(gains(times, tool).values()):.1f}**" for tool in peers]
-    rows.append(["geometric mean", *[""] * len(titles), *means])
+    titles = [f"{tool}, {threads}" for tool, threads in times]
+    rows = [["Kernel", *titles, "Gain"], ["---", *["---:"] * (len(titles) + 1)]]
+    for name, (gain, _) in gains(times).items():
+        rows.append([name, *(f"{column[name] * 1e3:.3g}" for column in times.values()), f"{gain:.1f}"])
+    mean = geometric_mean(gain for gain, _ in gains(times).values())
+    rows.append(["geometric mean", *[""] * len(titles), f"**{mean:.1f}**"])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\nMeasured on {hardware()}.\n"
 
 
 def chart(times: Times) -> str:
-    """Bars on a logarithmic axis, from the line where tscript and the other are equally fast."""
-    peers, names = [tool for tool in PEERS if (tool, 1) in times], list(times["tscript", 1])
-    row, top = 11 * len(peers) + 9, 50
-    bottom = top + row * len(names)
+    """Bars on a logarithmic axis, from the line where tscript and its rival are equally fast."""
+    found, row, top = sorted(gains(times).items(), key=lambda item: item[1], reverse=True), 20, 36
+    bottom = top + row * len(found)
 
     def x(gain: float) -> float:
-        return 190 + 62 * math.log2(gain)
+        return 230 + 100 * math.log2(gain)
 
-    parts = ['<text x="10" y="18" font-weight="bold">How many times faster tscript runs the same work</text>']
-    for gain in (2**power for power in range(-1, 9)):
+    title = "How many times faster tscript is than the fastest of Numba, NumPy and TVM, on the same threads"
+    parts = [f'<text x="10" y="18" font-weight="bold">{title}</text>']
+    for gain in (2**power for power in range(-1, 5)):
         parts.append(f'<path d="M{x(gain):.0f} {top - 4}V{bottom}" stroke="{"#444" if gain == 1 else "#ddd"}"/>')
         parts.append(f'<text x="{x(gain):.0f}" y="{bottom + 14}" text-anchor="middle">{gain}x</text>')
-    parts += [f'<text x="10" y="{top + row * n + row // 2}">{name}</text>' for n, name in enumerate(names)]
-    for place, tool in enumerate(peers):
-        parts.append(f'<text x="{190 + 110 * place}" y="38" fill="{PEERS[tool]}" font-weight="bold">than {tool}</text>')
-        for n, gain in enumerate(gains(times, tool).values()):
-            left, right = sorted((x(1), x(gain)))
-            y = top + row * n + 11 * place
-            parts.append(f'<rect x="{left:.0f}" y="{y}" width="{right - left:.0f}" height="9" fill="{PEERS[tool]}"/>')
-            parts.append(f'<text x="{right + 4:.0f}" y="{y + 8}" font-size="9">{gain:.1f}</text>')
+    for n, (name, (gain, tool)) in enumerate(found):
+        (left, right), y = sorted((x(1), x(gain))), top + row * n
+        parts.append(f'<text x="10" y="{y + 12}">{name}</text>')
+        parts.append(f'<rect x="{left:.0f}" y="{y}" width="{right - left:.0f}" height="14" fill="{PEERS[tool]}"/>')
+        parts.append(f'<text x="{right + 4:.0f}" y="{y + 12}" font-size="11">{gain:.1f}x {tool}</text>')
     parts.append(f'<text x="10" y="{bottom + 34}" fill="#666">{hardware()}</text>')
     size = f'width="740" height="{bottom + 44}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'

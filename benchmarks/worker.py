@@ -5,7 +5,7 @@ import math
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +40,32 @@ def with_tvm(kernel: Kernel, text: str, arrays: list[Any]) -> Callable[[], objec
     return lambda: function(*tensors)
 
 
+def _plain_lines(body: str) -> Iterator[str]:
+    """With nested loops for `T.grid`, and `prange` for the outermost, which is independent in every kernel."""
+    added: dict[int, int] = {}  # the levels of indentation that each open `T.grid` adds, by its own
+    for line in body.split("\n"):
+        depth = (len(line) - len(line.lstrip())) // 4
+        added = {level: count for level, count in added.items() if level < depth}
+        shift = depth + sum(added.values())
+        heads = [line.strip()]
+        if grid := re.fullmatch(r"for (.*) in T\.grid\((.*)\):", heads[0]):
+            pairs = zip(grid[1].split(", "), grid[2].split(", "), strict=True)
+            heads = [f"for {name} in range({count}):" for name, count in pairs]
+            added[depth] = len(heads) - 1
+        for level, head in enumerate(heads, shift):
+            yield "    " * level + (head if level else head.replace(" range(", " prange("))
+
+
 def with_numba(kernel: Kernel, text: str, arrays: list[Any]) -> Callable[[], object]:
     """The same loops, with Python's names for what the script takes from `T`."""
     import numba
 
-    body = re.sub(r"T\.alloc_buffer\((.*)\)", r"np.empty(\1, np.float32)", kernel.body.replace("\n", "\n    "))
-    body = re.sub(r"T\.(exp|sqrt)", r"math.\1", body.replace("T.grid", "np.ndindex").replace("T.float32", "np.float32"))
-    names = {"np": np, "math": math}
+    body = re.sub(r"T\.alloc_buffer\((.*)\)", r"np.empty(\1, np.float32)", "\n    ".join(_plain_lines(kernel.body)))
+    body = re.sub(r"T\.(exp|sqrt)", r"math.\1", body.replace("T.float32", "np.float32"))
+    names = {"np": np, "math": math, "prange": numba.prange}
     exec(f"def main({', '.join(kernel.shapes)}):{body.replace('T.', '')}", names)
-    function = numba.njit(names["main"], fastmath={"contract", "reassoc"})
+    flags = {"contract", "reassoc", "arcp", "nsz", "afn"}
+    function = numba.njit(names["main"], fastmath=flags, error_model="numpy", parallel=numba.get_num_threads() > 1)
     return lambda: function(*arrays)
 
 

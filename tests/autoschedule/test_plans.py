@@ -1,0 +1,119 @@
+"""Each kind of kernel gets its steps on every machine, keeps its results, and replays from its printed plan."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from autoschedule.kernels import KERNELS, kernel
+
+import tscript
+from tscript.analysis.effects import Effects
+from tscript.autoschedule.planning import planned
+from tscript.driver import plan
+from tscript.machine.targets import MINIATURE, typical_machine
+from tscript.nodes import For, IRModule, LoopKind, as_module
+from tscript.nodes.traversal import statements
+
+MACHINES = {
+    "AVX2": typical_machine(256),
+    "AVX-512": typical_machine(512),
+    "NEON": replace(typical_machine(128), features=frozenset(("neon", "dotprod"))),
+}
+PRODUCT = "for i, j, k in T.grid(n, n, n): C[i, j] += A[i, k] * B[k, j]"
+
+
+def arguments(n, steps=5):
+    random = np.random.default_rng(n)
+    return [*(random.integers(-3, 9, [n] * rank, "int32") for rank in (2, 2, 2, 1, 1)), steps]
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_gets_its_steps(name):
+    body, expected = KERNELS[name]
+    functions = as_module(tscript.lower(kernel(body), "widen_counters")).prim_funcs
+    wanted = {(line.split(":")[0], step) for line in expected for step in line.split()[1:]}
+    for title, machine in MACHINES.items():
+        steps = planned(functions["main"], Effects(functions), machine, exact=False).steps
+        assert wanted - {(planner, step.primitive.name) for planner, step in steps} == set(), title
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_planned_kernels_keep_their_results(half):
+    """For a machine on which tiles and threads pay at these sizes."""
+    bodies = [body for body, _ in list(KERNELS.values())[half::2]]
+    module = IRModule(tuple(kernel(body, f"f{number}") for number, body in enumerate(bodies)))
+    fast = tscript.build(tscript.lower(module, cpu=MINIATURE, vector_bits=128), compiler="cc -O0")
+    plain = tscript.build(module, optimize=False, compiler="cc -O0")
+    for name in module.names:
+        for size, steps in (0, 1), (1, -1), (7, 2), (50, 9), (131, 5):
+            got, want = arguments(size, steps), arguments(size, steps)
+            fast[name](*got)
+            plain[name](*want)
+            np.testing.assert_equal(got, want, f"{name} at {size}")
+
+
+@pytest.mark.parametrize(
+    "name", ["an upper triangle, mirrored", "a histogram", "sweeps", "a temporary, and a clamped border"]
+)
+def test_a_printed_plan_replays_to_the_same_code(name):
+    func = kernel(KERNELS[name][0])
+    steps = tscript.Trace.from_python(str(plan(func)))
+    tscript.assert_structural_equal(tscript.lower(func, "flatten", schedule=steps), tscript.lower(func, "flatten"))
+
+
+def test_a_plan_can_be_edited():
+    func = kernel(PRODUCT)
+    text = str(plan(func, vector_bits=256))
+    assert ", 6)" in text
+    got, want = arguments(20), arguments(20)
+    tscript.build(func, vector_bits=256, schedule=tscript.Trace.from_python(text.replace(", 6)", ", 3)")))["main"](*got)
+    np.testing.assert_array_equal(got[2], want[2] + want[0] @ want[1])
+
+
+def kinds(func):
+    return [each.kind for each in statements(as_module(tscript.lower(func, "schedule"))["main"]) if type(each) is For]
+
+
+def test_it_can_be_turned_off_for_a_function_or_a_nest():
+    assert kinds(kernel(PRODUCT, decorator="@T.prim_func(optimize=False)")) == [LoopKind.SERIAL] * 3
+    off = 'for i in T.serial(n, annotations={"tscript.optimize": False}):\n    for j in range(n): C[i, j] = 1'
+    found = kinds(kernel(f"{off}\nfor i in range(n): y[i] = 2"))
+    assert found[:2] == [LoopKind.SERIAL] * 2 and LoopKind.VECTORIZED in found[2:]
+
+
+def test_an_authors_parallel_loop_stays_outermost():
+    func = kernel("for j in T.parallel(n):\n    for i in range(n): C[i, j] = A[i, j]")
+    first, *inner = kinds(func)
+    assert first is LoopKind.PARALLEL and LoopKind.VECTORIZED in inner and LoopKind.PARALLEL not in inner
+
+
+def test_an_exact_build_regroups_no_floats():
+    func = kernel("total = T.float32(0)\nfor i in range(n): total += T.float32(x[i])\ny[0] = T.int32(total)")
+    regroups = [plan(func, exact=exact).regroups for exact in (False, True)]
+    assert regroups == [True, False]
+
+
+def test_a_doubt_is_not_explained_as_a_dependence():
+    scatter, scan = kernel("for i in range(n): y[x[i]] = i"), kernel("for i in range(1, n): y[i] += y[i - 1]")
+    assert "it is not known whether" in tscript.explain(scatter)[0].text
+    assert tscript.explain(scan)[0][:2] == (
+        4,
+        "kept the loop over `i` in order: its iterations depend on each other through `y`",
+    )
+
+
+def test_a_loop_around_a_call_gets_threads():
+    module = tscript.parse("""
+@T.prim_func(private=True)
+def total(A: T.Buffer((100, 100), "int32"), i: T.int32) -> T.int32:
+    found = 0
+    for j in range(100):
+        found += A[i, j]
+    return found
+
+@T.prim_func
+def main(A: T.Buffer((100, 100), "int32"), y: T.Buffer((1000,), "int32")):
+    for i in range(1000):
+        y[i] = total(A, i % 100)
+""")
+    assert kinds(module)[0] is LoopKind.PARALLEL
