@@ -89,6 +89,11 @@ CASES = [
     (FOLDED, "sch.cache_write('F', 0, 'local')", "two of its elements in one place"),
     (FOLDED, "sch.transform_layout('F', 'F', lambda i, j: (j, i))", "a view of other memory"),
     ("for i in range(8): A[i] = A[0] + 1", "sch.hoist(i)", "is the same each time"),
+    (
+        "for i in range(4):\n    stop: T.let[T.int32] = B[0]\n    for j in range(stop): A[i] += B[j % 8] * 2",
+        "sch.precompute(j, 'B[j % 8] * 2', i)",
+        "depends on data that is read later",
+    ),
     ("for i, j in T.grid(4, 8): A[i] += A[j] * 2", "sch.precompute(j, 'A[j] * 2', i)", "may change `A`"),
     (COPY, "sch.cache_read('B', 1, 'local')", "it reads `A`"),
     (LYING.replace("T.writes(A", "T.writes(B"), "sch.cache_write('A', 0, 'local')", "writes `B`, but does not"),

@@ -99,7 +99,7 @@ def _why_in_order(plan: Plan, site: Site[For]) -> str | None:
     if site.carried and (is_innermost or not any(each.kind is LoopKind.PARALLEL for each in site.loops)):
         found = site.carried[0]
         through = f"on each other through `{found.first.buffer.name}`"
-        if found.first.memory in site.scope.inside.by_memory and not found.is_likely:
+        if found.first.memory in site.scope.inside.by_memory and not found.is_likely and found.doubt:
             return f"kept {name} in order: it is not known whether its iterations depend {through}, since {found.doubt}"
         return f"kept {name} in order: its iterations depend {through}"
     if not is_innermost:
