@@ -61,3 +61,9 @@ def test_the_figures():
     timing = Timing((100, 3, 5, 1, 4), 1)
     assert (timing.median, timing.spread) == (4, 0.5)
     assert list(map(duration, (12.34, 0.00099996, 4.567e-5, 2e-10))) == ["12.3 s", "1 ms", "45.7 µs", "0.2 ns"]
+
+
+def test_a_profile_names_each_nest_by_its_line(cli, write):
+    second = "    for j in range(1, 20):\n        Y[j] += Y[j - 1]\n"
+    shown = cli("bench", write("k.py", GATHER + second), "--size", "n=50", "--seconds", "0", "--profile")
+    assert sorted(re.findall(r"line (\d+)", shown)) == ["5", "7"]

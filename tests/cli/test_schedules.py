@@ -103,3 +103,17 @@ def test_a_scheduled_function_is_main_and_keeps_its_symbol(engine):
     module = engine(tscript.Schedule(tscript.parse(SCRIPT)).mod)
     assert list(module) == ["total"]
     assert module["main"] is module["total"]
+
+
+def test_a_printed_plan_is_a_schedule_for_the_same_code(cli, write):
+    write(
+        "big.py",
+        SCRIPT.replace("(4, 6)", "(400, 600)")
+        .replace("(4,)", "(400,)")
+        .replace("(4)", "(400)")
+        .replace("(6)", "(600)"),
+    )
+    steps = cli("lower", "big.py", "--plan")
+    assert "parallel(" in steps
+    replayed = cli("lower", "big.py", "--schedule", write("plan.py", steps), "--after", "schedule")
+    assert replayed == cli("lower", "big.py", "--after", "schedule")

@@ -72,6 +72,16 @@ CASES = [
     (STAGES.format("B[0] = P[7]"), "sch.compute_at('P', j)", "also used outside the loop"),
     (COPY + "\nfor j in range(4): C[j] = B[j]", "sch.compute_at('B', j)", "not a temporary"),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_at('C', i)", "order of two accesses of `C`"),
+    (
+        STAGES.format("").replace("P[j]", "P[T.checked_index(n, 8, 'P')]"),
+        "sch.compute_inline('P')",
+        "this index of `P` may fail",
+    ),
+    (
+        STAGES.format("").replace("A[i]", "A[T.checked_index(B[i], 8, 'A')]"),
+        "sch.compute_inline('P')",
+        "also for an element that nothing reads",
+    ),
     (STAGES.format("A[2] = 0"), "sch.compute_inline('P')", "order of two accesses of `A`"),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_inline('C')", "order of two accesses of `C`"),
     (STAGES.format("").replace("P[j]", "P[j // 2]"), "sch.reverse_compute_inline('C')", "does not tell its `j`"),

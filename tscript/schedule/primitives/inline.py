@@ -30,6 +30,7 @@ from tscript.nodes import (
     Var,
     build,
 )
+from tscript.nodes.folding import can_drop
 from tscript.nodes.traversal import Tree, rewrite, rewrite_statements, walk
 from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.handles import BlockOrName, Loop, is_implicit
@@ -61,6 +62,8 @@ def compute_inline(sch: State, block: BlockOrName) -> None:
     stage = Stage(sch, site, _shared_depth(site, memory))
     stage.require_temporary_outputs()
     store = _single_store(stage.block)
+    if not can_drop(store):
+        raise refusal(f"`{stage.name}` may fail, also for an element that nothing reads", store)
     values = _axes_from(stage, store.indices, store.buffer, "write")
     stage.require_settled_inputs()
     body, first = stage.top.siblings, stage.top.position
@@ -73,6 +76,8 @@ def compute_inline(sch: State, block: BlockOrName) -> None:
     for each in reads:
         if each.writes or each.node.buffer is not store.buffer or each.elements or each.node.predicate is not None:
             raise refusal(f"`{store.buffer.name}` is used here for more than to read one element", each.stmt)
+        if not all(map(can_drop, each.node.indices)):  # the inlined value may not use that index
+            raise refusal(f"this index of `{store.buffer.name}` may fail, so the element must be read", each.stmt)
     require_written_first(old, [memory], f"may be read where `{stage.name}` has not just written it")
     made: set[Node] = set()
 
