@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: demo test fuzz lint generated long-test
+.PHONY: demo test slow-test fuzz lint generated long-test
 
 demo: .venv/has-tscript
 	$(BIN)/tscript roundtrip examples
@@ -11,7 +11,10 @@ demo: .venv/has-tscript
 	$(BIN)/python examples/matmul.py
 
 test: .venv/has-dev-tools
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m "not slow"
+
+slow-test: .venv/has-dev-tools
+	$(BIN)/pytest -q -n auto -m slow
 
 fuzz: .venv/has-dev-tools
 	$(BIN)/python -m tscript.testing.fuzz --count 300 --jobs $(JOBS)

@@ -28,6 +28,7 @@ def run(command, folder):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     program = ""
     for language, text in BLOCK.findall(page.read_text()):

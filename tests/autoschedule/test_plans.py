@@ -38,6 +38,7 @@ def test_a_kernel_gets_its_steps(name):
 
 
 @pytest.mark.parametrize("half", [0, 1])
+@pytest.mark.slow
 def test_planned_kernels_keep_their_results(half):
     """For a machine on which tiles and threads pay at these sizes."""
     bodies = [body for body, _ in list(KERNELS.values())[half::2]]

@@ -46,6 +46,7 @@ def test_a_long_chain_of_calls():
 
 
 @pytest.mark.parametrize("name", ["sum", "assignments", "elifs"])
+@pytest.mark.slow
 def test_build(name):
     lines, expected = programs(1200)[name]  # past the recursion limit, and quick to lower
     assert tscript.build(read(lines))["f"](3) == expected

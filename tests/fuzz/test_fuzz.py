@@ -54,6 +54,7 @@ def test_numpy_gives_up_on_a_loop_of_no_end():
     assert numpy_answer(text, "f", [1]).outcome is None and numpy_answer(text, "f", [0]).outcome
 
 
+@pytest.mark.slow
 def test_under_the_sanitizers():
     if "__clang__" in find_compiler().macros:
         pytest.skip("the sanitized run preloads gcc's runtime")

@@ -126,6 +126,7 @@ def small_model():
     return net, net.center(hidden), net.matmul(hidden, net.weight(8, 2))
 
 
+@pytest.mark.slow
 def test_lowered_graphs_read_back_and_mean_the_same():
     net, *results = small_model()
     for last in ("resolve_returns", None):

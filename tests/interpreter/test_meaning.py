@@ -185,6 +185,7 @@ def test_recursion_is_bounded_and_needs_no_python_stack():
         count(-1)
 
 
+@pytest.mark.slow
 def test_length_has_no_limit():
     chain = [line for k in range(1, 1500) for line in (f"elif n == {k}:", f"    return {2 * k}")]
     total = " + ".join(["n"] * 3000)

@@ -72,9 +72,11 @@ WRONG = {("user.py", number) for number, line in enumerate(USER.splitlines(), 1)
 
 @pytest.fixture
 def project(tmp_path):
-    """The examples of a model only drive ONNX and TVM, which may not be installed."""
+    """The examples of a model only drive ONNX, TVM and Hugging Face, which may not be installed."""
     settings = re.findall(r"```toml\n(\[tool\.mypy.*?)```", (ROOT / "docs/editors.md").read_text(), re.DOTALL)
-    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*onnx.py"))
+    shutil.copytree(
+        ROOT / "examples", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*onnx.py", "embed.py")
+    )
     (tmp_path / "tensorize/matmul.py").rename(tmp_path / "tensorized.py")
     (tmp_path / "pyproject.toml").write_text(*settings)
     (tmp_path / "user.py").write_text(USER)
@@ -88,12 +90,14 @@ def marked(project, *command):
     return {(file, int(line)) for file, line in found}, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_mypy(project):
     found, printed = marked(project, "mypy", "--check-untyped-defs", ".")
     assert found == WRONG, printed
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+@pytest.mark.slow
 def test_pyright(project):
     found, printed = marked(project, "pyright", "--pythonpath", sys.executable)
     assert found == WRONG, printed

@@ -33,6 +33,7 @@ def double(func):
 
 
 @pytest.mark.parametrize(("broken", "fault"), [(unbind, "nothing gives it a value"), (repeat, "is defined twice")])
+@pytest.mark.slow
 def test_a_failure_shrinks_and_prints_as_a_script(broken, fault):
     @settings(max_examples=500, phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
     @given(functions())

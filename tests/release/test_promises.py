@@ -63,6 +63,7 @@ def test_its_pass_names(release):
     assert set(ran) == set(names)
 
 
+@pytest.mark.slow
 def test_what_it_printed_after_each_pass(release):
     """All go into one library, under names of their own, since the compiler is slow to start."""
     functions, numbers = [], []

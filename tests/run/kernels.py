@@ -13,17 +13,22 @@ class Kernel(NamedTuple):
     reference: object
     steps: tuple = ()  # primitives that its plan must have
 
-    def text(self, dtype, symbolic):
+    def text(self, dtype, symbolic, fixed=None):
         """With `symbolic`, each size that is a letter is left to the call."""
 
         def shape(sizes):
-            shown = [repr(size) if symbolic and isinstance(size, str) else str(eval_size(size)) for size in sizes]
+            shown = [
+                repr(size) if symbolic and isinstance(size, str) else str(eval_size(size, fixed)) for size in sizes
+            ]
             return f"({', '.join(shown)},)"
 
         buffers = {**self.inputs, "out": self.output}
         params = ", ".join(f'{name}: T.Buffer({shape(sizes)}, "{dtype}")' for name, sizes in buffers.items())
         used = {name for sizes in buffers.values() for name in sizes if name in SIZES}
-        sizes = [f"{name} = T.int32()" if symbolic else f"{name} = T.meta_var({SIZES[name]})" for name in sorted(used)]
+        sizes = [
+            f"{name} = T.int32()" if symbolic else f"{name} = T.meta_var({eval_size(name, fixed)})"
+            for name in sorted(used)
+        ]
         lines = [*sizes, *self.body.strip("\n").replace("DTYPE", dtype).split("\n")]
         return f"@T.prim_func\ndef {self.name}({params}):\n" + "".join(f"    {line}\n" for line in lines)
 

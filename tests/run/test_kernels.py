@@ -49,5 +49,6 @@ def test_kernels_agree_with_numpy(build):
 @pytest.mark.parametrize("symbolic", [False, True])
 @pytest.mark.parametrize("kernel", [k for k in (*KERNELS, SOFTMAX) if k.steps], ids=lambda kernel: kernel.name)
 def test_the_optimiser_does_what_the_kernel_calls_for(kernel, symbolic):
-    steps = plan(tscript.parse(kernel.text("float32", symbolic)), vector_bits=256)
+    beyond_caches = {"m": 777, "n": 831, "p": 451, "b": 3}
+    steps = plan(tscript.parse(kernel.text("float32", symbolic, beyond_caches)), vector_bits=256)
     assert set(kernel.steps) <= {each.primitive.name for each in steps.insts}, str(steps)

@@ -95,7 +95,9 @@ def typical_count(loop: For, facts: Analyzer) -> float:
         return max(span.value, 1)
     value, most = typical(span, facts), range_of(span)[1]
     sizes = {var for var in span.variables if var not in facts.loops}
-    if value is not None and value < DATA_COUNT and len(sizes) > 1:  # in `n - m`, the two are seldom equal
+    if (value is not None and value < DATA_COUNT and len(sizes) > 1) or (
+        value is not None and value <= 0
+    ):  # in `n - m`, the two are seldom equal
         value = typical_size(facts)
     return max(min(DATA_COUNT if value is None else value, most), 1)
 

@@ -42,6 +42,7 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "decompose_reduction": {"last": "product", "has_blocks": True},
     "rfactor": {"last": "product"},
     "rfactor_within": {"last": "running_total"},
+    "rfactor_order": {"last": "product"},
     "rfactor_lanes": {"last": "search"},
     "expand": {"last": "running_total"},
     "hoist": {"last": "running_total"},

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from tscript import ops
-from tscript.analysis.control import leaves_early
 from tscript.arith.analyzer import COMPARISONS, Analyzer
 from tscript.arith.canonical import is_index
 from tscript.core.dtypes import INT64
-from tscript.nodes import Assert, Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
-from tscript.nodes.folding import can_drop, is_constant
+from tscript.nodes import Call, Expr, For, IntImm, Let, Load, LoopKind, Node, Stmt, Store, Var, build
+from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import rewrite, statements, walk
 from tscript.transforms.substitute import defined_variables, refresh
 
@@ -55,11 +54,14 @@ def from_zero(loop: For, facts: Analyzer) -> list[Stmt] | None:
     step, dtype = 1 if loop.step is None else loop.step.value, loop.var.dtype
     limits = *facts.interval(loop.start), *facts.interval(loop.stop), step
     is_small = all(abs(limit) < 2**62 for limit in limits)
-    is_upward = not is_small and step == 1 and dtype.kind == "int" and _has_int64_count(loop, facts)
-    if not step or not (is_small or is_upward):
+    if not step or not (is_small or (step == 1 and dtype.kind == "int")):
         return None
     start, stop = Var("start", dtype), Var("stop", dtype)
-    end = stop if is_small or limits[2] >= 0 else build.apply(ops.MAX, stop, start)
+    end: Expr = stop
+    if not is_small and not facts.is_nonnegative(facts.exact(loop.start)):  # no run gets through 2**63 iterations
+        end = build.apply(ops.MIN, end, build.apply(ops.MIN, start, 0) + dtype.limits[1])
+    if not is_small and (end is not stop or limits[2] < 0):
+        end = build.apply(ops.MAX, end, start)
     distance = (build.cast(end, INT64) - build.cast(start, INT64)) * (1 if step > 0 else -1)
     count = build.apply(ops.FLOORDIV, distance + (abs(step) - 1), abs(step))
 
@@ -68,14 +70,6 @@ def from_zero(loop: For, facts: Analyzer) -> list[Stmt] | None:
 
     made = counted(loop.var.name, count, body, loop.kind).replace(span=loop.span, annotations=loop.annotations)
     return [Let(loop.start, start), Let(loop.stop, stop), made]
-
-
-def _has_int64_count(loop: For, facts: Analyzer) -> bool:
-    """One that nothing can end early would never get through 2**63 iterations."""
-    if facts.is_nonnegative(facts.exact(loop.start)):
-        return True
-    has_assert = any(isinstance(stmt, Assert) for stmt in statements(loop.body))
-    return can_drop(loop) and not has_assert and not leaves_early(loop.body)
 
 
 def ceiling(count: Expr, size: Expr | int) -> Expr:

@@ -121,8 +121,18 @@ def tile_in_time(plan: Plan) -> None:
         if most <= (plan.machine.caches.l1 if is_flat else plan.machine.caches.l2) or is_parallel(loop):
             continue
         is_long = range_of(span_of(loop, facts))[1] >= 2 and typical_count(sweeps[0], facts) >= 8 * _SWEEPS
-        if is_long and site.carried and all(plan.is_independent(plan.site(each)) for each in sweeps):
+        if is_long and _repeats(site) and site.carried and all(plan.is_independent(plan.site(e)) for e in sweeps):
             plan.tries(_tile_in_time, plan, site, sweeps, is_flat)
+
+
+def _repeats(site: Site[For]) -> bool:
+    """Whether later turns write the same elements again, where a table gets a new row in each."""
+    counter = site.facts.atom(site.stmt.var)
+    return any(
+        all(site.facts.form(index).split(counter)[0].value == 0 for index in each.indices)
+        for each in site.scope.inside
+        if each.writes
+    )
 
 
 def _tile_in_time(plan: Plan, site: Site[For], sweeps: list[For], is_flat: bool) -> None:

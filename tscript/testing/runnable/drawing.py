@@ -96,6 +96,7 @@ class Drawer:
             "split": lambda: [self.loop, pick([[None, small], [small, None], [2, None, 2], [3, 2]])],
             "fuse": lambda: self.chain(pick([2, 2, 3])),
             "reorder": lambda: self.random.sample(self.loops, min(len(self.loops), pick([2, 2, 3, 4]))),
+            "rfactor_order": lambda: self.random.sample(self.loops, min(len(self.loops), pick([2, 2, 3, 4]))),
             "merge": self.siblings,
             "loop_partition": lambda: [self.loop, pick([[1, None], [None, 2], [1, 1]])],
             "add_unit_loop": lambda: [pick([self.loop, self.block])],
