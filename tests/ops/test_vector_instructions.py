@@ -37,6 +37,17 @@ def test_division_by_a_constant(dtype):
         np.testing.assert_array_equal(found, [DIVISIONS[name](values, info.dtype.type(by)) for name, by in jobs])
 
 
+@pytest.mark.parametrize("lanes", [2, 4, 8, 16])
+def test_products_of_widened_lanes(lanes):
+    values = np.random.default_rng(0).integers(-(2**31), 2**31, 512, "int32")
+    values[:2] = -(2**31), 2**31 - 1
+    wide, unsigned = values.astype("int64"), values.astype("uint32").astype("int64")
+    x, u = f'T.Cast("int64x{lanes}", x)', f'T.Cast("int64x{lanes}", T.Cast("uint32x{lanes}", x))'
+    products = {f"{x} * {x}": wide * wide, f"{x} * {u}": wide * unsigned}
+    products |= {f"{x} * T.Broadcast(T.int64({by}), {lanes})": wide * by for by in (-(2**31), 2**31)}
+    np.testing.assert_array_equal(rows_of(values, "int64", lanes, list(products)), list(products.values()))
+
+
 # As clang 22 lacks the first two, and a later compiler may lack the rest. gcc's `__has_builtin` expands macros.
 HALF_BUILTINS = ["ph2ps", "ph2ps256", "ph2ps512_mask", "ps2ph", "ps2ph256", "ps2ph512_mask"]
 LACKING = " ".join(["gcc", *(f"-D__builtin_ia32_vcvt{name}=removed" for name in HALF_BUILTINS)])

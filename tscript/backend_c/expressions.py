@@ -13,13 +13,15 @@ from tscript import ops
 from tscript.analysis.layouts import strides_of
 from tscript.backend_c import memory, operators, tagged
 from tscript.backend_c.builtins import HANDLERS, computed_arguments
-from tscript.backend_c.code import Code, Level, compound, infix, literal, prefixed
+from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed
 from tscript.backend_c.function_writer import MAX_NESTED_CHOICES, Branch, Writer
 from tscript.backend_c.functions import CFunction
 from tscript.backend_c.lines import Lines, braced
 from tscript.backend_c.ramps import as_ramp, start_and_offsets
 from tscript.backend_c.shuffles import shuffle
+from tscript.backend_c.strength import is_widening_product, without_division
 from tscript.backend_c.types import check_buildable, scalar_type
+from tscript.backend_c.vector_functions import vector_function
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import BOOL, INT64, SCALARS, VOID, DType
 from tscript.core.trampoline import Task
@@ -178,7 +180,7 @@ def _call(writer: Writer, call: Call, in_address: bool) -> Code | Task[Code]:
     if op not in _TAKE_BUFFERS and (op.c or op in HANDLERS) and Buffer in map(type, call.args):
         raise ScriptError(f"{op!r} cannot be built on a buffer")
     if op.c:
-        return _from_template(writer, call, in_address)
+        return _from_template(writer, without_division(call), in_address)
     if op in HANDLERS:
         return _from_handler(writer, call)
     is_named = op in (ops.NAMED_INTRINSIC, ops.INSTRUCTION) and isinstance(call.args[0], StringImm)
@@ -200,6 +202,8 @@ def _from_template(writer: Writer, call: Call, in_address: bool) -> Task[Code]:
     assert op.c is not None
     in_address = in_address and op in _RING and call.dtype is INT64
     args = yield operands(writer, call.args, (0, 1) if in_address else ())
+    if is_widening_product(call):
+        return called(vector_function(writer.unit, "multiply_halves", call.dtype), call.dtype, *args)
     in_range = op.c.in_range is not None and call.dtype.is_integer and (in_address or writer.facts.is_plain(call))
     return operators.apply(writer, op, args, call.dtype, in_range)
 

@@ -83,3 +83,13 @@ TS_VECTOR $T $dot_u8_u8($T a, $T b, $T total) {
     return $dot_i16_i16($odd_u8(a), $odd_u8(b), $dot_i16_i16($even_u8(a), $even_u8(b), total));
 #endif
 }
+
+/* The product of int64 lanes that each hold an int32. */
+TS_VECTOR $T $multiply_halves($T a, $T b) {
+#if ($N == 8 && defined __AVX512F__) || (($N == 2 || $N == 4) && defined __AVX2__)
+    __asm__("vpmuldq %1, %0, %0" : "+x"(a) : "x"(b));
+    return a;
+#else
+    return a * b;
+#endif
+}
