@@ -118,3 +118,23 @@ def main(A: T.Buffer((100, 100), "int32"), y: T.Buffer((1000,), "int32")):
         y[i] = total(A, i % 100)
 """)
     assert kinds(module)[0] is LoopKind.PARALLEL
+
+
+def test_stages_that_are_each_marked_parallel_become_one():
+    text = """
+@T.prim_func
+def main(A: T.Buffer((500, 600), "int32"), B: T.Buffer((500, 600), "int32")):
+    P = T.alloc_buffer((500, 600), "int32")
+    for i in T.parallel(500):
+        for j in range(600):
+            P[i, j] = A[i, j] * 3
+    for i in T.parallel(500):
+        for j in range(600):
+            B[i, j] = P[ROW, j] + 1
+"""
+    A, B = np.arange(300_000, dtype="int32").reshape(500, 600), np.zeros((500, 600), "int32")
+    for row, nests, expected in ("i", 1, A * 3 + 1), ("499 - i", 2, A[::-1] * 3 + 1):
+        func = tscript.parse(text.replace("ROW", row))
+        assert kinds(func).count(LoopKind.PARALLEL) == nests
+        func(A, B)
+        np.testing.assert_array_equal(B, expected)

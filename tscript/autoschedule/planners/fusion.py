@@ -12,6 +12,7 @@ from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.distribute import backward_dependence, distribute
 from tscript.schedule.primitives.forward import forward
+from tscript.schedule.primitives.kinds import parallel
 from tscript.schedule.primitives.merge import merge
 from tscript.schedule.primitives.tile import tile
 from tscript.schedule.sites import Site
@@ -34,7 +35,8 @@ def _previous(plan: Plan, site: Site[For]) -> For | None:
     if not isinstance(first, For) or not plan.is_open(first) or size_of((first, second)) > _MAX_NODES:
         return None
     ends = [[site.facts.exact(end).key for end in (each.start, each.stop)] for each in (first, second)]
-    if ends[0] != ends[1] or any(map(is_parallel, loops_in((first, second)))):
+    is_marked_alike = is_parallel(first) == is_parallel(second)
+    if ends[0] != ends[1] or not is_marked_alike or any(map(is_parallel, loops_in(first.body + second.body))):
         return None
     return None if Accesses([first]).by_memory.keys().isdisjoint(site.scope.inside.by_memory) else first
 
@@ -53,6 +55,8 @@ def _merge(plan: Plan, first: For, second: For) -> None:
     merged: Loop = merge(plan.sch, first, second)
     if not dependent and not plan.is_independent(plan.site(merged)):
         raise Declined
+    if is_parallel(first):
+        parallel(plan.sch, merged)
     for inner in [each for each in plan.site(merged).stmt.body if isinstance(each, For)][1:]:
         if (site := plan.find(inner)) and (earlier := _previous(plan, site)):
             plan.tries(_merge, plan, earlier, site.stmt)
