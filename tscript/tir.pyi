@@ -559,7 +559,7 @@ def inline(definition: Any = None, *, hygienic: Any = True) -> Any:
     """Makes the function below it a macro. With `hygienic=False` it sees the names around each call."""
 
 def instruction(path: Any, *args: Any, dtype: Any = "void") -> Any:
-    """A call into one of tirx's open namespaces, such as `T.ptx.add.rn.f32`. It is not built."""
+    """A call into an open namespace, such as `T.ptx.add.rn.f32` or `T.tir.cuda.__activemask`. It is not built."""
 
 int16: Any
 """The type int16. Called, it makes a constant, a cast or a new variable."""

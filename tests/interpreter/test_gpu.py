@@ -323,3 +323,8 @@ def test_cudas_own_shuffles_read_and_print_as_tvm_writes_them():
     shuffle = func.body[0].value
     assert (shuffle.dtype.name, shuffle.args[1].dtype.name) == ("float16", "uint32")
     assert line in func.script("tirx")
+    classic = tscript.parse(
+        func.script("tirx").replace("(s_tir=True)", "").replace("tirx", "tir").replace("T.cuda", "T.tir.cuda")
+    )
+    assert classic.body[0].value.dtype.name == "float16"
+    assert line.replace("T.cuda", "T.tir.cuda") in classic.script("classic")

@@ -34,7 +34,7 @@ class Dialect:
     # The positional parameters of forms whose order is not the native one.
     parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inexpressible: frozenset[str] = frozenset()  # in the words that `require` is called with
-    open_namespaces: frozenset[str] = frozenset()  # any dotted name under one of these is a vendor's instruction
+    open_namespaces: frozenset[str] = frozenset({"tir"})  # any dotted name under one is a vendor's instruction
     prefix: str = _NATIVE_PREFIX  # of operators and attribute keys
     decorator_arguments: tuple[str, ...] = ()
     returns: str = "T.ret({})"

@@ -85,7 +85,7 @@ NAMED_INTRINSIC = Op(
 )
 INSTRUCTION = Op(
     "instruction",
-    "A call into one of tirx's open namespaces, such as `T.ptx.add.rn.f32`. It is not built.",
+    "A call into an open namespace, such as `T.ptx.add.rn.f32` or `T.tir.cuda.__activemask`. It is not built.",
     free("path:string *args", Written.KEYWORD, VOID),
     effect=Effect.WRITES,
 )
@@ -94,6 +94,7 @@ _CUDA_SHUFFLES = frozenset(f"cuda.__shfl{way}_sync" for way in ("", "_up", "_dow
 
 def instruction_type(path: str, operands: Sequence[DType]) -> DType:
     """What an instruction gives if its call names no dtype, as in TVM's print of a lowered kernel."""
+    path = path.removeprefix("tir.")  # as classic TVM prints it
     if path in _CUDA_SHUFFLES and len(operands) > 1:
         return operands[1]
     return UINT32 if path == "cuda.__activemask" else VOID
