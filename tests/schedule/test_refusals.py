@@ -82,6 +82,11 @@ CASES = [
         "sch.compute_inline('P')",
         "also for an element that nothing reads",
     ),
+    (
+        STAGES.format("").replace("A[i]", "T.if_then_else(i > 0, P[0], 0)"),
+        "sch.compute_inline('P')",
+        "reads elements of `P` to compute others",
+    ),
     (STAGES.format("A[2] = 0"), "sch.compute_inline('P')", "order of two accesses of `A`"),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_inline('C')", "order of two accesses of `C`"),
     (STAGES.format("").replace("P[j]", "P[j // 2]"), "sch.reverse_compute_inline('C')", "does not tell its `j`"),

@@ -62,6 +62,8 @@ def compute_inline(sch: State, block: BlockOrName) -> None:
     stage = Stage(sch, site, _shared_depth(site, memory))
     stage.require_temporary_outputs()
     store = _single_store(stage.block)
+    if any(each.memory is memory and not each.writes for each in stage.accesses):
+        raise refusal(f"`{stage.name}` reads elements of `{store.buffer.name}` to compute others", store)
     if not can_drop(store):
         raise refusal(f"`{stage.name}` may fail, also for an element that nothing reads", store)
     values = _axes_from(stage, store.indices, store.buffer, "write")
