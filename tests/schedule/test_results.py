@@ -1,5 +1,6 @@
 """Steps keep the results at the edges: no iterations, negative counts, steps, narrow counters, views and wrapping."""
 
+import numpy as np
 import pytest
 from schedule.programs import assert_keeps_results, program, take
 
@@ -111,3 +112,12 @@ def test_a_step_that_is_easy_to_get_wrong(body, steps):
     take(steps, sch := tscript.Schedule(func := program(body)))
     assert not tscript.structural_equal(sch.mod["main"], func)
     assert_keeps_results(func, sch.mod)
+
+
+@pytest.mark.parametrize("n", [-1, 0, 3, 8])
+def test_only_the_partial_results_that_were_started_are_combined(n):
+    sch = tscript.Schedule(program("for i in range(T.min(n, 8)): B[0] += A[i]"))
+    take("sch.rfactor_within(i, i)", sch)
+    vectors, matrices = np.arange(1, 25, dtype="int32").reshape(3, 8), np.zeros((2, 4, 8), "int32")
+    tscript.interpret(sch.mod)["main"](*vectors, *matrices, n)
+    assert vectors[1, 0] == 9 + sum(range(1, n + 1))

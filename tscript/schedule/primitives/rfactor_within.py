@@ -148,8 +148,9 @@ def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int, *,
             else None
         )
 
-    changed = rewrite(loop, rule)
-    if starts_inside:
+    changed, started = rewrite(loop, rule), size
+    if starts_inside:  # there may be more slots than turns, and only a turn starts its slot
+        started = facts.canonical(build.cast(loop.stop, INT64) - build.cast(loop.start, INT64))
         # Single elements start last, since `promote` looks for a store just before a loop.
         ordered = sorted(partials.values(), key=lambda each: not each.shape)
         changed = changed.replace(body=(*(s for each in ordered for s in each.started(slot_of(loop))), *changed.body))
@@ -157,7 +158,7 @@ def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int, *,
         *(AllocBuffer(each.buffer) for each in partials.values()),
         *(stmt for each in partials.values() if not starts_inside for stmt in each.started()),
         *outer.with_inner(site, changed),
-        *(stmt for each in partials.values() for stmt in each.combined()),
+        *(stmt for each in partials.values() for stmt in each.combined(started)),
     )
     if any(each.first.indices for each in sums):  # an element may not exist unless a term comes to it
         for each in (loop, outer.stmt):
@@ -200,9 +201,9 @@ class _Partial:
         store = Store(identity(self.sum.op, element.dtype), self.buffer, element.indices)
         return nested([parts, *loops] if slot is None else loops, (store,))
 
-    def combined(self) -> Iterator[Stmt]:
+    def combined(self, count: Expr) -> Iterator[Stmt]:
         """Halves of a power of two go first, since they make whole vectors."""
-        op, count = self.sum.op, self.size
+        op = self.sum.op
         while not self.shape and isinstance(count, IntImm) and count.value > 1 and not count.value & (count.value - 1):
             (loop,) = self._loops(count := IntImm(count.value // 2, INT64))
             low, high = self.at(loop.var, []), self.at(loop.var + count, [])
