@@ -138,3 +138,17 @@ def main(A: T.Buffer((500, 600), "int32"), B: T.Buffer((500, 600), "int32")):
         assert kinds(func).count(LoopKind.PARALLEL) == nests
         func(A, B)
         np.testing.assert_array_equal(B, expected)
+
+
+@pytest.mark.parametrize("kind", ["serial", "parallel"])
+def test_a_variable_that_only_one_iteration_assigns_keeps_its_value(kind):
+    func = tscript.parse(f"""
+@T.prim_func
+def main(A: T.Buffer((1000000,), "int32"), n: T.int32) -> T.int32:
+    x = 0
+    for i in T.{kind}(1000000):
+        if i == n:
+            x = A[i]
+    return x
+""")
+    assert func(np.arange(1_000_000, dtype="int32"), 5) == 5

@@ -87,6 +87,7 @@ CASES = [
         "sch.compute_inline('P')",
         "reads elements of `P` to compute others",
     ),
+    ("x = 0\nfor i in range(8):\n    if i == n: x = A[i]\nB[0] = x", "sch.parallel(i)", "assigns `x`"),
     (STAGES.format("A[2] = 0"), "sch.compute_inline('P')", "order of two accesses of `A`"),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_inline('C')", "order of two accesses of `C`"),
     (STAGES.format("").replace("P[j]", "P[j // 2]"), "sch.reverse_compute_inline('C')", "does not tell its `j`"),

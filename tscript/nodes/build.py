@@ -99,6 +99,8 @@ def literal(value: Any) -> Expr:
     hint = None
     if isinstance(value, Buffer):
         hint = f"index it, as in `{value.name}[...]`"
+    elif isinstance(value, list):
+        hint = "a list is fixed while the script is read: keep a stack or a queue in an array, with a count"
     elif value is None:
         hint = "a statement or a macro has no result; a lambda or a @T.prim_func has"
     raise ScriptError(f"expected a value, found {describe(value)}", hint=hint)

@@ -112,6 +112,8 @@ def items(context: Context, value: Any) -> list[Any]:
         found = "a loop that counts at run time" if is_loop else describe(value)
         advice = "write a `for` statement over `range`; `range(n - 1, -1, -1)` counts down"
         hint = advice if is_loop or isinstance(value, Expr | Buffer) else None
+        if not is_loop and (isinstance(value, Buffer) or hasattr(value, "as_expr")):
+            hint = f"index each element, as in `x, y = v[0], v[1]`, or {advice}"
         raise ScriptError(f"expected a sequence that is known while reading, found {found}", hint=hint)
     context.spend(attempt(len, sequence))
     return list(sequence)

@@ -143,17 +143,17 @@ def place_in(context: Context, owner: Any, index: Any, span: Span | None) -> Sli
             place = place_in(context, owner.buffer, (*fixed, *indices), span)
             return replace(place, is_view=True) if slice in map(type, place.indices) else place
     buffer = arrays.as_buffer(context, owner)
-    _refuse_negative(context, buffer, indices)
+    _refuse_negative(context, buffer, indices, span.text if span and span.text.isidentifier() else buffer.name)
     if len(indices) >= len(buffer.shape) and not any(each is Ellipsis for each in indices):
         return Slices(buffer, indices, span)
     return Slices(buffer, views.with_whole_axes(buffer, indices), span, is_view=True)
 
 
-def _refuse_negative(context: Context, buffer: Buffer, indices: tuple[Any, ...]) -> None:
+def _refuse_negative(context: Context, buffer: Buffer, indices: tuple[Any, ...], name: str) -> None:
     """A typed function may hold such an index where it never runs, so there it is left to the bounds check."""
     for axis, index in enumerate(views.with_whole_axes(buffer, indices)) if context.is_generic else ():
         if type(index) is int and index < 0:
-            size = f"{buffer.name}.shape[{axis}]" if axis else f"len({buffer.name})"
+            size = f"{name}.shape[{axis}]" if axis else f"len({name})"
             raise ScriptError("a negative index does not count from the end", hint=f"write `{size} - {-index}`")
 
 

@@ -9,7 +9,20 @@ from tscript.analysis.control import jumps
 from tscript.analysis.dataflow import exposed_read
 from tscript.analysis.dependences import Dependence, Dependences
 from tscript.analysis.effects import Effects
-from tscript.nodes import Allocate, AllocateConst, AllocBuffer, Body, Break, Expr, For, LoopKind, PrimFunc, Return, Stmt
+from tscript.nodes import (
+    Allocate,
+    AllocateConst,
+    AllocBuffer,
+    Assign,
+    Body,
+    Break,
+    Expr,
+    For,
+    LoopKind,
+    PrimFunc,
+    Return,
+    Stmt,
+)
 from tscript.nodes.traversal import statements
 from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.sites import Site, paths
@@ -75,6 +88,10 @@ def require_independent(site: Site[For]) -> None:
         name, buffer = site.stmt.var.name, found.first.buffer.name
         verb = "may depend" if found.first.memory in site.scope.inside.by_memory and not found.is_likely else "depend"
         raise conflict(found, f"the iterations of the loop over `{name}` {verb} on each other through `{buffer}`")
+    private = site.scope.inside.defined | {found.first.memory for found in site.carried}
+    for stmt in statements(site.stmt.body):
+        if isinstance(stmt, Assign) and stmt.var not in private:  # even if only one iteration does
+            raise refusal(f"the loop assigns `{stmt.var.name}`, which threads and lanes cannot share", stmt)
 
 
 def concurrent_loops(func: PrimFunc, effects: Effects) -> Iterator[Site[For]]:

@@ -7,8 +7,8 @@ from tscript.analysis.control import jumps
 from tscript.analysis.dependences import Dependences
 from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
-from tscript.nodes import Break, For, LoopKind, Node, PrimFunc, Var
-from tscript.nodes.traversal import rewrite_statements
+from tscript.nodes import Assign, Break, For, LoopKind, Node, PrimFunc, Var
+from tscript.nodes.traversal import rewrite_statements, statements
 from tscript.transforms.widen.accumulations import is_regroupable
 
 
@@ -38,4 +38,7 @@ def _why_false(loop: For, facts: Analyzer) -> str | None:
         # Lanes gain little on accesses that are too irregular to analyse, so only threads get the benefit of the doubt.
         if found.is_likely or loop.kind is LoopKind.VECTORIZED:
             return f"its iterations may meet in `{found.first.buffer.name}`"
+    for stmt in statements(loop.body) if loop.kind is not LoopKind.VECTORIZED else ():
+        if isinstance(stmt, Assign) and stmt.var not in inside.defined:  # a thread has only a copy of the variable
+            return f"it assigns `{stmt.var.name}`"
     return None
