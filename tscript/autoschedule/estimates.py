@@ -95,9 +95,8 @@ def typical_count(loop: For, facts: Analyzer) -> float:
         return max(span.value, 1)
     value, most = typical(span, facts), range_of(span)[1]
     sizes = {var for var in span.variables if var not in facts.loops}
-    if (value is not None and value < DATA_COUNT and len(sizes) > 1) or (
-        value is not None and value <= 0
-    ):  # in `n - m`, the two are seldom equal
+    # Being empty halfway says nothing of the turns in which a loop runs, and in `n - m` the two are seldom equal.
+    if value is not None and (value <= 0 or (value < DATA_COUNT and len(sizes) > 1)):
         value = typical_size(facts)
     return max(min(DATA_COUNT if value is None else value, most), 1)
 
