@@ -36,9 +36,15 @@ typedef struct {
     ts_task task;
     const void *closure;
     tscript_error *error;
-    uint64_t count, chunk, next;
-    uint64_t failed_at; /* the start of the lowest chunk that failed, or `count` */
+    uint64_t count, chunks;
+    uint64_t failed_at; /* the lowest chunk that failed, or `chunks` */
 } ts_job;
+
+/* The chunks that are left of one thread's share of a job: from the low half of `ends` up to the high half.
+ * A thread has the same share of every loop, so it finds in its own cache what it touched in the last one. */
+static struct {
+    uint32_t ends;
+} __attribute__((aligned(64))) ts_shares[TS_MOST_THREADS];
 
 /* A counter on which threads can sleep. */
 typedef struct {
@@ -80,39 +86,56 @@ static void ts_change(ts_signal *counter, int amount) {
     pthread_mutex_unlock(&ts_pool.lock);
 }
 
-/* Chunks are taken in order, so every chunk below one that fails has been taken and will finish. */
-static __attribute__((noinline)) void ts_run_chunks(ts_job *job) {
-    tscript_error error;
-    uint64_t begin, end;
-    do {
-        begin = TS_ADD(job->next, job->chunk);
-        if (begin >= TS_LOAD(job->failed_at)) return;
-        end = job->count - begin > job->chunk ? begin + job->chunk : job->count;
-    } while (!job->task(job->closure, (int64_t)begin, (int64_t)end, &error));
+/* The first chunk that is left of a share, or for another thread than its owner the last. -1 if none is. */
+static int ts_take(int share, bool is_own) {
+    uint32_t *place = &ts_shares[share].ends, ends = TS_LOAD(*place);
+    while ((ends & 0xffff) < ends >> 16)
+        if (__atomic_compare_exchange_n(
+                place, &ends, is_own ? ends + 1 : ends - 0x10000, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+            return (int)(is_own ? ends & 0xffff : (ends >> 16) - 1);
+    return -1;
+}
 
-    tscript_object *unwanted = error.cause;
+static int64_t ts_chunk_start(const ts_job *job, uint64_t chunk) {
+    return (int64_t)(job->count / job->chunks * chunk + job->count % job->chunks * chunk / job->chunks);
+}
+
+static __attribute__((cold)) void ts_keep_lowest_error(ts_job *job, uint64_t chunk, const tscript_error *error) {
+    tscript_object *unwanted = error->cause;
     pthread_mutex_lock(&ts_pool.lock);
-    if (begin < job->failed_at) {
+    if (chunk < job->failed_at) {
         if (job->error) {
-            unwanted = job->failed_at < job->count ? job->error->cause : NULL;
-            *job->error = error;
+            unwanted = job->failed_at < job->chunks ? job->error->cause : NULL;
+            *job->error = *error;
         }
-        TS_STORE(job->failed_at, begin);
+        TS_STORE(job->failed_at, chunk);
     }
     pthread_mutex_unlock(&ts_pool.lock);
     if (unwanted) tscript_release_object(unwanted);
 }
 
-static void *ts_work(void *unused) {
+/* A thread runs its own share, and then helps the others. Every chunk below one that fails still runs. */
+static __attribute__((noinline)) void ts_run_chunks(ts_job *job, int thread) {
+    tscript_error error;
+    for (int turn = 0; turn < ts_pool.threads; turn++)
+        for (int taken; (taken = ts_take((thread + turn) % ts_pool.threads, turn == 0)) >= 0;) {
+            uint64_t chunk = (uint64_t)taken;
+            if (chunk >= TS_LOAD(job->failed_at)) continue;
+            if (job->task(job->closure, ts_chunk_start(job, chunk), ts_chunk_start(job, chunk + 1), &error))
+                ts_keep_lowest_error(job, chunk, &error);
+        }
+}
+
+static void *ts_work(void *number) {
     for (unsigned seen = 0;;) {
         ts_wait(&ts_pool.posted, seen);
         seen = TS_LOAD(ts_pool.posted.value);
         TS_ADD(ts_pool.working.value, 1); /* before the job is read, so that its owner waits for this thread */
         ts_job *job = TS_LOAD(ts_pool.job);
-        if (job) ts_run_chunks(job);
+        if (job) ts_run_chunks(job, (int)(intptr_t)number);
         ts_change(&ts_pool.working, -1);
     }
-    return unused;
+    return NULL;
 }
 
 /* Reads up to two numbers from a file of a cgroup. One that is missing, or is the word "max", is left as it was. */
@@ -190,7 +213,8 @@ static __attribute__((cold)) void ts_start_pool(void) {
     pthread_t worker;
     long wanted = ts_thread_count();
     ts_pool.threads = 1;
-    while (ts_pool.threads < wanted && !pthread_create(&worker, &attributes, ts_work, NULL)) ts_pool.threads++;
+    while (ts_pool.threads < wanted && !pthread_create(&worker, &attributes, ts_work, (void *)(intptr_t)ts_pool.threads))
+        ts_pool.threads++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
 }
@@ -200,15 +224,18 @@ TS_SHARED int tscript_parallel_v1(ts_task task, const void *closure, int64_t cou
     if (TS_LOAD(ts_pool.busy) || __atomic_exchange_n(&ts_pool.busy, 1, __ATOMIC_SEQ_CST))
         return task(closure, 0, count, error);
     if (!ts_pool.threads) ts_start_pool();
-    uint64_t total = (uint64_t)count, chunks = (uint64_t)ts_pool.threads * TS_CHUNKS_PER_THREAD;
-    ts_job job = {task, closure, error, total, (total - 1) / chunks + 1, 0, total};
+    uint32_t threads = (uint32_t)ts_pool.threads, chunks = threads * TS_CHUNKS_PER_THREAD;
+    if (count < chunks) chunks = (uint32_t)count;
+    for (uint32_t thread = 0; thread < threads; thread++)
+        ts_shares[thread].ends = thread * chunks / threads | ((thread + 1) * chunks / threads) << 16;
+    ts_job job = {task, closure, error, (uint64_t)count, chunks, chunks};
     TS_STORE(ts_pool.job, &job);
     ts_change(&ts_pool.posted, 1);
-    ts_run_chunks(&job);
+    ts_run_chunks(&job, 0);
     TS_STORE(ts_pool.job, NULL);
     for (unsigned working; (working = TS_LOAD(ts_pool.working.value));) ts_wait(&ts_pool.working, working);
     TS_STORE(ts_pool.busy, 0);
-    return job.failed_at < total ? -1 : 0;
+    return job.failed_at < chunks ? -1 : 0;
 }
 
 typedef int (*ts_runner)(ts_task, const void *, int64_t, tscript_error *);
