@@ -12,22 +12,30 @@ _PORTABLE = {
     "load": """\
     if (!__builtin_memcmp(&mask, &(const $V){$on}, sizeof mask)) return *(const $view *)start;
     $V value = {0};
+    $lane_view spare = 0;
     for (int lane = 0; lane < $lanes; lane++)
-        if (mask[lane]) value[lane] = ((const $lane_view *)start)[lane];
+        value[lane] = *(const $lane_view *)ts_or_spare(mask[lane], start + lane * sizeof spare, &spare);
     return value;""",
     "store": """\
+    $lane_view spare;
     if (!__builtin_memcmp(&mask, &(const $V){$on}, sizeof mask)) *($view *)start = value;
     else for (int lane = 0; lane < $lanes; lane++)
-        if (mask[lane]) (($lane_view *)start)[lane] = value[lane];""",
+        *($lane_view *)ts_or_spare(mask[lane], start + lane * sizeof spare, &spare) = value[lane];""",
 }
 _AVX2 = {
     "load": "    return ($V)__builtin_ia32_maskload$letter$width((const void *)start, (N)mask);",
     "store": "    __builtin_ia32_maskstore$letter$width((void *)start, (N)mask, (N)value);",
 }
 _AVX512 = {
-    "load": "    return ($V)__builtin_ia32_loaddqu${mode}512_mask((const void *)start, (N){0}, $bits);",
-    "store": "    __builtin_ia32_storedqu${mode}512_mask((void *)start, (N)value, $bits);",
+    "load": "    return ($V)__builtin_ia32_loaddqu$mode${bits}_mask((const void *)start, (N){0}, $mask_register);",
+    "store": "    __builtin_ia32_storedqu$mode${bits}_mask((void *)start, (N)value, $mask_register);",
 }
+# By the bits of a lane: its C type, and its letters in the names of builtins.
+_LANES = {8: ("char", "b", "qi"), 16: ("short", "w", "hi"), 32: ("int", "d", "si"), 64: ("long long", "q", "di")}
+_OR_SPARE = """\
+TS_SUPPORT inline void *ts_or_spare(bool is_on, uintptr_t address, void *spare) {
+    return (void *)((uintptr_t)spare ^ ((address ^ (uintptr_t)spare) & -(uintptr_t)is_on));
+}"""
 _HEADS = {
     "load": "TS_SUPPORT inline $V $name(uintptr_t start, $V mask) {",
     "store": "TS_SUPPORT inline void $name(uintptr_t start, $V mask, $V value) {",
@@ -39,17 +47,25 @@ def lanes_type(dtype: DType) -> DType:
     return dtypes.dtype(f"int{dtype.bits}").like(dtype)
 
 
+def or_spare(unit: Unit) -> str:
+    """The name of a function that points a lane that is off at a spare element, with no branch to mispredict."""
+    return unit.define("ts_or_spare", lambda: _OR_SPARE)
+
+
 def masked(unit: Unit, action: str, dtype: DType) -> str:
     """The name of a function that does the `action` "load" or "store" on vectors of `lanes_type(dtype)`."""
-    name, vector, is_long = f"ts_{action}_masked_{dtype.bits}x{dtype.lanes}", lanes_type(dtype), dtype.bits == 64
-    letter = "q" if is_long else "d"
+    name, vector = f"ts_{action}_masked_{dtype.bits}x{dtype.lanes}", lanes_type(dtype)
+    lane, letter, mode = _LANES[dtype.bits]
 
     def text() -> str:
+        or_spare(unit)
         body = _PORTABLE[action]
-        if dtype.bits >= 32 and dtype.bytes in (16, 32, 64):
-            feature, native = ("__AVX512DQ__", _AVX512) if dtype.bytes == 64 else ("__AVX2__", _AVX2)
-            operand = f"    typedef {'long long' if is_long else 'int'} N __attribute__((vector_size({dtype.bytes})));"
-            body = "\n".join([f"#ifdef {feature}", operand, native[action], "#else", body, "#endif"])
+        if dtype.bytes in (16, 32, 64):
+            is_avx2 = dtype.bits >= 32 and dtype.bytes < 64
+            features = ["AVX2"] if is_avx2 else ["AVX512DQ", "AVX512BW", "AVX512VL"]
+            test = " && ".join(f"defined __{feature}__" for feature in features)
+            operand = f"    typedef {lane} N __attribute__((vector_size({dtype.bytes})));"
+            body = "\n".join([f"#if {test}", operand, (_AVX2 if is_avx2 else _AVX512)[action], "#else", body, "#endif"])
         return Template(f"{_HEADS[action]}\n{body}\n}}").substitute(
             name=name,
             V=unit.c_type(vector),
@@ -59,8 +75,9 @@ def masked(unit: Unit, action: str, dtype: DType) -> str:
             on=", ".join(["-1"] * dtype.lanes),
             letter=letter,
             width="256" if dtype.bytes == 32 else "",
-            mode="di" if is_long else "si",
-            bits=f"__builtin_ia32_cvt{letter}2mask512((N)mask)",
+            mode=mode,
+            bits=dtype.bytes * 8,
+            mask_register=f"__builtin_ia32_cvt{letter}2mask{dtype.bytes * 8}((N)mask)",
         )
 
     return unit.define(name, text)

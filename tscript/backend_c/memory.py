@@ -11,7 +11,7 @@ from tscript.backend_c import gathers, masked_access
 from tscript.backend_c.code import Code, Level, called, compound, infix, literal, prefixed, quoted
 from tscript.backend_c.function_writer import LANE, Writer, lane_of
 from tscript.backend_c.lines import Indented
-from tscript.backend_c.operators import broadcast, cast, from_stored, to_stored
+from tscript.backend_c.operators import broadcast, cast, from_stored, ramp, to_stored
 from tscript.backend_c.shuffles import REGISTER_BYTES, from_pieces, from_runs, run_starts, vector_of
 from tscript.backend_c.types import NARROW_FLOATS, declaration, padded, pointer_to, scalar_type, stored_as, stored_type
 from tscript.core import dtypes
@@ -63,8 +63,7 @@ def element_address(writer: Writer, buffer: Buffer, index: Code) -> Code:
     return address if is_typed else prefixed("(void *)", address, HANDLE)
 
 
-def _element(writer: Writer, access: Access, writing: bool, lane: Code = LANE) -> Code:
-    """The memory of a scalar access, or of one lane of any other."""
+def _lane_index(access: Access, lane: Code) -> Code:
     buffer, lanes = access.buffer, literal(access.buffer.dtype.lanes, INT32)
     position = infix(lane, "/", lanes, INT32) if buffer.dtype.is_vector else lane
     index = access.index
@@ -76,9 +75,23 @@ def _element(writer: Writer, access: Access, writing: bool, lane: Code = LANE) -
         index = offset if index.number == 0 else infix(index, "+", offset, INT64)
     if buffer.dtype.is_vector:
         index = infix(_scaled(index, buffer), "+", infix(lane, "%", lanes, INT32), INT64)
-    pointer = _pointer(writer, buffer, writing).at(Level.POSTFIX)
+    return index
+
+
+def _element(writer: Writer, access: Access, writing: bool, lane: Code = LANE) -> Code:
+    """The memory of a scalar access, or of one lane of any other."""
+    index, pointer = _lane_index(access, lane), _pointer(writer, access.buffer, writing).at(Level.POSTFIX)
     text = f"{pointer}[{index if index.number is None else index.number}]"
-    return compound(text, buffer.dtype.element, Level.POSTFIX, index)
+    return compound(text, access.buffer.dtype.element, Level.POSTFIX, index)
+
+
+def _masked_lane(writer: Writer, access: Access, is_on: Code) -> Code:
+    """The memory of the current lane, or a spare element if the lane is off."""
+    element, index = access.buffer.dtype.element, _lane_index(access, LANE)
+    address = _address(writer, Access(access.buffer, element, index), element.bytes)
+    c_type = stored_type(element)
+    chosen = f"{masked_access.or_spare(writer.unit)}({is_on}, {address}, &({c_type}){{0}})"
+    return compound(f"*({writer.unit.view_type(c_type)} *){chosen}", element, Level.UNARY, index)
 
 
 def _vector(writer: Writer, access: Access, writing: bool) -> Code:
@@ -87,11 +100,11 @@ def _vector(writer: Writer, access: Access, writing: bool) -> Code:
     return prefixed(f"*({view} *)" if writing else f"*(const {view} *)", address, access.dtype)
 
 
-def _address(writer: Writer, access: Access) -> Code:
+def _address(writer: Writer, access: Access, unit_bytes: int = 0) -> Code:
     """As an integer, since the lanes that a mask turns off may lie anywhere."""
     base = prefixed("(uintptr_t)", _pointer(writer, access.buffer, writing=False), UINT64)
     count = prefixed("(uintptr_t)", access.index, UINT64)
-    return infix(base, "+", infix(count, "*", literal(access.buffer.dtype.bytes, UINT64), UINT64), UINT64)
+    return infix(base, "+", infix(count, "*", literal(unit_bytes or access.buffer.dtype.bytes, UINT64), UINT64), UINT64)
 
 
 def _masked(writer: Writer, access: Access, predicate: Code, *stored: Code) -> Code:
@@ -150,7 +163,10 @@ def _prefetch(writer: Writer, access: Access) -> None:
 
 
 def _load_element(writer: Writer, access: Access) -> Code:
-    value, is_on = from_stored(writer, _element(writer, access, writing=False)), _is_on(access)
+    is_on = _is_on(access)
+    if is_on is not None and access.dtype.is_vector:
+        return from_stored(writer, _masked_lane(writer, access, is_on))
+    value = from_stored(writer, _element(writer, access, writing=False))
     if is_on is None:
         return value
     return compound(f"{is_on.at(Level.LOGIC)} ? {value} : 0", value.dtype, Level.CONDITIONAL, value, is_on)
@@ -202,6 +218,9 @@ def load_widened(writer: Writer, access: Access, target: DType) -> Code:
 
 def _gather(writer: Writer, access: Access) -> Code | None:
     offsets, dtype, mask = access.offsets, stored_as(access.dtype), access.predicate
+    step = access.stride and access.stride.number
+    if mask and step and abs(step) * dtype.lanes <= INT32.limits[1]:
+        offsets = ramp(writer, literal(0, INT32), literal(step, INT32), INT32.like(dtype))
     if offsets is None or access.buffer.dtype.is_vector or not gathers.has_gather(writer.unit, offsets.dtype, dtype):
         return None
     mask = mask if mask and mask.dtype.is_vector else broadcast(writer, mask or literal(1, BOOL), BOOL.like(dtype))
@@ -211,9 +230,11 @@ def _gather(writer: Writer, access: Access) -> Code | None:
 
 
 def _store_element(writer: Writer, access: Access, value: Code) -> None:
-    is_on = _is_on(access)
-    assignment = f"{_element(writer, access, writing=True)} = {to_stored(writer, lane_of(value))};"
-    writer.line(f"if ({is_on}) {assignment}" if is_on else assignment)
+    is_on, stored = _is_on(access), to_stored(writer, lane_of(value))
+    if is_on is not None and access.dtype.is_vector:
+        writer.line(f"{_masked_lane(writer, access, is_on)} = {stored};")
+    else:
+        writer.line(f"{f'if ({is_on}) ' if is_on else ''}{_element(writer, access, writing=True)} = {stored};")
 
 
 def store(writer: Writer, access: Access, value: Code) -> None:

@@ -227,14 +227,16 @@ def _cast_vector(writer: Writer, value: Code, target: DType) -> Code:
 
 
 def _converted(writer: Writer, vector: Code, target: DType) -> Code:
-    """gcc makes one instruction of a widening that is written lane by lane. It narrows well only by halves."""
-    start, end = computed_as(vector.dtype).bits, computed_as(target).bits
-    if start < end and target.lanes * end <= writer.unit.machine.vector_bits:
+    """gcc makes one instruction of a widening that is written lane by lane. Before AVX-512 it narrows by halves."""
+    start, end, machine = computed_as(vector.dtype).bits, computed_as(target).bits, writer.unit.machine
+    if start < end and target.lanes * end <= machine.vector_bits:
         step = INT32.like(target) if target.kind == "float" and start < 32 else target
         named = writer.named(vector)
         vector = vector_of(writer, [Code(f"{named}[{lane}]", step.element) for lane in range(step.lanes)], step)
         return vector if step is target else _by_builtin(writer, vector, target)
     steps = [bits for bits in (16, 32) if min(start, end) < bits < max(start, end)]
+    if start > end and machine.has("avx512bw") and 128 <= target.lanes * start <= machine.vector_bits:
+        steps = []
     if "float" in (vector.dtype.kind, target.kind) and min(start, end) < max(start, end) == 32:
         steps.append(32)
     for bits in steps if start < end else reversed(steps):

@@ -66,7 +66,7 @@ FLOORMOD = _division(
 def _extreme(name: str, symbol: str, wins: Callable[[Any, Any], bool], doc: str) -> Op:
     c = C(
         {"float": f"a != a ? a : a {symbol} b ? a : b", "": f"a {symbol} b ? a : b"},
-        {"float": f"$select((a {symbol} b) | (a != a), a, b)", "": f"$select(a {symbol} b, a, b)"},
+        {"float": f"$float_{name}(a, b)", "": f"${name}(a, b)"},
     )
     evaluate = _plain(lambda a, b: a if wins(a, b) or a != a else b)
     return Op(name, doc, uniform("a b", "number"), name.title(), evaluate=evaluate, c=c, folds=True)

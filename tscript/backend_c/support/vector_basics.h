@@ -8,6 +8,36 @@ TS_VECTOR $T $keep($I mask, $T x) { return ($T)(mask & ($I)x); }
 /* Subtracting zero changes no value, not even -0. */
 TS_VECTOR $T $broadcast($S x) { return x - ($T){0}; }
 
+/* gcc makes one instruction of this loop, and clang of the selection. */
+TS_VECTOR $T $extreme($T a, $T b, bool is_max) {
+#ifdef __clang__
+    return $select(is_max ? a > b : a < b, a, b);
+#else
+    if (is_max) for (int lane = 0; lane < $N; lane++) a[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
+    else for (int lane = 0; lane < $N; lane++) a[lane] = a[lane] < b[lane] ? a[lane] : b[lane];
+    return a;
+#endif
+}
+
+TS_VECTOR $T $min($T a, $T b) { return $extreme(a, b, false); }
+
+TS_VECTOR $T $max($T a, $T b) { return $extreme(a, b, true); }
+
+/* x86's instruction gives `b` if either is NaN, so the lanes where `a` is NaN are masked off. */
+TS_VECTOR $T $float_extreme($T a, $T b, bool is_max) {
+#if $N * $bits == 512 && defined __AVX512F__ && __has_builtin(__builtin_ia32_maxps512_mask)
+    unsigned numbers = __builtin_ia32_cmp${ps | pd}512_mask(a, a, 0, -1, 4);
+    if (is_max) return __builtin_ia32_max${ps | pd}512_mask(a, b, a, numbers, 4);
+    return __builtin_ia32_min${ps | pd}512_mask(a, b, a, numbers, 4);
+#else
+    return $select((is_max ? a > b : a < b) | (a != a), a, b);
+#endif
+}
+
+TS_VECTOR $T $float_min($T a, $T b) { return $float_extreme(a, b, false); }
+
+TS_VECTOR $T $float_max($T a, $T b) { return $float_extreme(a, b, true); }
+
 /* NaN stays. */
 TS_VECTOR $T $at_most($T x, $S limit) { return $select(x > limit, $broadcast(limit), x); }
 
