@@ -48,7 +48,7 @@ def test_whole_vectors_are_stored(name):
     indices = [node.indices[0] for node in nodes if isinstance(node, Store) and node.predicate is None]
     strides = [index.args[1] for index in indices if isinstance(index, Call) and index.op is ops.RAMP]
     contiguous = sum(getattr(stride, "value", None) == 1 for stride in strides)
-    assert contiguous == {"pairs": 2, "triples": 3, "quads": 4, "rows": 8}[name]
+    assert contiguous == {"pairs": 2, "triples": 3, "quads": 4, "rows": 8 + 4}[name]  # the last rows go in fours
     assert any(isinstance(node, Load) and node.dtype.is_vector for node in nodes)
 
 

@@ -38,15 +38,18 @@ from tscript.transforms.simplify import Simplifier
 from tscript.transforms.substitute import refresh, substitute
 from tscript.transforms.widen import VECTORS, lanes_for, why_not_widened
 from tscript.transforms.widen.accumulations import accumulation, carried_variables, folded, neutral
+from tscript.transforms.widen.groups import is_row
 from tscript.transforms.widen.inner_loops import with_counted_inner_loops
 from tscript.transforms.widen.narrowing import in_16_bits
 from tscript.transforms.widen.packing import has_dot_products, in_terms, packed
 from tscript.transforms.widen.selections import chosen, selections, with_turns
 from tscript.transforms.widen.statements import Step, widened
+from tscript.transforms.widen.strides import Strides
 from tscript.transforms.widen.variance import Variance
 
 _MAX_UNROLLED_STEPS = 4
 _MAX_VECTORS = 16
+_FEWEST_LANES = 4
 _MOST_SCALAR_TURNS = 7  # a longer tail is first done in narrow vectors
 
 
@@ -153,7 +156,7 @@ class _Loop:
         start = self._number(count - left)
         if self.accumulators and left:
             yield from self._tail(start, self._number(count))
-        elif left.bit_count() > 1 and _has_loops(self.loop):
+        elif left.bit_count() > 1 and _has_loops(self.loop) and not self._lanes_are_rows():
             yield from self._step(start, 1 << left.bit_length(), stop=self._number(count))
         else:  # narrower vectors, which need no mask
             for lanes in (1 << bit for bit in reversed(range(left.bit_length())) if left >> bit & 1):
@@ -188,8 +191,9 @@ class _Loop:
             yield If(build.apply(ops.LT, start, total), self._step(start, self.lanes, stop=total))
             return
         lanes = self._number(self.lanes)
-        while lanes.value - 1 > _MOST_SCALAR_TURNS and not self.accumulators:
-            lanes = self._number(lanes.value // 4)
+        most_scalar = _FEWEST_LANES - 1 if _has_loops(self.loop) else _MOST_SCALAR_TURNS
+        while lanes.value - 1 > most_scalar and not self.accumulators:
+            lanes = self._number(max(lanes.value // 4, _FEWEST_LANES))
             yield self._steps(start, (total - start) // lanes, lanes.value)
             start = total // lanes * lanes
         yield self._in_order(start, total)
@@ -201,12 +205,23 @@ class _Loop:
         """Whether a vector with some lanes off is faster than a scalar loop over the others."""
         if self.selections:  # a scalar loop would choose out of turn
             return True
+        if self._lanes_are_rows():
+            return False
         nodes = list(walk(self.loop.body))
         if _has_loops(self.loop) or any(isinstance(node, Call) and node.op.ulps for node in nodes):
             return True
         accesses = [node for node in nodes if isinstance(node, Load | Store)]
         is_cheap = self.machine.has_masks or not any(isinstance(access, Store) for access in accesses)
         return is_cheap and self.machine.has_masked_memory and all(each.buffer.dtype.bits >= 32 for each in accesses)
+
+    def _lanes_are_rows(self) -> bool:
+        """Whether each lane walks along a row of its own. Under a mask, the rows cannot be transposed in blocks."""
+        strides = Strides(self.facts, Variance(self.loop, carried_variables(self.loop)))
+        for inner in (stmt for stmt in statements(self.loop.body) if isinstance(stmt, For)):
+            positions = (strides.position(node) for node in walk(inner.body) if isinstance(node, Load | Store))
+            if any(each and is_row(each) and strides.along(each, inner.var) for each in positions):
+                return _has_loops(self.loop)
+        return False
 
     def _steps(self, start: Expr, count: Expr, lanes: int, vectors: int = 1, kind: LoopKind = LoopKind.SERIAL) -> For:
         outer = counted(self.loop.var.name, count, lambda _: (), kind)
