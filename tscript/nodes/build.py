@@ -31,6 +31,7 @@ from tscript.ops.signatures import assignable, mismatch, result_type, title
 
 Operand = Expr | int | float | str
 TRUE, FALSE = IntImm(1, BOOL), IntImm(0, BOOL)
+ZERO_DIVISOR = "this divides by zero"
 INFIX = {op.symbol: op for op in OPS.values() if op.symbol and len(op.signature.params) == 2}
 
 
@@ -245,7 +246,7 @@ def apply(op: Op, *values: Any, dtype: DType | None = None, span: Span | None = 
         args = tuple(value if isinstance(value, Buffer) and rule is Rule.FREE else literal(value) for value in values)
     node = call(op, *args, dtype=dtype, span=span)
     if op.divides and node.dtype.is_integer and value_of(args[1]) == 0:
-        raise ScriptError("this divides by zero")
+        raise ScriptError(ZERO_DIVISOR)
     folded = fold(op, args, node.dtype)
     return node if folded is None else folded
 

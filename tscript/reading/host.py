@@ -9,7 +9,7 @@ from typing import Any
 
 from tscript.core.diagnostics import ScriptError
 from tscript.nodes import Buffer, Expr, Node
-from tscript.nodes.build import describe
+from tscript.nodes.build import ZERO_DIVISOR, describe
 from tscript.nodes.traversal import children
 from tscript.reading.context import Context
 
@@ -36,7 +36,7 @@ def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     try:
         result = function(*args, **keywords)
     except ZeroDivisionError:
-        raise ScriptError("this divides by zero") from None
+        raise ScriptError(ZERO_DIVISOR) from None
     except KeyError as error:
         raise ScriptError(f"there is no key {error}") from None
     except (TypeError, ValueError, IndexError, OverflowError, RecursionError) as error:

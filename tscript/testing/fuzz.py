@@ -25,6 +25,7 @@ from tscript.interpreter.faults import OutOfSteps, UndefinedBehaviour
 from tscript.interpreter.machine import Translations
 from tscript.lowering.pipeline import PASS_NAMES
 from tscript.nodes import IRModule, as_module
+from tscript.nodes.build import ZERO_DIVISOR
 from tscript.testing.arguments import Arguments, have_overlap, overlaps_itself, share_memory
 from tscript.testing.differential import SOURCE, Comparison, Finding
 from tscript.testing.outcomes import BuildFailed, Outcome, Trial, built, difference, interpreted
@@ -112,6 +113,8 @@ def _interpreted(each: Sample, coverage: Coverage, each_pass: bool, steps: int) 
         module = as_module(each.program)
         trials = _trials(each, module, coverage, steps)
     except ScriptError as error:
+        if error.message == ZERO_DIVISOR:
+            return "a divisor folds to zero"
         return Finding(each.function, SOURCE, "refusal", str(error))
     if isinstance(trials, Finding):
         return trials

@@ -122,7 +122,7 @@ def numpy_answer(text: str, function: str, args: Arguments) -> Answer:
     try:
         with np.errstate(all="ignore", divide="raise"):
             names[function](*values)
-    except _Unspecified:
+    except (_Unspecified, OverflowError):  # NumPy refuses a literal beside a type that cannot hold it
         return answer
     except (IndexError, AssertionError, FloatingPointError) as error:
         name = "ZeroDivisionError" if isinstance(error, FloatingPointError) else type(error).__name__
