@@ -148,6 +148,25 @@ KERNELS = {
         "for i, j in T.grid(n, n): C[i, j] = A[i, j] * T.int32(T.sqrt(T.float32(j)))",
         ["tabulate: precompute"],
     ),
+    "an error that is passed on": (
+        """
+        for j in range(n - 1):
+            y[j] = x[j] // 4
+            x[j + 1] += x[j] - y[j] * 4
+        """,
+        ["carry_recurrences: carry"],
+    ),
+    "a factorisation, row by row": (
+        """
+        for i in range(n):
+            for j in range(i + 1):
+                total = A[i, j]
+                for k in range(j):
+                    total -= C[i, k] * C[j, k]
+                C[i, j] = total if i == j else total - C[j, j]
+        """,
+        ["turn_substitutions: reorder cut"],
+    ),
     "an enlarged row": ("for j in range(n // 8 * 8): y[j] = x[j // 8]", ["split_divided: tile"]),
     "stages": (
         """

@@ -125,6 +125,8 @@ CASES = [
     ("for i in range(8): A[i] = T.if_then_else(i > 0, A[7 - i], 0)", "sch.decompose_padding('A', i)", "earlier values"),
     (COPY, "sch.expand(i, 't')", "does not declare `t`"),
     ("for i in range(8): B[0] += B[i]", "sch.promote(i)", "apart from the others"),
+    ("for i in range(7):\n    B[i + 1] = B[i] * 2\n    B[3] = 0", "sch.carry(i)", "what the last one stored"),
+    ("for i in range(7):\n    if A[i] > 0: B[i + 1] = B[i] * 2", "sch.carry(i)", "what the last one stored"),
     (SUM, "sch.decompose_reduction('B', i)", "has no T.init"),
     (REDUCTION.format("0", "B[0]"), "sch.decompose_reduction('B', i)", "cannot be moved before the loops"),
     (REDUCTION.format("vi", "B[vi] * 2"), "sch.rfactor(k, 0)", "is not a sum"),

@@ -9,10 +9,22 @@ from tscript.analysis.effects import Effects
 from tscript.arith import solver
 from tscript.autoschedule.plan import Declined, Plan
 from tscript.autoschedule.planners.borders import cut_borders
-from tscript.autoschedule.planners.dependences import copy_sums, cut_pivots, follow_wavefronts, tile_in_time
+from tscript.autoschedule.planners.dependences import (
+    copy_sums,
+    cut_pivots,
+    follow_wavefronts,
+    tile_in_time,
+    turn_substitutions,
+)
 from tscript.autoschedule.planners.fusion import merge_neighbours, separate_contractions
 from tscript.autoschedule.planners.inlining import inline_temporaries
-from tscript.autoschedule.planners.invariants import hoist_invariants, hoist_loads, peel_first_turns, promote_sums
+from tscript.autoschedule.planners.invariants import (
+    carry_recurrences,
+    hoist_invariants,
+    hoist_loads,
+    peel_first_turns,
+    promote_sums,
+)
 from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
 from tscript.autoschedule.planners.rows import join_rows, split_divided, unroll_short, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
@@ -57,6 +69,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     tabulate,
     # Independent loops, where that form has none.
     cut_pivots,
+    turn_substitutions,
     tile_in_time,
     follow_wavefronts,
     # Lanes before threads, since a tile decides what a task is.
@@ -66,6 +79,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     plan_threads,
     unroll_short,
     hoist_loads,
+    carry_recurrences,
     # Around the loops that an author has scheduled.
     pack_scheduled,
     peel_first_turns,

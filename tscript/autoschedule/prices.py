@@ -89,7 +89,8 @@ def of_reference(reference: Reference, stride: int | None, lanes: int, machine: 
         return Price(abs(stride) * 0.7, abs(stride) * 0.5)
     if reference.indirect and stride is None and not writes and machine.has_gathers and size >= 4 and lanes >= 8:
         return Price(2, lanes * 0.6)
-    return Price(lanes, lanes * plain)
+    is_looked_up = bool(reference.indirect) and stride is None  # each index leaves its vector, too
+    return Price(lanes * (1 + is_looked_up), lanes * plain)
 
 
 def dot_terms(node: Node, facts: Analyzer, machine: Machine) -> int:

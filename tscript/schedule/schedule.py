@@ -20,6 +20,7 @@ from tscript.schedule.primitives.annotate import annotate, enter_postproc, unann
 from tscript.schedule.primitives.begin_plan import begin_plan
 from tscript.schedule.primitives.blockize import blockize
 from tscript.schedule.primitives.cache import cache_read, cache_write
+from tscript.schedule.primitives.carry import carry
 from tscript.schedule.primitives.clean_up import clean_up
 from tscript.schedule.primitives.compute_at import compute_at
 from tscript.schedule.primitives.decompose import decompose_padding, decompose_reduction
@@ -208,6 +209,7 @@ class Schedule(State):
     hoist = hoist
     expand = expand
     promote = promote
+    carry = carry
     precompute = precompute
     rfactor_within = rfactor_within
     parallel_if = parallel_if

@@ -47,6 +47,7 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "expand": {"last": "running_total"},
     "hoist": {"last": "running_total"},
     "promote": {"last": "product", "has_blocks": False},
+    "carry": {"last": "recurrence"},
     "unswitch": {"last": "switched"},
     "distribute": {"last": "paired"},
     "forward": {"last": "paired"},

@@ -68,6 +68,24 @@ def _cut_out(plan: Plan, loop: For, pivot: Polynomial, middles: set[Var]) -> Non
     middles.add(middle.var)
 
 
+def turn_substitutions(plan: Plan) -> None:
+    """Along a row of a factorisation each sum needs the one before it, but down a column only the pivot's."""
+    for site in plan.loops():
+        columns = site.stmt.body[0] if len(site.stmt.body) == 1 else None
+        if not isinstance(columns, For) or not has_loops(columns.body) or size_of(columns) > _MAX_COPIED_NODES:
+            continue
+        if mentions(columns.stop, site.stmt.var) and _lacks_threads(plan, site) and plan.site(columns).carried:
+            plan.tries(_turn, plan, site.stmt, columns)
+
+
+def _turn(plan: Plan, rows: For, columns: For) -> None:
+    reorder(plan.sch, columns, rows)
+    site = plan.site(rows)
+    if len(site.carried) != 1 or not (pivot := _pivot(site)):
+        raise Declined
+    _cut_out(plan, site.stmt, pivot, set())
+
+
 def _lacks_threads(plan: Plan, site: Site[For]) -> bool:
     if any(map(is_parallel, loops_in(site.stmt))) or not plan.is_movable(site) or not site.carried:
         return False

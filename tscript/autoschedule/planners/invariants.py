@@ -8,6 +8,7 @@ from tscript.autoschedule.plan import STRAIGHT, Plan, is_parallel, loops_in, siz
 from tscript.nodes import For, If, Load, LoopKind, Store
 from tscript.nodes.folding import can_drop
 from tscript.nodes.traversal import statements, walk
+from tscript.schedule.primitives.carry import carry
 from tscript.schedule.primitives.hoist import hoist, hoistable
 from tscript.schedule.primitives.partition import peel
 from tscript.schedule.primitives.promote import promote
@@ -16,6 +17,7 @@ from tscript.schedule.sites import Site
 
 _MAX_COPIED_NODES = 300
 _MAX_PROMOTED_NODES = 20_000
+_MAX_CARRIED_NODES = 600
 _MOST_BRANCHES = 6  # taken out of one loop
 
 
@@ -89,3 +91,14 @@ def hoist_loads(plan: Plan) -> None:
         has_fixed = any(isinstance(node, Load) and not mentions(node.indices, loop.var) for node in nodes)
         if loop.kind is not LoopKind.UNROLL and has_fixed and any(isinstance(node, Store) for node in nodes):
             plan.tries(hoist, plan.sch, loop)
+
+
+def carry_recurrences(plan: Plan) -> None:
+    """A value that goes through memory comes some cycles later, and any other store makes the C compiler reload it."""
+    for site in plan.inner_loops_first():
+        loop = site.stmt
+        if loop.kind is not LoopKind.SERIAL or any(each.kind in STRAIGHT for each in site.loops):
+            continue
+        stores = [stmt for stmt in statements(loop.body) if isinstance(stmt, Store)]
+        if len(stores) > 1 and not any(loops_in(loop.body)) and size_of(loop) <= _MAX_CARRIED_NODES:
+            plan.tries(carry, plan.sch, loop)

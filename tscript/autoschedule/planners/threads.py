@@ -42,7 +42,13 @@ def is_worth_threads(plan: Plan, site: Site[For]) -> bool:
     amount = work((site.stmt,), site.facts)
     if sum(isinstance(each, For | While) for each in site.around) > 1:
         return (typical(amount, site.facts) or 0) >= plan.machine.task_work / 2
-    return range_of(amount)[1] >= 2 * plan.machine.task_work
+    return range_of(amount)[1] >= _enough_work(plan, site)
+
+
+def _enough_work(plan: Plan, site: Site[For]) -> int:
+    """Between the turns of an outer loop the threads stay awake, so less is enough."""
+    is_repeated = any(isinstance(each, For | While) for each in site.around)
+    return plan.machine.task_work * (1 if is_repeated else 2)
 
 
 def _share_band(plan: Plan, site: Site[For]) -> None:
@@ -93,7 +99,7 @@ def _has_more_inside(plan: Plan, loop: Loop) -> bool:
 def share(plan: Plan, loop: Loop) -> None:
     """Where sizes are symbolic, each call decides whether they give threads enough work."""
     site = plan.site(loop)
-    amount, enough = work((site.stmt,), site.facts), 2 * plan.machine.task_work
+    amount, enough = work((site.stmt,), site.facts), _enough_work(plan, site)
     if range_of(amount)[0] < enough:
         parallel_if(plan.sch, loop, site.facts.canonical(amount.expr(INT64)) >= enough)
     elif not is_parallel(site.stmt):

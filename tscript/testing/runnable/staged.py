@@ -164,6 +164,18 @@ class _Writer:
         loops = [("i", "spatial", f"1, {self.rows}"), ("j", "spatial", f"1, {self.columns - 1}")]
         self.nest(name, loops, f"{name}[i, j] = {name}[{row}, {column}] * 2 + {self.element()}")
 
+    def recurrence(self, name: str) -> None:
+        """Several stores in a turn, which may or may not be what the next turn loads."""
+
+        def place() -> str:
+            return f"{name}[{self.random.choice('iii0')}, {self.random.choice(['j - 1', 'j', 'j', 'j + 1'])}]"
+
+        steps = [f"{name}[i, j] = {name}[i, j - 1] * 2 + {self.element()}"]
+        for _ in range(self.random.randint(1, 2)):
+            test = self.random.choice(["", "", "if V[i] > j: "])
+            steps.insert(self.random.randint(0, len(steps)), f"{test}{place()} = {place()} - {place()}")
+        self.plain([str(self.rows), f"1, {self.columns - 1}"], "\n".join(steps))
+
     def triangle(self, name: str) -> None:
         bounds = self.random.choice([f"T.min(i + 1, {self.columns})", f"i, {self.columns}"])
         self.nest(name, [self.grid()[0], ("j", "spatial", bounds)], f"{name}[i, j] = {name}[i, j] + {self.element()}")

@@ -87,6 +87,8 @@ def _table(k: _Kernel) -> None:
     first, second = k.dice.sample(near[: k.dice.choice((2, 3, 4, 6))], 2)
     with k.suite("for i in range(1, n - 1)", "for j in range(1, n - 1)"):
         k.line(f"C[i, j] = T.min({first}, {second} + x[j]) + A[i, j]")
+        if k.dice.one_in(2):
+            k.line(f"{k.dice.choice((*near, 'y[j]', 'y[j]'))} -= {k.dice.choice(near)}")
 
 
 def _pivots(k: _Kernel) -> None:
@@ -100,8 +102,9 @@ def _substitution(k: _Kernel) -> None:
     k.depth_of_work, k.grows = 3, True
     with k.suite("for i in range(n)", f"for j in range({k.triangle('i')})"):
         k.line("total = A[i, j]")
-        k.line(f"for k in range({k.dice.choice('ij')}): total -= C[{k.dice.choice(('i, k', 'k, j'))}] * B[j, k]")
-        k.line("C[i, j] = total")
+        left, right = k.dice.choice(("i, k", "i, k", "k, j")), k.dice.choice("BC")
+        k.line(f"for k in range({k.dice.choice('ijj')}): total -= C[{left}] * {right}[j, k]")
+        k.line(f"C[i, j] = {k.dice.choice(('total', 'total if i == j else total - C[j, j]'))}")
 
 
 def _scatter(k: _Kernel) -> None:
