@@ -20,6 +20,7 @@ from tscript.nodes.traversal import bottom_up, statements
 _CORES = 4  # a library runs on any number, and its results may not depend on that
 _DIVERGENCE = 1.6  # how much longer than the mean the longest lane of a divergent loop runs
 _UNHIDDEN = 0.7  # of the lesser of arithmetic and waiting for memory, which overlap only in part
+_CROWDING = 0.25  # of the lesser of arithmetic and loads, which have their own units but are issued together
 _DIAGONAL = 2.0  # what the rows on the diagonal of a triangle cost more, as they have no tiles
 _WINDOW = 32  # turns of an inner loop that a core overlaps with those of the next
 _SHORT = 4  # turns; such a loop is written out
@@ -75,7 +76,10 @@ class CostModel:
             [*self._streams(references, [*loops, *points]), *panels], [*loops, *points], self.machine.caches
         )
         serial = max(compute, memory) + min(compute, memory) * _UNHIDDEN
-        return self._shared(serial + sum(self._packing(region, value, tiling) for value in packed), loops, tiling)
+        for value in packed:
+            is_weight = self.profile.is_constant(value)
+            serial += self._fetching(value, loops, tiling) if is_weight else self._packing(region, value, tiling)
+        return self._shared(serial, loops, tiling)
 
     def _level(self, region: Region, var: Var) -> Level:
         return next(level for level in region.levels if level.var is var)
@@ -136,7 +140,7 @@ class CostModel:
         carried = len(self.carried(region)) * tiling.vectors * tiling.rows
         if tiling.streams or carried > self.machine.vector_registers - 2:
             memory += 1.5 * carried
-        throughput = max(arithmetic, memory, 0.6 * (arithmetic + memory))
+        throughput = max(arithmetic, memory) + _CROWDING * min(arithmetic, memory)
         if (terms := self.terms(region)) > 1 and (panels or self._is_reduction(region, tiling)):
             return max(throughput * 0.6, 2) / terms
         waits = last.var not in tiling.order or self._is_reduction(region, tiling)
@@ -223,9 +227,15 @@ class CostModel:
             jumps[each], size = size, size * each.trips
         return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
+    def _fetching(self, weight: Expr, loops: list[Turns], tiling: Tiling) -> float:
+        """Other kernels have pushed it out of the caches. Each core fetches it all, unless they share out its panels."""
+        varies = self.profile.varies(weight)
+        size = weight.dtype.bytes * tiling.width * prod(each.trips for each in loops if each.var in varies)
+        outermost = next((each for each in loops if each.trips > 1), loops[0])
+        copies = 1 if outermost.var in varies else min(outermost.trips, _CORES)
+        return size / self.machine.caches.line * prices.FAR_LINE * (copies - 1)
+
     def _packing(self, region: Region, value: Expr, tiling: Tiling) -> float:
-        if self.profile.is_constant(value):
-            return 0
         varies, parts, lanes = self.profile.varies(value), self.profile.parts(value), tiling.lanes
         costs = [prices.PACKING]
         costs += (prices.of_operation(node, lanes, self.machine) for node in region.operations if node in parts)

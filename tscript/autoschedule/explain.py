@@ -35,6 +35,7 @@ _SENTENCES = {
     "peel": "wrote out {count} iteration(s) of the loop over {loop}",
     "precompute": "computed {value} ahead into `{name}`, before the loop over {before}",
     "carry": "handed on in variables what each iteration of the loop over {loop} stores for the next",
+    "prefetch": "fetched in the loop over {loop} the part of `{buffer}` for the next iteration of {outer}",
     "promote": "kept in variables the elements that the loop over {loop} updates",
     "reorder": "put the loops in the order {ordered_loops}",
     "rfactor_lanes": "made vectors along {loop}, with a partial result in each lane",

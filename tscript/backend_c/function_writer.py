@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tscript.arith.analyzer import Analyzer
@@ -31,6 +32,15 @@ class Branch(NamedTuple):
     body: Lines
 
 
+@dataclass
+class Prefetching:
+    """What the vector loads of the current loop also ask for."""
+
+    ahead: int = 0  # the memory so many bytes after each load
+    offset: str = ""  # and, for the second cache, the memory at this byte of the first load's buffer
+    done: set[str] = field(default_factory=set)  # the addresses of the loads so far
+
+
 class Writer:
     def __init__(self, unit: Unit, c_function: CFunction, c_functions: dict[str, CFunction], names: Names) -> None:
         self.unit = unit
@@ -44,8 +54,7 @@ class Writer:
         self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function
         self.writes = 0  # how many statements inside expressions may have changed memory
         self.stack_bytes = 0
-        self.ahead = 0  # how many bytes the current loop prefetches
-        self.streamed: set[str] = set()  # the addresses that it has loaded so far
+        self.prefetching = Prefetching()
         self.variables: dict[Var, Code] = {}
         self._excuses: dict[str, Lines] = {}  # where each variable is cast to void, if nothing reads it
 

@@ -141,8 +141,7 @@ def load(writer: Writer, access: Access) -> Code:
         return _load_element(writer, access)
     if access.is_one_vector:
         mask = access.predicate
-        if writer.ahead:
-            _prefetch(writer, access)
+        _prefetch(writer, access)
         return from_stored(writer, _masked(writer, access, mask) if mask else _vector(writer, access, writing=False))
     access = _repeatable(writer, access)
     raw = _load_nearby(writer, access) or _gather(writer, access)
@@ -155,11 +154,15 @@ def load(writer: Writer, access: Access) -> Code:
 
 def _prefetch(writer: Writer, access: Access) -> None:
     """Once for each cache line's worth of different loads. An address beyond the array does no harm."""
-    address = str(_address(writer, access))
-    if address not in writer.streamed:
-        if len(writer.streamed) * access.dtype.bytes % writer.unit.machine.caches.line < access.dtype.bytes:
-            writer.line(f"__builtin_prefetch((const void *)({address} + {writer.ahead}));")
-        writer.streamed.add(address)
+    wanted = writer.prefetching
+    if wanted.offset:
+        start = _pointer(writer, access.buffer, writing=False)
+        writer.line(f"__builtin_prefetch((const void *)((uintptr_t)({start}) + {wanted.offset}), 0, 2);")
+        wanted.offset = ""
+    if wanted.ahead and (address := str(_address(writer, access))) not in wanted.done:
+        if len(wanted.done) * access.dtype.bytes % writer.unit.machine.caches.line < access.dtype.bytes:
+            writer.line(f"__builtin_prefetch((const void *)({address} + {wanted.ahead}));")
+        wanted.done.add(address)
 
 
 def _load_element(writer: Writer, access: Access) -> Code:

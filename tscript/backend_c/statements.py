@@ -7,15 +7,17 @@ from tscript.backend_c import memory, tagged
 from tscript.backend_c.builtins import printed_integer
 from tscript.backend_c.code import NOTHING, Code, Level, prefixed, quoted
 from tscript.backend_c.expressions import access, arguments, bind, expression, operands
-from tscript.backend_c.function_writer import Branch, Writer
+from tscript.backend_c.function_writer import Branch, Prefetching, Writer
 from tscript.backend_c.lines import Indented, Lines, braced, flattened
 from tscript.backend_c.names import Names
 from tscript.backend_c.types import declaration, scalar_type
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import BOOL, VOID
+from tscript.core.dtypes import BOOL, INT64, VOID
 from tscript.core.trampoline import Task, run
 from tscript.nodes import (
     PREFETCH,
+    PREFETCH_FROM,
+    PREFETCH_PACE,
     RUNS_ONCE,
     Allocate,
     AllocateConst,
@@ -239,11 +241,19 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
         head = f"for ({c_type} {name} = {start}; {left}--; {name} = ({c_type})((uint64_t){name} + (uint64_t){step}))"
     writer.variables[loop.var] = Code(name, loop.var.dtype)
     writer.facts.bind_loop(loop)
-    ahead = loop.annotations.get(PREFETCH, 0)
-    writer.ahead, writer.streamed = ahead if type(ahead) is int and ahead > 0 else 0, set()
+    writer.prefetching = yield _prefetching(writer, loop, Code(name, loop.var.dtype))
     body = yield _body(writer, loop.body)
-    writer.ahead = 0
+    writer.prefetching = Prefetching()
     writer.lines += braced(head, body)
+
+
+def _prefetching(writer: Writer, loop: For, counter: Code) -> Task[Prefetching]:
+    ahead, start, pace = (loop.annotations.get(key) for key in (PREFETCH, PREFETCH_FROM, PREFETCH_PACE))
+    wanted = Prefetching(ahead if type(ahead) is int and ahead > 0 else 0)
+    if isinstance(start, Expr) and isinstance(pace, Expr) and start.dtype is pace.dtype is INT64:
+        first, step = map(writer.named, (yield operands(writer, [start, pace])))
+        wanted.offset = f"(uintptr_t){first} + (uintptr_t){counter} * (uintptr_t){step}"
+    return wanted
 
 
 def _fixed(writer: Writer, value: Code, bound: Expr, hint: str) -> Code:

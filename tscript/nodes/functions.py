@@ -29,6 +29,8 @@ CONSTANTS = "tscript.constants"  # the positions of the buffers whose elements n
 OPTIMIZE = "tscript.optimize"  # False keeps the optimiser from a function, or as an annotation from a loop
 THREADS_IF = "tscript.threads_if"  # the annotation of a parallel loop that runs in order unless this condition holds
 PREFETCH = "tscript.prefetch"  # the annotation of a loop whose vector loads also ask for what lies so many bytes on
+# Those of a loop whose turns ask for a stretch of memory: its first byte in the buffer, and how far each turn goes.
+PREFETCH_FROM, PREFETCH_PACE = "tscript.prefetch_from", "tscript.prefetch_pace"
 DISJOINT = "tscript.disjoint"  # its callers never pass buffers that overlap
 RUNS_ONCE = "tscript.once"  # its result depends only on its arguments' addresses and values, and is kept
 

@@ -45,6 +45,7 @@ from tscript.schedule.primitives.kinds import bind, parallel, parallel_if, unrol
 from tscript.schedule.primitives.merge import merge
 from tscript.schedule.primitives.partition import cut, loop_partition, peel
 from tscript.schedule.primitives.precompute import precompute
+from tscript.schedule.primitives.prefetch import prefetch
 from tscript.schedule.primitives.promote import promote
 from tscript.schedule.primitives.reorder import reorder, rfactor_order
 from tscript.schedule.primitives.reverse_compute_at import reverse_compute_at
@@ -210,6 +211,7 @@ class Schedule(State):
     expand = expand
     promote = promote
     carry = carry
+    prefetch = prefetch
     precompute = precompute
     rfactor_within = rfactor_within
     parallel_if = parallel_if

@@ -22,6 +22,7 @@ from tscript.schedule.primitives.jam import jam
 from tscript.schedule.primitives.kinds import parallel, unroll, vectorize
 from tscript.schedule.primitives.partition import cut
 from tscript.schedule.primitives.precompute import precompute
+from tscript.schedule.primitives.prefetch import prefetch
 from tscript.schedule.primitives.reorder import reorder
 from tscript.schedule.primitives.rfactor_lanes import rfactor_lanes
 from tscript.schedule.primitives.simplify import simplify
@@ -59,6 +60,8 @@ class _Steps:
         self.sharing: list[Loop] = []  # those of `order` that use the same panels
         self.tasks: list[Loop] = []
         self.unplanned: list[Loop] = []
+        self.panels: Loop | None = None  # the loop over the tiles along the vectors
+        self.streamed: tuple[Loop, str] | None = None  # the loop that reads a long panel of weights, and the panel
 
     def _named(self, var: Var | None) -> Loop | None:
         return next((each for each in self.order if each.var is var), None)
@@ -99,6 +102,9 @@ class _Steps:
             self._cut_triangles(vector)
             self._unroll_windows(vector)
             self._mark(self._without_fresh_end(vector))
+        if self.streamed and self.panels and self.row is not None:
+            # The first tile of a panel would wait for memory, which the others leave idle.
+            self.plan.tries(prefetch, self.sch, self.streamed[0], self.panels, self.streamed[1])
         if self.tasks:
             share(self.plan, self.tasks[0])
 
@@ -130,7 +136,8 @@ class _Steps:
         else:
             if mentions((loop.start, loop.stop), *(each.var for each in later)):  # all rows must have the same tiles
                 self._reorder(*self.order)
-            self.order[self.order.index(vector)], lanes = tile(self.sch, vector, tiling.width)
+            self.panels, lanes = tile(self.sch, vector, tiling.width)
+            self.order[self.order.index(vector)] = self.panels
         self._reorder(*self.order, lanes)
         self.sharing = later
         return lanes
@@ -183,6 +190,7 @@ class _Steps:
         if sum(typical_bytes(each, profile.facts) for each in weights) > self.plan.machine.caches.l1:
             streaming = self.plan.site(inner).loops[-1] if self.terms else inner
             annotate(self.sch, streaming, PREFETCH, _AHEAD)
+            self.streamed = streaming, f"{name}_panel"
 
     def _operands(self, vector: Loop) -> tuple[Profile, Region, list[Expr]]:
         site = self.plan.site(vector)

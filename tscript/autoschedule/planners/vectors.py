@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from math import ceil
+from math import ceil, gcd
 from typing import NamedTuple
 
 from tscript.analysis.nests import has_loops, mentions
@@ -22,7 +22,10 @@ from tscript.transforms.widen import lanes_for, why_not_widened
 _MARGIN = 1.05  # what a plainer tiling may cost over the best, and still be taken
 _TIE = 1.001  # a whole band is better for threads than its inner loops are at the same price
 _TRIES = 4  # of the tilings of one loop, if steps are refused
-_MOST_ROWS = 8  # each has an address of its own, and the first cache has only so many ways
+_MOST_ADDRESSES = 8  # of rows, in scalar registers
+_WAYS, _WAY_BYTES = 8, 4096  # of the first cache
+_LONG_SUM = 24  # turns
+_MOST_ROWS, _MOST_ACCUMULATORS = 14, 28
 _STREAMED_BYTES = (1024, 4096)  # of a row of accumulators, which stays in the first cache
 _BLOCK_BYTES = 256  # of the rows of a block that is transposed
 
@@ -179,11 +182,8 @@ class _Chooser:
         order = self._sharing_order(plain, heavy, row)
         is_constant = next(level for level in heavy.levels if level.var is vector).is_constant
         for vectors in (n for n in ((1, 2, 3, 4) if is_constant else (1, 2, 4)) if n <= most):
-            room = (self.plan.machine.vector_registers - 1 - vectors * len(shared or loaded)) // (vectors * sums)
-            if (tallest := min(room - (room * vectors > 28), _MOST_ROWS, count)) < 2:
-                continue
-            even = min(range(tallest, tallest // 2, -1), key=lambda rows: -count % rows)
-            for rows in dict.fromkeys((even, tallest)):
+            free = self.plan.machine.vector_registers - vectors * len(shared or loaded)
+            for rows in _heights(heavy, row, free, vectors * sums):
                 for packs in (False, True) if shared else (False,):
                     yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs)
 
@@ -195,3 +195,29 @@ class _Chooser:
         bounds = [(self.loops[var].start, self.loops[var].stop) for var in plain.order]
         outer = [var for var in others if var in moving or any(mentions(each, var) for each in bounds)]
         return (*outer, plain.vector, *(var for var in others if var not in outer), *([] if row is None else [row]))
+
+
+def _heights(region: Region, row: Var, registers: int, sums: int) -> list[int]:
+    """The counts of rows to offer for a tile that has so many registers, and so many accumulators in a row."""
+    level = next(each for each in region.levels if each.var is row)
+    count = ceil(level.trips)
+    usual = min((registers - 1) // sums, _MOST_ACCUMULATORS // sums, _MOST_ADDRESSES, count)
+    if usual < 2:
+        return []
+    heights = [min(range(usual, usual // 2, -1), key=lambda rows: -count % rows), usual]
+    if region.levels[-1].trips < _LONG_SUM:  # the C compiler unrolls a short one, and needs registers to do so
+        return list(dict.fromkeys(heights))
+    # In so long a turn it does no harm if one accumulator makes room for the scalar operand.
+    tallest = min((registers - (registers < _MOST_ACCUMULATORS)) // sums, _rows_at_one_address(region, row))
+    heights += [rows for rows in range(usual + 1, tallest + 1) if level.is_constant and count % rows == 0][-1:]
+    return list(dict.fromkeys(heights))
+
+
+def _rows_at_one_address(region: Region, row: Var) -> int:
+    """Rows at a constant distance share an address, but those that fall in one set of the cache must fit its ways."""
+    most = _MOST_ROWS
+    for each in (each for each in region.references if row in each.varies):
+        stride = each.stride(row)
+        sets = _WAY_BYTES // gcd(stride * each.node.buffer.dtype.bytes, _WAY_BYTES) if stride else 1
+        most = min(most, _WAYS * sets if stride else _MOST_ADDRESSES)
+    return most
