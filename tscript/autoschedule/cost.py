@@ -228,7 +228,7 @@ class CostModel:
         return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
     def _fetching(self, weight: Expr, loops: list[Turns], tiling: Tiling) -> float:
-        """Other kernels have pushed it out of the caches. Each core fetches it all, unless they share out its panels."""
+        """Other kernels have pushed it out of the caches. Each core fetches all of it, unless they share it out."""
         varies = self.profile.varies(weight)
         size = weight.dtype.bytes * tiling.width * prod(each.trips for each in loops if each.var in varies)
         outermost = next((each for each in loops if each.trips > 1), loops[0])

@@ -53,7 +53,7 @@ class Writer:
         self.hoisted: Lines = []  # stands before the current statement, outside its conditional arms
         self.tasks: Lines = []  # the closures and tasks of parallel loops, which go before the function
         self.writes = 0  # how many statements inside expressions may have changed memory
-        self.stack_bytes = 0
+        self.stack_bytes = self.scratch_bytes = 0  # for temporaries of constant and of symbolic size
         self.prefetching = Prefetching()
         self.variables: dict[Var, Code] = {}
         self._excuses: dict[str, Lines] = {}  # where each variable is cast to void, if nothing reads it

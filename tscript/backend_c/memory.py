@@ -20,6 +20,7 @@ from tscript.nodes import Allocate, AllocateConst, Buffer, Var
 from tscript.ops.scalars import fit, to_bytes
 
 STACK_BYTES = 64 << 10  # for each function
+_SCRATCH_BYTES = 16 << 10  # on the stack, for a temporary of symbolic size that turns out to be small
 _LONGEST_SHUFFLED_STRIDE = 4
 _MOST_WRITTEN_LANES = 16  # more become a loop, which compiles faster
 _ALIGNED = "__attribute__((aligned(64), unused))"
@@ -278,7 +279,17 @@ def _allocate_on_heap(writer: Writer, stmt: Allocate, extents: Sequence[Code], n
         if extent.dtype.kind == "int" and (extent.number is None or extent.number < 0):
             writer.fail(f"{extent} < 0", "ValueError", "%s cannot have the size %lld", place, f"(long long){extent}")
         size = f"ts_times({size}, {extent})"
-    writer.line(f"TS_HEAP {declaration(scalar_type(stmt.var.dtype), name)} = ts_allocate({size});")
+    pointer = declaration(scalar_type(stmt.var.dtype), name)
+    is_symbolic = any(extent.number is None for extent in extents)
+    if is_symbolic and writer.scratch_bytes < STACK_BYTES and not writer.c_function.is_recursive:
+        # Threads that each allocate a short row in every iteration would mostly wait for each other.
+        writer.scratch_bytes += _SCRATCH_BYTES
+        scratch, heap = writer.names.fresh(f"{name}_scratch"), writer.names.fresh(f"{name}_heap")
+        writer.line(f"char {scratch}[{_SCRATCH_BYTES}] {_ALIGNED};")
+        writer.line(f"TS_HEAP void *{heap} = TS_FITS({size}, {scratch}) ? NULL : ts_allocate({size});")
+        writer.line(f"{pointer} = TS_FITS({size}, {scratch}) ? (void *){scratch} : {heap};")
+    else:
+        writer.line(f"TS_HEAP {pointer} = ts_allocate({size});")
     writer.fail(f"!{name}", "MemoryError", "%s does not fit in memory", place)
 
 

@@ -59,6 +59,7 @@ NAMES = (
     *("split", "fuse", "reorder", "parallel", "vectorize", "unroll", "bind", "loop_partition", "add_unit_loop"),
     *("cache_read", "cache_write", "set_scope", "storage_align", "blockize", "tensorize"),
     *("tile", "cut", "peel", "shift", "skew", "jam", "version", "precompute", "simplify", "parallel_if"),
+    "prefetch",
     *_NEEDS,
 )
 _COMMON = ("split", "fuse", "reorder", "parallel", "cache_write", "compute_at", "reverse_compute_at")

@@ -276,11 +276,12 @@ class _Steps:
         return True
 
     def _tile_rows(self, vector: Loop, row: Loop) -> None:
+        between = [each for each in self._after(row) if each is self.panels] if row in self.order else []
         if mentions((self._loop(vector).start, self._loop(vector).stop), row.var):
             row, vector = self._rectangle(row)
         if not self._is_within(row, self.tiling.rows):
             _, row = tile(self.sch, row, self.tiling.rows)
-        self._reorder(vector, row)
+        self._reorder(*between, vector, row)
         self._cut_triangles(row)
         self._cut_triangles(vector)
         self._mark(vector)

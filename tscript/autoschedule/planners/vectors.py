@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from math import ceil, gcd
 from typing import NamedTuple
 
@@ -179,12 +180,18 @@ class _Chooser:
             return
         if any(not {row, vector}.isdisjoint(level.diverges) for level in heavy.levels):
             return
-        order = self._sharing_order(plain, heavy, row)
+        orders = [self._sharing_order(plain, heavy, row)]
+        is_rectangle = not any(
+            mentions((self.loops[each].start, self.loops[each].stop), *plain.order) for each in plain.order
+        )
+        if is_rectangle and not any(is_parallel(self.loops[each]) for each in (row, vector)):
+            # If all panels fit a cache, the result is better written row by row.
+            orders.append((*(each for each in plain.order[:-1] if each is not row), row, vector))
         is_constant = next(level for level in heavy.levels if level.var is vector).is_constant
         for vectors in (n for n in ((1, 2, 3, 4) if is_constant else (1, 2, 4)) if n <= most):
             free = self.plan.machine.vector_registers - vectors * len(shared or loaded)
             for rows in _heights(heavy, row, free, vectors * sums):
-                for packs in (False, True) if shared else (False,):
+                for order, packs in product(orders, (False, True) if shared else (False,)):
                     yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs)
 
     def _sharing_order(self, plain: Tiling, heavy: Region, row: Var | None) -> tuple[Var, ...]:

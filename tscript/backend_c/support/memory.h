@@ -1,6 +1,11 @@
 /* Buffers and tensors on the heap. */
 
 #define TS_HEAP __attribute__((cleanup(ts_free_variable)))
+#ifdef __SANITIZE_ADDRESS__ /* it must see where a buffer really ends */
+#define TS_FITS(size, scratch) ((void)scratch, false)
+#else
+#define TS_FITS(size, scratch) ((size) <= sizeof scratch)
+#endif
 
 TS_RUNTIME __attribute__((malloc, assume_aligned(64))) void *ts_allocate(size_t size);
 TS_RUNTIME void ts_free(void *data);
@@ -10,7 +15,7 @@ TS_RUNTIME int ts_view_tensor(tscript_tensor layout, const char *place, tscript_
 TS_SUPPORT inline void ts_free_variable(void *variable) {
     void *data;
     __builtin_memcpy(&data, variable, sizeof data);
-    ts_free(data);
+    if (data) ts_free(data);
 }
 
 /* `size * count`, or a size that no allocation can have. */

@@ -20,7 +20,7 @@ def prefetch(sch: State, loop: Loop, outer: Loop, buffer: str) -> None:
     """Have the turns of a loop bring into the second cache, bit by bit, the rows that `outer` reads next.
 
     for i, k in T.grid(4, 8):         for i in range(4):
-        B[k] += M[i, k]                   for k in T.serial(8, annotations={"tscript.prefetch_from": i * 32 + 32, ...}):
+        B[k] += M[i, k]                   for k in T.serial(8, annotations={"tscript.prefetch_from": ...}):
                                               B[k] += M[i, k]
 
     The buffer must be the first that the loop loads whole vectors from.

@@ -122,6 +122,7 @@ class Drawer:
             "decompose_reduction": lambda: self.block_with(lambda block: isinstance(block.body[0], Init)),
             "rfactor": lambda: [self.accumulating()[0], pick([0, -1])],
             "promote": lambda: self.accumulating()[:1],
+            "prefetch": lambda: [self.loops[-1], self.loops[0], pick("AB")],
             "carry": lambda: self.loops[-1:],
             "hoist": lambda: [self.with_loop(lambda site: hoistable(site)[0])],
             "tensorize": self.intrinsic,
