@@ -166,3 +166,17 @@ def test_only_what_is_used_goes_into_the_c(tmp_path):
     export(tscript.parse(script("float32", 4, calls(["tanh"]))), tmp_path / "one.c")
     source = (tmp_path / "one.c").read_text()
     assert [name for name in FUNCTIONS if f"ts_{name}_f32x4(" in source] == ["tanh"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_powers_with_a_constant_exponent(dtype):
+    exponents = [half / 2 for half in range(-6, 13)] + [-16, -7, 12, 16]
+    bodies = {f"power_{n}": f"T.pow(x, T.Broadcast(T.{dtype}({e}), 4))" for n, e in enumerate(exponents)}
+    bodies |= {f"scalar_{n}": f"T.Broadcast(X[i * 4] ** {e}, 4)" for n, e in enumerate(exponents)}
+    module = build_with("cc", script(dtype, 4, bodies))
+    with np.errstate(all="ignore"):
+        x = np.concatenate([samples("exp", dtype, 512)[0], np.array([np.inf, -np.inf, 0.0, -0.0], dtype)]).repeat(4)
+        for n, exponent in enumerate(exponents):
+            true = true_value("pow", x, np.full_like(x, exponent))
+            for name in f"power_{n}", f"scalar_{n}":
+                assert ulp_errors(run(module[name], x, x), true).max() <= 4, (name, exponent)
