@@ -59,3 +59,27 @@ def test_a_gather_with_either_compiler():
     for compiler in "", "clang":
         found = assert_agree(script, "gather", [table, at, np.zeros(19, "float32")], compiler=compiler, **OPTIONS)
         np.testing.assert_array_equal(found[2], table[np.where(at >= 0, at, np.arange(19) % 2)])
+
+
+MASKED = """
+@T.prim_func
+def {0}(A: T.Buffer(("n",), "{0}"), at: T.Buffer(("n",), "int64"),
+        B: T.Buffer(("n", 2), "{0}"), C: T.Buffer(("m",), "{0}")):
+    for i in T.vectorized(A.shape[0]):
+        if A[i] > 50 and i % 3 != 1:
+            C[i] = T.max(A[i], C[i])
+    for i in T.vectorized(A.shape[0]):
+        if A[i] > 20:
+            B[i, 1] = T.min(B[i, 0], C[at[i]])
+"""
+
+
+@pytest.mark.parametrize("compiler", [name for name in ("gcc", "clang") if shutil.which(name)])
+def test_lanes_that_are_off_touch_nothing(compiler):
+    dtypes, random = ("uint8", "int16", "float32"), np.random.default_rng(0)
+    script = "".join(map(MASKED.format, dtypes))
+    for dtype in dtypes:
+        A = np.concatenate([random.integers(0, 100, 150), np.zeros(41)]).astype(dtype)  # `C` ends before these zeros
+        at = np.where(A > 20, random.integers(0, 150, 191), 2**40)
+        B, C = (random.integers(0, 100, shape).astype(dtype) for shape in ((191, 2), 150))
+        assert_agree(script, dtype, [A, at, B, C], compiler=compiler, exact=True)

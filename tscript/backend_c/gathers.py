@@ -14,6 +14,7 @@ _BUILTINS = {
     (32, 32, 8): ("__AVX2__", "gathersiv8si", "gatherd_d256"),
     (32, 32, 16): ("__AVX512DQ__", "gathersiv16si"),
     (32, 64, 8): ("__AVX512DQ__", "gathersiv8di"),
+    (64, 32, 8): ("__AVX512VL__", "gatherdiv16si"),
     (64, 64, 8): ("__AVX512DQ__", "gatherdiv8di"),
 }
 _TEXT = """\
@@ -36,7 +37,7 @@ _NATIVE = """\
 
 def has_gather(unit: Unit, offsets: DType, dtype: DType) -> bool:
     is_native = offsets.kind == "int" and (offsets.bits, dtype.bits, dtype.lanes) in _BUILTINS
-    return is_native and unit.machine.has_gathers and dtype.bytes * 8 <= unit.machine.vector_bits
+    return is_native and unit.machine.has_gathers and max(dtype.bytes, offsets.bytes) * 8 <= unit.machine.vector_bits
 
 
 def gather(unit: Unit, offsets: DType, dtype: DType) -> str:
@@ -44,7 +45,7 @@ def gather(unit: Unit, offsets: DType, dtype: DType) -> str:
     name, vector = f"ts_gather_{dtype.bits}x{dtype.lanes}_by_{offsets.bits}", lanes_type(dtype)
     feature, *builtins = _BUILTINS[offsets.bits, dtype.bits, dtype.lanes]
     native = "\n".join(_NATIVE.format(feature=feature, builtin=builtin) for builtin in builtins)
-    words = {32: "int", 64: "long long"}
+    words, letter = {32: "int", 64: "long long"}, "q" if dtype.bits == 64 else "d"
 
     def text() -> str:
         return Template(_TEXT.replace("$native", native)).substitute(
@@ -56,7 +57,7 @@ def gather(unit: Unit, offsets: DType, dtype: DType) -> str:
             offset=words[offsets.bits],
             lanes=dtype.lanes,
             size=dtype.element.bytes,
-            on="(N)mask" if dtype.bytes < 64 else f"__builtin_ia32_cvt{'dq'[dtype.bits == 64]}2mask512((N)mask)",
+            on="(N)mask" if feature == "__AVX2__" else f"__builtin_ia32_cvt{letter}2mask{dtype.bytes * 8}((N)mask)",
         )
 
     return unit.define(name, text)

@@ -86,6 +86,8 @@ def _instance(unit: Unit, op: Op, template: str, args: Sequence[Code], result: D
     if template == "a":
         return args[0]
     if match := _INFIX.fullmatch(template):
+        if result.is_vector and result.kind == "bool" != source.kind and _register_count(unit, source) > 1:
+            return called(_wide_comparison(unit, op, match[1], source), result, *args)
         return infix(args[0], match[1], args[1], result)
     if match := _PREFIX.fullmatch(template):
         return prefixed(match[1], args[0], result)
@@ -98,6 +100,31 @@ def _instance(unit: Unit, op: Op, template: str, args: Sequence[Code], result: D
     params = [unit.c_type(arg.dtype) for arg in args]
     helper = unit.helper(name, unit.c_type(result, source.bits), params, lambda: _filled(unit, template, source))
     return called(helper, result, *args)
+
+
+def _register_count(unit: Unit, dtype: DType) -> int:
+    return padded(dtype.lanes) * dtype.bits // unit.machine.vector_bits
+
+
+def _wide_comparison(unit: Unit, op: Op, symbol: str, dtype: DType) -> str:
+    """gcc compares lane by lane the vectors that are longer than a register, so this takes them in pieces."""
+    count, name = _register_count(unit, dtype), f"ts_{op.name}_{short_name(dtype)}"
+    piece = dtype.with_lanes(padded(dtype.lanes) // count)
+
+    def text() -> str:
+        whole, mask = unit.c_type(dtype), unit.c_type(BOOL.like(dtype), dtype.bits)
+        part, part_mask = unit.c_type(piece), unit.c_type(BOOL.like(piece), dtype.bits)
+        steps = (f"    r.parts[{n}] = ({part_mask})(x.parts[{n}] {symbol} y.parts[{n}]);" for n in range(count))
+        lines = (
+            f"TS_VECTOR {mask} {name}({whole} a, {whole} b) {{",
+            f"    union {{ {whole} whole; {part} parts[{count}]; }} x = {{a}}, y = {{b}};",
+            f"    union {{ {mask} whole; {part_mask} parts[{count}]; }} r;",
+            *steps,
+            "    return r.whole;\n}",
+        )
+        return "\n".join(lines)
+
+    return unit.define(name, text)
 
 
 def _declare_libm_calls(unit: Unit, template: str, dtype: DType) -> None:

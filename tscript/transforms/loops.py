@@ -92,8 +92,11 @@ def with_wide_counters(nest: For, facts: Analyzer) -> For:
     def widen_uses(node: Node) -> Node | None:
         if isinstance(node, Load | Store):
             return node.replace(indices=tuple(map(wide, node.indices)))
-        if isinstance(node, Call) and node.op in COMPARISONS and all(facts.form(arg).is_stable for arg in node.args):
-            return node.replace(args=tuple(map(wide, node.args)))
+        if isinstance(node, Call) and node.op in COMPARISONS:
+            forms = [facts.form(arg) for arg in node.args]
+            is_on_data = not any(var in facts.loops or var not in facts.values for f in forms for var in f.variables)
+            if all(form.is_stable for form in forms) and not is_on_data:
+                return node.replace(args=tuple(map(wide, node.args)))
         return node.replace(stop=build.cast(wide(node.stop), INT64)) if isinstance(node, For) else None
 
     def widen_counters(node: Node) -> Node | None:

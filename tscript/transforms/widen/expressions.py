@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tscript import ops
-from tscript.arith.analyzer import Analyzer
+from tscript.arith.analyzer import COMPARISONS, Analyzer
 from tscript.arith.canonical import is_index
 from tscript.arith.polynomials import Polynomial, contains
 from tscript.arith.ranges import range_of
@@ -120,6 +120,7 @@ class Vector:
             return (yield from self.value(promoted, mask))
         if expr.op in _ORDERINGS and (ordering := self._ordering(expr)) is not None:
             return ordering
+        expr = _compared_in_int32(expr)
         return self._applied(expr, (yield each(self.value(arg, mask) for arg in expr.args)), mask)
 
     def _applied(self, call: Call, args: list[Expr], mask: Mask) -> Expr:
@@ -253,6 +254,17 @@ def _promoted(cast: Call, facts: Analyzer) -> Expr | None:
     if not (keeps_values and isinstance(inner.args[1], IntImm)):
         return None
     return build.call(inner.op, *(build.cast(arg, cast.dtype) for arg in inner.args))
+
+
+def _compared_in_int32(call: Call) -> Call:
+    """A comparison in int64 of operands that were narrower needs only half the registers."""
+    if call.op not in COMPARISONS or call.args[0].dtype is not INT64:
+        return call
+    operands = [arg.args[0] if isinstance(arg, Call) and arg.op is ops.CAST else arg for arg in call.args]
+    ranges = ((each.value, each.value) if isinstance(each, IntImm) else each.dtype.limits for each in operands)
+    if not all(each.dtype.is_integer for each in operands) or not all(contains(INT32.limits, each) for each in ranges):
+        return call
+    return call.replace(args=tuple(build.cast(each, INT32) for each in operands))
 
 
 def _as_ramp(call: Call, args: list[Expr]) -> Expr | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tscript import ops
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
 from tscript.nodes import Assign, Call, Expr, For, Load, Node, Store
@@ -30,5 +31,7 @@ def lanes_for(loop: For, facts: Analyzer, vector_bits: int) -> int:
 
 
 def _is_counting(expr: Expr, facts: Analyzer, variance: Variance) -> bool:
+    if isinstance(expr, Call) and expr.op is ops.CHECKED_INDEX:  # that of a ramp is a check of its ends
+        expr = expr.args[0]
     form = facts.form(expr)
     return is_index(expr.dtype) and form.is_stable and form.variables & variance.varying <= {variance.loop.var}
