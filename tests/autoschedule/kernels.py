@@ -167,6 +167,14 @@ KERNELS = {
         """,
         ["turn_substitutions: reorder cut"],
     ),
+    "an echo": (
+        """
+        for j in range(n):
+            if j >= y[0] & 31:
+                x[j] += x[j - (y[0] & 31)]
+        """,
+        ["strip_lags: hoist version tile", "plan_vectors: vectorize"],
+    ),
     "an enlarged row": ("for j in range(n // 8 * 8): y[j] = x[j // 8]", ["split_divided: tile"]),
     "stages": (
         """

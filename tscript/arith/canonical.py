@@ -363,7 +363,10 @@ class Canonicalizer:
             return a[0] >> b[0], a[1] >> b[0]
         if op is ops.FLOORMOD and b[0] >= 0:
             return 0, max(b[1] - 1, 0)
-        return (0, a[1]) if a[0] >= 0 and b[0] >= 0 else None
+        if b[0] >= 0:
+            return min(a[0], 0), max(a[1], 0)
+        most = max(map(abs, a))
+        return (-most, most) if op is not ops.FLOORMOD and contains(node.dtype.limits, (-most, most)) else None
 
     def lane_forms(self, index: Expr) -> list[Polynomial]:
         """Forms between which every lane of an index lies unless it wraps; none, if they are not known."""

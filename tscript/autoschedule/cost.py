@@ -65,8 +65,12 @@ class CostModel:
             compute += turns / loops[-1].trips * len(self.carried(region)) * (prices.FOLD + tiling.vectors)
         if any(tiling.vector in level.diverges for level in region.levels):
             compute *= _DIVERGENCE
-        for level in region.levels if tiling.row is not None else ():
-            if {tiling.row, tiling.vector} <= {level.var, *level.follows} and level.var in tiling.order:
+        for level in region.levels:
+            if level.var in tiling.order:
+                has_diagonal = tiling.row is not None and {tiling.row, tiling.vector} <= {level.var, *level.follows}
+            else:
+                has_diagonal = tiling.vector in level.follows - level.diverges
+            if has_diagonal:
                 compute *= 1 + _DIAGONAL * tiling.width / level.trips
 
         sizes = ((tiling.row, tiling.rows), (tiling.vector, tiling.width))

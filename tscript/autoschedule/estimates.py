@@ -76,7 +76,10 @@ def _typical_atom(atom: Atom, facts: Analyzer) -> float | None:
         start = typical(facts.exact(facts.loops[expr].start), facts) or 0
         value = start + (typical_count(facts.loops[expr], facts) - 1) / 2
     elif isinstance(expr, Var):
-        value = None if expr.mutable or expr in facts.values else typical_size(facts)
+        value = None if expr.mutable else typical_size(facts)
+        if not expr.mutable and (named := facts.values.get(expr)) is not None:
+            form = facts.exact(named) if is_index(named.dtype) else None
+            value = None if form is None or expr in form.variables else typical(form, facts)
     elif atom.wraps is not None:
         value = typical(atom.wraps, facts)
     elif isinstance(expr, Call) and expr.op in _ARITHMETIC and atom.size <= _MAX_ATOM:
@@ -94,7 +97,7 @@ def typical_count(loop: For, facts: Analyzer) -> float:
     if span.value is not None:
         return max(span.value, 1)
     value, most = typical(span, facts), range_of(span)[1]
-    sizes = {var for var in span.variables if var not in facts.loops}
+    sizes = {var for var in span.variables if var not in facts.loops and var not in facts.values}
     # Being empty halfway says nothing of the turns in which a loop runs, and in `n - m` the two are seldom equal.
     if value is not None and (value <= 0 or (value < DATA_COUNT and len(sizes) > 1)):
         value = typical_size(facts)

@@ -25,6 +25,7 @@ from tscript.autoschedule.planners.invariants import (
     peel_first_turns,
     promote_sums,
 )
+from tscript.autoschedule.planners.lags import strip_lags
 from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
 from tscript.autoschedule.planners.rows import join_rows, split_divided, unroll_short, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
@@ -72,6 +73,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     turn_substitutions,
     tile_in_time,
     follow_wavefronts,
+    strip_lags,
     # Lanes before threads, since a tile decides what a task is.
     cut_borders,
     join_rows,

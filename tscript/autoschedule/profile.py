@@ -221,7 +221,7 @@ class Profile:
         facts, varies, size = self.facts, self.varies(node), node.buffer.dtype.bytes
         home = self._homes.get(node.buffer.data, NONE)
         is_plain = len(node.indices) == len(node.buffer.shape) and all(is_index(i.dtype) for i in node.indices)
-        position = facts.form(flat_index(node.buffer, tuple(map(_unchecked, node.indices)))) if is_plain else None
+        position = facts.form(flat_index(node.buffer, tuple(map(unchecked, node.indices)))) if is_plain else None
         strides: dict[Var, int | None] = dict.fromkeys(varies)
         distances = dict.fromkeys(varies, float(typical_size(facts) * size))
         for var in varies:
@@ -251,7 +251,7 @@ def _constants(func: PrimFunc) -> set[Expr]:
     return {param.buffer.data for at, param in enumerate(func.params) if at in positions and param.buffer}
 
 
-def _unchecked(index: Expr) -> Expr:
+def unchecked(index: Expr) -> Expr:
     return index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index
 
 

@@ -110,13 +110,14 @@ def _copy_sums(plan: Plan, site: Site[For]) -> None:
     copied = sum((build.product(shape) for shape in shapes), build.const(0, INT64))
     per_copy = build.apply(ops.MAX, copied * min(_WORK_PER_COPIED, plan.machine.task_work), plan.machine.task_work)
     count = span_of(loop, facts).expr(INT64)
-    copies = facts.canonical(build.apply(ops.MIN, work((loop,), facts).expr(INT64) // per_copy, ENOUGH_TASKS))
+    affordable = build.apply(ops.MAX, work((loop,), facts).expr(INT64) // per_copy, 1)
+    copies = facts.canonical(build.apply(ops.MIN, affordable, ENOUGH_TASKS))
     if facts.interval(copies)[1] < 2 or facts.interval(count)[1] < 4:
         raise Declined
     if facts.interval(copies)[0] < 2:
         _, other = version(plan.sch, loop, copies >= 2)
         plan.in_order.add(other.var)
-    size = build.apply(ops.MAX, ceiling(count, build.apply(ops.MAX, copies, 1)), 1)
+    size = build.apply(ops.MAX, ceiling(count, copies), 1)
     parts, _ = tile(plan.sch, loop, facts.canonical(size))
     rfactor_within(plan.sch, parts, parts)
     parallel(plan.sch, parts)

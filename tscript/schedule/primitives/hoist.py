@@ -66,12 +66,23 @@ class _Finder:
             self.inner.difference_update([stmt.var] if isinstance(stmt, Let) else [])
             self.moved.append(stmt)
             return []
-        found: dict[Node, Var] = {}
-        if isinstance(stmt, Let | Local | Assign | Store):
-            found = {value: self._name(value) for value in self._values(stmt)}
-        result = rewrite(stmt, found.get, lambda node: node not in found) if found else stmt
-        self.is_open = not Accesses([result]).failing and not any(jumps((stmt,)))
-        return [result]
+        if isinstance(stmt, Let | Local | Assign | Store | If):
+            for value in self._values(Evaluate(stmt.condition) if isinstance(stmt, If) else stmt):
+                self._name(value)
+            stmt = self._with_names(stmt) if self.names else stmt
+        self.is_open = not Accesses([stmt]).failing and not any(jumps((stmt,)))
+        return [stmt]
+
+    def _with_names(self, stmt: Stmt) -> Stmt:
+        """A value that has a name needs no second load or check, also under a condition."""
+        values = (node for node in walk(stmt) if isinstance(node, Load | Call) and _is_worth_a_name(node))
+        keys = {value: self.scope.facts.form(value).key for value in values}
+        found: dict[Node, Var] = {value: self.names[key] for value, key in keys.items() if key in self.names}
+
+        def is_entered(node: Node) -> bool:
+            return node not in found and not (isinstance(node, Call) and node.op is ops.ADDRESS_OF)
+
+        return rewrite(stmt, found.get, is_entered)
 
     def _values(self, stmt: Stmt) -> Iterator[Expr]:
         pending = list(children(stmt))
@@ -97,9 +108,8 @@ class _Finder:
                     return False
         return True
 
-    def _name(self, value: Expr) -> Var:
+    def _name(self, value: Expr) -> None:
         key = self.scope.facts.form(value).key
         if key not in self.names:
             self.names[key] = Var(value.buffer.name.lower() if isinstance(value, Load) else "index", value.dtype)
             self.moved.append(Let(value, self.names[key], span=value.span))
-        return self.names[key]

@@ -117,6 +117,14 @@ def _scatter(k: _Kernel) -> None:
                 k.line(f"C[{k.dice.choice('0i')}, 0] += A[i, j]")
 
 
+def _echo(k: _Kernel) -> None:
+    k.grows = True
+    lag = k.dice.choice(("4", "9", "16", "steps", "steps * 4", "(T.int32(T.abs(x[0])) * 7)"))
+    near, far = k.dice.choice(((f"i + {lag}", "i"), ("i", f"i + {lag}"), ("n - 1 - i", f"n - 1 - i - {lag}")))
+    with k.suite(f"for i in range(T.max(-{lag}, 0), n - T.max({lag}, 0))"):
+        k.line(f"y[{near}] {k.dice.choice(('=', '-='))} y[{far}] + x[i]")
+
+
 def _stages(k: _Kernel) -> None:
     pairs = "for group in range(n // 8 * (4 >> stage))", "for j in range(1 << stage)"
     with k.suite(k.outer("i"), "for stage in range(3)", *pairs):
@@ -133,6 +141,7 @@ _FAMILIES: dict[str, Callable[[_Kernel], None]] = {
     "a table of neighbours": _table,
     "pivots": _pivots,
     "a substitution": _substitution,
+    "an echo": _echo,
     "scattered sums": _scatter,
     "the stages of a transform": _stages,
 }
