@@ -144,6 +144,8 @@ class CostModel:
         carried = len(self.carried(region)) * tiling.vectors * tiling.rows
         if tiling.streams or carried > self.machine.vector_registers - 2:
             memory += 1.5 * carried
+        if tiling.rows > 1 and last.var not in tiling.order and self.machine.vector_bits == 512:
+            memory *= prices.WIDE_LOAD
         throughput = max(arithmetic, memory) + _CROWDING * min(arithmetic, memory)
         if (terms := self.terms(region)) > 1 and (panels or self._is_reduction(region, tiling)):
             return max(throughput * 0.6, 2) / terms
@@ -232,12 +234,17 @@ class CostModel:
         return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
     def _fetching(self, weight: Expr, loops: list[Turns], tiling: Tiling) -> float:
-        """Other kernels have pushed it out of the caches. Each core fetches all of it, unless they share it out."""
-        varies = self.profile.varies(weight)
-        size = weight.dtype.bytes * tiling.width * prod(each.trips for each in loops if each.var in varies)
+        """Other kernels have pushed it out of the caches. Each core fetches all of it, unless they share it out.
+
+        One fetch is hidden, if the second cache has room for the next panel beside the one in use.
+        """
+        varies, caches = self.profile.varies(weight), self.machine.caches
+        moving = [each for each in loops if each.var in varies]
+        panel = weight.dtype.bytes * tiling.width * prod(each.trips for each in moving if each.var not in tiling.order)
+        size = panel * prod(each.trips for each in moving if each.var in tiling.order)
         outermost = next((each for each in loops if each.trips > 1), loops[0])
-        copies = 1 if outermost.var in varies else min(outermost.trips, _CORES)
-        return size / self.machine.caches.line * prices.FAR_LINE * (copies - 1)
+        fetches = 1 if outermost.var in varies else min(outermost.trips, _CORES)
+        return size / caches.line * prices.FAR_LINE * (fetches - (2 * panel <= caches.l2))
 
     def _packing(self, region: Region, value: Expr, tiling: Tiling) -> float:
         varies, parts, lanes = self.profile.varies(value), self.profile.parts(value), tiling.lanes

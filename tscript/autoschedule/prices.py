@@ -18,6 +18,7 @@ BRANCH = 4.0  # on data, with its share of wrong guesses
 FOLD = 6.0  # of a vector's lanes into one value
 FORWARDING = 5.0  # from a store to a load of the same element
 PACKING = 2.0  # of a vector into a panel
+WIDE_LOAD = 1.8  # times a usual load; beside 512-bit arithmetic, a core does little more than one in a cycle
 LAUNCH = 4000.0  # of a parallel loop
 NEAR_LINE = 1.5  # a cache line from the second cache, in a stream that is prefetched
 FAR_LINE = 9.0  # and from beyond it

@@ -34,6 +34,7 @@ _TILES_PER_PANEL = 12  # a task with fewer would not pay for packing its own
 _TILES_PER_BLOCK = 4  # of an author's parallel loop, if its count is symbolic
 _ELEMENTS_PER_BLOCK = 1024  # the same, where it has no loop inside
 _AHEAD = 4096  # bytes of a panel of weights that are on their way from memory
+_FEW_TILES = 32
 _STREAMED_ROWS = 4
 _MAX_STREAMED_NODES = 80
 _SMALL_WINDOW = 27  # turns, which are written out
@@ -102,11 +103,17 @@ class _Steps:
             self._cut_triangles(vector)
             self._unroll_windows(vector)
             self._mark(self._without_fresh_end(vector))
-        if self.streamed and self.panels and self.row is not None:
+        if self.streamed and self.panels and self.row is not None and self._has_few_tiles():
             # The first tile of a panel would wait for memory, which the others leave idle.
             self.plan.tries(prefetch, self.sch, self.streamed[0], self.panels, self.streamed[1])
         if self.tasks:
             share(self.plan, self.tasks[0])
+
+    def _has_few_tiles(self) -> bool:
+        """Whether a panel may have so few that its first takes a share of the time."""
+        levels = (each for each in self._heaviest().levels if each.var in self.tiling.order)
+        rows = prod(each.trips for each in levels if each.var is not self.tiling.vector and each.is_constant)
+        return rows <= _FEW_TILES * self.tiling.rows
 
     def _keep_parallel_loops(self) -> None:
         """The author's stay outermost. One that the tiling moves leaves a loop over blocks of it in its place."""

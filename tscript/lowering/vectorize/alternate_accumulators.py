@@ -31,7 +31,7 @@ def alternate_accumulators(func: PrimFunc, context: Context) -> PrimFunc:
             return False
         loop = perfect(node, facts)[-1]
         is_long = (constant_count(loop) or 0) >= _LEAST_COUNT
-        return is_long and 0 < 2 * len(_vector_sums(loop)) <= ACCUMULATORS_IN_FLIGHT and can_drop(node)
+        return is_long and bool(_vector_sums(loop)) and can_drop(node)
 
     def rule(node: Node) -> list[Stmt] | None:
         return list(_alternated(perfect(node, facts), context)) if isinstance(node, For) and is_waiting(node) else None
@@ -57,9 +57,11 @@ def _alternated(nest: list[For], context: Context) -> Iterator[Stmt]:
 
 
 def _vector_sums(loop: For) -> list[Var]:
-    """The variables that it assigns, if it does nothing but add vectors of floats to them."""
+    """The variables that it assigns, if it does nothing but add vectors of floats to them, and they are few."""
     if not all(isinstance(stmt, Assign | Let) for stmt in loop.body):
         return []
     variables = list({stmt.var: None for stmt in loop.body if isinstance(stmt, Assign)})
+    if 2 * len(variables) > ACCUMULATORS_IN_FLIGHT:
+        return []
     are_floats = all(var.dtype.is_vector and var.dtype.kind == "float" for var in variables)
     return variables if are_floats and all(accumulation(var, loop.body) is ops.ADD for var in variables) else []
