@@ -190,6 +190,51 @@ for v in b:
 A[0], A[1] = A[1] * 2, A[0] * 3
 return counts[0], counts[3], sums[1], len(counts)
 """,
+    "unpacking": """
+p, q, r = A * 2
+first, second, third = x[:3] - A[:, 0]
+return p + r, q, first, second - third, np.concatenate((A, A[:1]))
+""",
+    "bins": """
+bins = np.abs(b // 25)
+found = np.bincount(bins), np.bincount(bins, x[:3], minlength=k * 3), np.bincount(b > 0), np.bincount(bins[:0])
+return *found, np.unique(bins), np.cumprod(b), np.roll(A, k), np.roll(x, -7), np.concatenate((x, b, A[0]))
+""",
+    "cross products": """
+return np.cross(x[:3], b), np.cross(b, [0, 1, 2]), np.cross(A[:, 1:], x[2:] + 1), np.trace(A)
+""",
+    "comprehensions": """
+for i in range(2):
+    pass
+grid = np.array([A[i, j] * 2 for i in range(k) for j in range(i, k + 1) if j != 1 if k])
+squares = [v * v for v in x[b[2] - 2 :]]
+picked = [j for j in range(4) if A[0, j] > 0]
+return grid, squares, picked, i, max(row.sum() for row in A), np.array([int(v) + j for j, v in enumerate(b)])
+""",
+    "generators": """
+sums = sum((x[i] * i for i in range(k)), 10), sum(v > 0 for v in b), sum(sum(v for v in row) for row in A)
+early = any(bump(x) + j > i + 1 for i in range(k) for j in range(k)), all(x[i] < 0 for i in range(k * 9))
+return *sums, *early, any([bump(x) for _ in range(k)]), all(v for v in x[:0]), 3 in b, k + 1 not in b
+""",
+    "lists that grow": """
+stack, spans = [], [0]
+same = spans
+for i, v in enumerate(A.ravel()):
+    while stack and A.flat[stack[len(stack) - 1]] < v:
+        x[0] += i - stack.pop()
+    spans.append(len(stack))
+    stack.append(i)
+for i in range(k, 0, -2):
+    spans.append(0.5)
+    spans[0] += same[1]
+before = np.asarray(spans)
+spans.sort()
+order = len(stack) * 100 + stack[len(stack) - 1] - stack.pop() * 2 + len(stack)
+stack.clear()
+order += 0 < len(stack) < stack.pop()
+order += 0 <= x[1] < 2 < spans.pop() + 9
+return before, same, order, not stack, bool(spans), 1 if k and stack else 2, sum(spans), 0.5 in spans
+""",
     "lazy operands": """
 i = 0
 while i < len(A) and A[i].sum() > -1e9:
@@ -197,7 +242,15 @@ while i < len(A) and A[i].sum() > -1e9:
 return i, (A[i].max() if i < len(A) else -1.0), tail_sum(A[:, 1]), tail_sum(x[9:])
 """,
 }
-SLOW_TO_BUILD = ("orders", "picks", "shapes")  # the fuzzer builds these forms
+SLOW_TO_BUILD = (
+    "orders",
+    "picks",
+    "shapes",
+    "bins",
+    "cross products",
+    "unpacking",
+    "comprehensions",
+)  # the fuzzer builds these forms
 
 
 def function(name, body):
@@ -285,7 +338,24 @@ def test_what_is_refused_has_a_hint_that_works(refused, hinted, cured, value):
         ("return x[k - 4]", "write `i % n`"),
         ("return k / len(x)", "float(a) / b"),
         ("return x[0] * 1j", "in two floats"),
-        ("found = []\nfound.append(k)", "np.empty"),
+        ("return complex(x[0], 1)", "in two floats"),
+        ("return np.zeros(k, np.complex128)", "in two arrays"),
+        ("queue = [k]\nreturn queue.pop(0)", "index of its head"),
+        ("found = [0] * k\nfound.append(k)", "np.empty"),
+        ("found = []\nwhile len(found) < k:\n    found.append(k)", "for _ in range(most)"),
+        ("found = []\nfor i in range(b[2]):\n    found.append(i)", "before the list is made"),
+        ("found = []\nk += 1\nfor i in range(k):\n    found.append(i)", "before the list is made"),
+        ("found = [1, 2]\nfor v in found:\n    found.pop()", "in a loop over it"),
+        ("found = []\nfor v in x:\n    found.append(v)\n    found = [v]", "`found.clear()`"),
+        ("found = []\nfound.append((k, 1))", "a list for each field"),
+        ("found = [1]\nfound.pop()\nfound.pop()", "pop from an empty list"),
+        ("found = [1, 2]\nfound.pop()\nreturn found[1]", "out of range"),
+        ("return [v for v in x] * 2", "np.array"),
+        ("found = [v for v in x]\nfound += x", "np.array"),
+        ("return [v for v in x][1:]", "np.array"),
+        ("p, q = x + 1", "5 against 2"),
+        ("return np.bincount(b)", "no bin for -100"),
+        ("return np.cross(x, x)", "three elements"),
         ("return np.random.rand()", "an array of random numbers"),
         ("return np.fft.fft(x)", "write its loops"),
         ("return [1] + [0] * k", "np.array"),

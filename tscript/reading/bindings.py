@@ -7,7 +7,7 @@ from typing import Any
 
 from tscript import ops
 from tscript.core.diagnostics import Mark, MarkedSpan, ScriptError, warn
-from tscript.core.dtypes import FLOAT64, INT64, DType
+from tscript.core.dtypes import DType
 from tscript.core.trampoline import Task
 from tscript.dialects import Binding
 from tscript.nodes import Assign, Buffer, Expr, FloatImm, IntImm, Let, Local, Var, build
@@ -22,13 +22,13 @@ from tscript.reading.forms.operators import bound_value
 from tscript.reading.forms.types import BindingKind
 from tscript.reading.joins import Joined, is_shared, share
 from tscript.reading.members import how_to_index, place_in
-from tscript.reading.numbers import typed
+from tscript.reading.numbers import holding_both, typed
 from tscript.reading.rebinding import HELD, rebind
 from tscript.reading.recovery import SPOILED
 from tscript.reading.swaps import read_swap
 from tscript.reading.targets import unpack
 from tscript.reading.unbound import unknown
-from tscript.reading.values import ArrayType, Meta, Slices, as_dtype, as_written, names_a_type
+from tscript.reading.values import ArrayType, GrowingList, Meta, Slices, as_dtype, as_written, names_a_type
 from tscript.reading.views import is_vector, view
 from tscript.syntax import tree
 
@@ -123,6 +123,8 @@ def _kept(context: Context, value: Any) -> Any:
     if isinstance(value, tuple | list):
         return type(value)([item if isinstance(item, tuple | list) else _kept(context, item) for item in value])
     if isinstance(value, Slices | arrays.Elementwise) and arrays.is_array(context, value):
+        if isinstance(value, GrowingList):
+            return value
         return view(context, value) if isinstance(value, Slices) else arrays.copy(context, value)
     is_fixed = isinstance(value, IntImm | FloatImm) or (isinstance(value, Var) and not value.mutable)
     if is_fixed or not isinstance(value, Expr) or value.dtype.kind == "void":
@@ -239,6 +241,9 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
         return
     if isinstance(value, Slices | arrays.Elementwise) and arrays.is_array(context, value):
         context.span = target.span
+        if isinstance(value, GrowingList):
+            _name_object(context, name, value, is_outer)
+            return
         value = view(context, value) if isinstance(value, Slices) else arrays.copy(context, value)
     if known is SPOILED:
         raise unknown(target, known)
@@ -291,7 +296,8 @@ def _name_object(context: Context, name: str, value: Any, is_outer: bool) -> Non
         if isinstance(value, Buffer):
             hint = f"use a new name, copy with `{name}[:] = ...`, or swap two buffers as in `u, v = v, u`"
             raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint=hint)
-        raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint="use a new name")
+        hint = "use a new name" + f", or `{name}.clear()` and `{name}.append(...)`" * isinstance(value, GrowingList)
+        raise ScriptError(f"`{name}` cannot become {describe(value)} inside a loop or a branch", hint=hint)
     context.bind(name, value.value if isinstance(value, Meta) else _kept(context, value))
 
 
@@ -334,10 +340,7 @@ def _widen(context: Context, var: Var, value: Any) -> bool:
     if not (var.dtype.is_number and found.is_number) or var.dtype.is_vector or found.is_vector:
         return False
     lesson = ("type", context.sites[var])
-    known = context.lessons.get(lesson, var.dtype)
-    wider = build.common_type(known, found)
-    if known.kind != found.kind and "bool" not in (known.kind, found.kind) and wider.bits < 64:
-        wider = FLOAT64 if wider.kind == "float" else INT64
+    wider = holding_both(context.lessons.get(lesson, var.dtype), found)
     if wider is not var.dtype:
         context.lessons[lesson] = wider
     return wider is not var.dtype

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -137,6 +137,8 @@ class Context:
         self.layouts: dict[Buffer, Any] = {}  # of the views and arrays that the reader made
         self.roots: dict[Expr, Expr] = {}  # for the pointer of a matched view, that of its memory
         self.lists: set[Buffer] = set()  # the arrays that stand for Python's lists
+        self.growing: Collection[object] = ()  # the list displays whose lists are appended to
+        self.unsized: dict[Stmt, Buffer] = {}  # the buffer of each such list, by the stand-in for its size
         self.matches: dict[Var, Any] = {}  # the kind of array that a handle parameter is given
 
         self.narrowed: Narrowed = {}  # replaced, never changed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import Signature
 from types import GeneratorType
@@ -16,19 +16,29 @@ from tscript.core.trampoline import Task
 from tscript.nodes import Assign, Buffer, Expr, If, IntImm, LetExpr, Local, StringImm, Var, build
 from tscript.nodes.build import describe
 from tscript.nodes.folding import can_drop
-from tscript.reading import arrays, host, members, narrowing, numbers
+from tscript.reading import arrays, comprehensions, host, lists, members, narrowing, numbers
 from tscript.reading.context import MISSING, Context, Names
 from tscript.reading.evaluation import HANDLERS, evaluate, placed
 from tscript.reading.forms.numpy import NUMPY
 from tscript.reading.forms.python import BUILTINS, format_value
 from tscript.reading.joins import Joined, share
 from tscript.reading.namespaces import USUAL_NAMES
+from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.routines import routine
 from tscript.reading.signatures import bound_arguments, signature_of
 from tscript.reading.specials import Special
-from tscript.reading.targets import bind_names
 from tscript.reading.unbound import Unbound, as_function, hidden_by_loop, of_attribute, undefined, unknown
-from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, Unknown, as_bool, as_dtype, names_a_type
+from tscript.reading.values import (
+    ConstantArray,
+    GrowingList,
+    Meta,
+    Slices,
+    TypeName,
+    Unknown,
+    as_bool,
+    as_dtype,
+    names_a_type,
+)
 from tscript.reading.views import settled
 from tscript.syntax import tree
 
@@ -101,7 +111,9 @@ def call(context: Context, syntax: tree.Call, is_statement: bool = False) -> Tas
         callee = yield evaluate(context, syntax.callee)
     except Unbound as error:
         raise as_function(error, syntax.callee) from None
-    argument = handed_on if getattr(type(callee), "takes_unknowns", False) else evaluate
+    argument: Callable[..., Any] = handed_on if getattr(type(callee), "takes_unknowns", False) else evaluate
+    if context.is_generic:
+        argument = comprehensions.reader_for(callee, syntax) or argument
     args: list[Any] = []
     keywords: dict[str, Any] = {}
     try:
@@ -169,7 +181,9 @@ def _sequence(context: Context, syntax: tree.Tuple | tree.List | tree.Set) -> Ta
             items.append(value)
     if type(syntax) is tree.Set:  # its distinct items, in the order in which they are written
         return tuple(placed(syntax, host.attempt, dict.fromkeys, items))
-    return tuple(items) if type(syntax) is tree.Tuple else items
+    if type(syntax) is tree.Tuple:
+        return tuple(items)
+    return placed(syntax, lists.new, context, syntax, items) if syntax in context.growing else items
 
 
 def _entries(context: Context, pair: tree.Pair, value_of: Callable[..., Any] = evaluate) -> Task[Any]:
@@ -240,7 +254,7 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
 
 def _on_arrays(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
     """As in NumPy, `/` on integers gives floats."""
-    if any(isinstance(each, Buffer) and each in context.lists for each in (left, right)):
+    if any(type(each) is GrowingList or (type(each) is Buffer and each in context.lists) for each in (left, right)):
         raise ScriptError(f"`{syntax.symbol}` does not work on this list", hint="make it an array with `np.array`")
     if syntax.symbol == "@":
         return NUMPY["dot"].call(context, [left, right], {})
@@ -263,6 +277,10 @@ def _as_in_python(context: Context, syntax: tree.Binary | tree.Update, left: Any
         return equal if symbol == "==" else build.negated(equal)
     if symbol in ("==", "!=") and any(isinstance(each, TypeName) or names_a_type(each) for each in (left, right)):
         return (as_dtype(left) is as_dtype(right)) == (symbol == "==")
+    if symbol in ("in", "not in") and arrays.is_array(context, right) and not isinstance(right, ConstantArray):
+        equal = arrays.mapped(context, lambda a, b: numbers.infix(context, "==", a, b, syntax.span), [left, right])
+        among = REDUCTIONS["any"](context, equal)
+        return among if symbol == "in" else build.negated(among)
     if symbol == "*" and type(left) is list and len(left) == 1 and isinstance(right, Expr):
         context.lists.add(filled := NUMPY["full"].call(context, [build.apply(ops.MAX, right, 0), left[0]], {}))
         return filled
@@ -303,7 +321,8 @@ def _where(context: Context, condition: Any, holds: bool, syntax: tree.Syntax) -
     context.narrowed = known
     if not (statements := context.prepared_since(checkpoint)):
         return condition, value
-    operand, condition = placed(syntax, build.literal, value), settled(context, condition, "condition")
+    operand = placed(syntax, build.literal, value)
+    condition = settled(context, numbers.unless_list(condition), "condition")
     context.bound.add(result := Var("operand", operand.dtype, mutable=True))
     test = as_bool(numbers.truth(context, condition))
     test = test if holds else build.negated(test)
@@ -313,11 +332,16 @@ def _where(context: Context, condition: Any, holds: bool, syntax: tree.Syntax) -
 
 
 def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
+    start = context.checkpoint() if context.is_generic else None
     left = yield evaluate(context, syntax.links[0].left)
     conditions: list[Expr] = []
     once: list[tuple[int, Expr, Var]] = []  # a middle operand stands in two comparisons, but is evaluated once
     for link in syntax.links:
+        prepared = context.prepared
         right = yield evaluate(context, link.right)
+        if start and conditions and context.prepared != prepared:
+            context.prepared_since(start)
+            return (yield _as_conjunction(context, syntax))
         if link is not syntax.links[-1] and isinstance(right, Expr):
             placed(link, host.weigh, context, right)
             if not can_drop(right):
@@ -333,6 +357,16 @@ def _comparison(context: Context, syntax: tree.Comparison) -> Task[Any]:
     for position, value, var in reversed(once):
         conditions[position:] = [LetExpr(value, var, build.all_of(conditions[position:]))]
     return placed(syntax, build.all_of, conditions) if conditions else True
+
+
+def _as_conjunction(context: Context, syntax: tree.Comparison) -> Task[Any]:
+    """`a < b < c` as `a < b and b < c`, so that the statements which `c` needs run only if `a < b`."""
+    first, second, *rest = syntax.links
+    left = settled(context, (yield evaluate(context, first.left)), "operand")
+    middle = settled(context, (yield evaluate(context, first.right)), "middle")
+    head = tree.Literal(first.span, operate(context, first, left, middle))
+    tail = tree.Comparison(second.span, [replace(second, left=tree.Literal(second.span, middle)), *rest])
+    return (yield _binary(context, tree.Binary(syntax.span, "and", head, tail)))
 
 
 def _conditional(context: Context, syntax: tree.Conditional) -> Task[Any]:
@@ -359,29 +393,6 @@ def _fstring(context: Context, syntax: tree.FString) -> Task[str | Expr]:
     if len(texts) == len(pieces):
         return "".join(texts)
     return build.join(StringImm(piece) if isinstance(piece, str) else piece for piece in pieces if piece != "")
-
-
-def _comprehension(context: Context, syntax: tree.Comprehension) -> Task[Any]:
-    results: list[Any] = []
-    cost = tree.size(syntax)
-
-    def clause(depth: int) -> Task[None]:
-        if depth == len(syntax.clauses):
-            results.append((yield evaluate(context, syntax.element)))
-            return
-        target, iterable, *conditions = syntax.clauses[depth]
-        for item in placed(iterable, host.items, context, (yield evaluate(context, iterable))):
-            placed(syntax, context.spend, cost)
-            bind_names(context, target, item)
-            for condition in conditions:
-                if not placed(condition, host.attempt, bool, (yield evaluate(context, condition))):
-                    break
-            else:
-                yield clause(depth + 1)
-
-    with context.scope():
-        yield clause(0)
-    return dict(item for entry in results for item in entry.items()) if type(syntax.element) is tree.Pair else results
 
 
 @dataclass
@@ -426,6 +437,6 @@ HANDLERS |= {
     tree.Comparison: _comparison,
     tree.Conditional: _conditional,
     tree.FString: _fstring,
-    tree.Comprehension: _comprehension,
+    tree.Comprehension: comprehensions.read,
     tree.Lambda: _lambda,
 }

@@ -15,7 +15,9 @@ from tscript.core.dtypes import HANDLE, INT64, VOID, DType
 from tscript.core.trampoline import Task, run
 from tscript.dialects import Binding, Dialect
 from tscript.nodes import OPTIMIZE, Param, PrimFunc, build, to_map
+from tscript.reading import lists
 from tscript.reading.calls import read_call
+from tscript.reading.capacities import with_capacities
 from tscript.reading.context import MISSING, Context, Names, Outside, Surroundings
 from tscript.reading.forms.definitions import JIT, PRIM_FUNC, decorator_options
 from tscript.reading.integer_math import with_precise_math
@@ -203,7 +205,7 @@ class Function(Special):
         context.outside = Names(Outside(self.surroundings))
         context.is_jit, context.is_generic = self.is_jit, is_generic
         if is_generic:
-            context.dialect = _with_python_bindings(self.dialect)
+            context.dialect, context.growing = _with_python_bindings(self.dialect), lists.growing_displays(syntax)
         self.callees = context.callees
         return context
 
@@ -224,7 +226,8 @@ class Function(Special):
             result, self._fields = (VOID, found) if isinstance(found, tuple) else (found, None)
         statements = (*context.prologue, *context.finished(body))
         attrs = to_map(context.attrs)
-        return PrimFunc(syntax.name, parameters.params, statements, result, symbol, attrs, span=syntax.span)
+        function = PrimFunc(syntax.name, parameters.params, statements, result, symbol, attrs, span=syntax.span)
+        return with_capacities(function, context.unsized) if context.unsized else function
 
     def header(self) -> Task[tuple[tuple[Param, ...], DType | tuple[DType, ...]]]:
         """Its parameters and the type of its result, as a caller needs them."""

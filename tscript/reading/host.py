@@ -12,6 +12,7 @@ from tscript.nodes import Buffer, Expr, Node
 from tscript.nodes.build import ZERO_DIVISOR, describe
 from tscript.nodes.traversal import children
 from tscript.reading.context import Context
+from tscript.syntax.literals import no_complex_numbers
 
 MAX_INTEGER_BITS = 4096
 SIZED = (str, list, tuple, dict, range)
@@ -42,7 +43,7 @@ def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     except (TypeError, ValueError, IndexError, OverflowError, RecursionError) as error:
         raise ScriptError(str(error.args[-1])) from None
     if isinstance(result, complex):
-        raise ScriptError("there are no complex numbers in a script")
+        raise no_complex_numbers()
     if isinstance(result, int):
         _limit_bits(result.bit_length())
     return result

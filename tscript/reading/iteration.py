@@ -15,7 +15,7 @@ from tscript.nodes import Buffer, Expr, IntImm, build
 from tscript.reading import arrays, views
 from tscript.reading.context import Context
 from tscript.reading.forms.loops import Loops
-from tscript.reading.values import ConstantArray, Slices, as_index
+from tscript.reading.values import ConstantArray, GrowingList, Slices, as_index
 
 
 @dataclass
@@ -45,6 +45,8 @@ def items_of(context: Context, value: Any) -> Items:
     buffer = arrays.as_buffer(context, value)
     if not buffer.shape:
         raise ScriptError(f"`{buffer.name}` has no dimensions, so it has no items")
+    if isinstance(value, GrowingList):
+        value.lengths.add(buffer.shape[0])
     span = context.span
     if len(buffer.shape) == 1:
         return Items(buffer.shape[0], lambda at: build.load(buffer, [at], span=span))
@@ -67,9 +69,13 @@ def _counted(context: Context, loops: Loops) -> Items:
     if not isinstance(step, IntImm):
         raise ScriptError("this range needs a constant step", hint="write a `for` statement over the range itself")
     start = views.settled(context, loop.start, "start")
-    distance = loop.stop - start if step.value > 0 else start - loop.stop
-    count = build.apply(ops.MAX, (distance + (abs(step.value) - 1)) // abs(step.value), 0)
-    return Items(views.settled(context, count, "count"), lambda at: start + at * step.value)
+    count = views.settled(context, trip_count(start, loop.stop, step.value), "count")
+    return Items(count, lambda at: start + at * step.value)
+
+
+def trip_count(start: Expr, stop: Expr, step: int) -> Expr:
+    distance = stop - start if step > 0 else start - stop
+    return build.apply(ops.MAX, (distance + (abs(step) - 1)) // abs(step), 0)
 
 
 def enumerated(context: Context, iterable: Any, start: Any = 0) -> Items:

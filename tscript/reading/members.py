@@ -13,14 +13,14 @@ from tscript.core import dtypes
 from tscript.core.diagnostics import ScriptError, Span, did_you_mean
 from tscript.nodes import Buffer, Expr, FloatImm, IntImm, Var, build, tiles
 from tscript.nodes.build import describe
-from tscript.reading import arrays, host, views
+from tscript.reading import arrays, host, lists, views
 from tscript.reading.context import Context
 from tscript.reading.forms import accesses, buffers, numpy, operators
 from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.routines import routine
 from tscript.reading.specials import Form, Special
 from tscript.reading.tables import table
-from tscript.reading.values import ConstantArray, Meta, Slices, TypeName, as_int, flattened
+from tscript.reading.values import ConstantArray, GrowingList, Meta, Slices, TypeName, as_int, flattened
 
 
 def _fill(context: Context, array: Any, value: Any, /) -> None:
@@ -35,9 +35,10 @@ _BUFFER_METHODS: dict[str, Callable[..., Any]] = {
     "view": buffers.view,
     "scope": lambda context, buffer: buffer.scope,
 }
+_FUNCTIONS_AS_METHODS = ("ravel", "reshape", "transpose", "dot", "cumsum", "cumprod", "argsort", "trace")
 _ARRAY_METHODS: dict[str, Callable[..., Any]] = {
     **REDUCTIONS,
-    **{name: numpy.NUMPY[name].function for name in ("ravel", "reshape", "transpose", "dot", "cumsum", "argsort")},
+    **{name: numpy.NUMPY[name].function for name in _FUNCTIONS_AS_METHODS},
     "flatten": lambda context, array: arrays.copy(context, arrays.flattened_view(context, array)),
     "sort": lambda context, array: _fill(context, array, numpy.NUMPY["sort"].function(context, array)),
     "copy": arrays.copy,
@@ -46,7 +47,12 @@ _ARRAY_METHODS: dict[str, Callable[..., Any]] = {
 }
 _NOT_PLAIN = frozenset({slice, type(Ellipsis), type(None), Buffer, arrays.Elementwise})
 _ARRAY_FIELDS = ("shape", "size", "ndim", "dtype", "T", "flat")
-_HOW_TO_GROW = "a list cannot grow: make `out = np.empty(most, dtype)`, count the stores, and use `out[:count]`"
+_LIST_METHODS: dict[str, Callable[..., Any]] = {
+    "append": lists.append,
+    "pop": lists.pop,
+    "clear": lists.clear,
+    "sort": _ARRAY_METHODS["sort"],
+}
 _PLAIN_METHODS = {
     str: (
         *("startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "split", "partition"),
@@ -92,6 +98,10 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         return owner.value
     if isinstance(owner, Buffer | Expr) and name == "dtype":
         return owner.dtype.name if owner.dtype.is_number else TypeName(owner.dtype)
+    if type(owner) is GrowingList:
+        if name not in _LIST_METHODS:
+            raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=f"it has {', '.join(_LIST_METHODS)}")
+        return _Method(name, _LIST_METHODS[name], owner)
     is_vector = name == "astype" and isinstance(owner, Slices) and views.is_vector(context, owner)
     if isinstance(owner, Buffer | Slices | arrays.Elementwise | ConstantArray) and not is_vector:
         if name in _ARRAY_METHODS:
@@ -117,7 +127,7 @@ def attribute(context: Context, owner: Any, name: str) -> Any:
         if name == "ty" and isinstance(owner, Var):
             return TypeName(owner.dtype)
         known = (*known, "dtype", "astype")
-    hint = _HOW_TO_GROW if name in ("append", "extend", "pop") else did_you_mean(name, known)
+    hint = lists.how_to_grow(context) if name in ("append", "extend", "pop") else did_you_mean(name, known)
     raise ScriptError(f"{describe(owner)} has no attribute `{name}`", hint=hint)
 
 
@@ -138,6 +148,8 @@ def place_in(context: Context, owner: Any, index: Any, span: Span | None) -> Sli
     """`owner[index]` with an index or a slice for every axis. `A[i][j]` is `A[i, j]`."""
     indices = (table(context, index),) if context.is_generic and isinstance(index, list) else indices_of(index)
     if isinstance(owner, Slices) and not any(arrays.is_array(context, each) for each in indices):
+        if isinstance(owner, GrowingList) and not _are_plain(indices):
+            raise ScriptError(f"{describe(owner)} takes only a number as its index", hint="slice `np.array` of it")
         fixed = tuple(takewhile(lambda each: not isinstance(each, slice), owner.indices))
         if owner.is_view and all(each is views.WHOLE for each in owner.indices[len(fixed) :]):
             place = place_in(context, owner.buffer, (*fixed, *indices), span)

@@ -13,6 +13,7 @@ from tscript.core.diagnostics import Span
 from tscript.core.dtypes import FLOAT64, INT64, UINT64, DType
 from tscript.nodes import Expr, LetExpr, Var, build
 from tscript.reading.context import Context
+from tscript.reading.values import GrowingList
 
 _ON_BITS = ("&", "|", "^")
 
@@ -46,18 +47,35 @@ def widened(context: Context, operands: Sequence[Any], symbol: str = "", *, to_f
 
 
 def truth(context: Context, value: Any) -> Any:
-    """An operand that counts for its truth. In a generic function a float may, as an integer may anywhere."""
-    is_float = context.is_generic and isinstance(value, Expr) and value.dtype.kind == "float"
-    return build.infix("!=", value, 0) if is_float else value
+    """An operand that counts for its truth. In a generic function a float or a list may, as an integer may anywhere."""
+    if not context.is_generic:
+        return value
+    is_float = isinstance(value, Expr) and value.dtype.kind == "float"
+    return build.infix("!=", value, 0) if is_float else unless_list(value)
+
+
+def unless_list(value: Any) -> Any:
+    """Whether a list that grows has items. Any other value stays as it is."""
+    return value.count > 0 if isinstance(value, GrowingList) else value
+
+
+def holding_both(first: DType, second: DType) -> DType:
+    """The type for a variable that takes values of both types."""
+    wider = build.common_type(first, second)
+    if first.kind != second.kind and "bool" not in (first.kind, second.kind) and wider.bits < 64:
+        return FLOAT64 if wider.kind == "float" else INT64
+    return wider
 
 
 def infix(context: Context, symbol: str, left: Any, right: Any, span: Span | None) -> Expr:
     """`left <symbol> right` of scalars."""
     if not context.is_generic:
         return build.infix(symbol, left, right, span)
-    if symbol in ("and", "or") and not (_is_bool(left) and _is_bool(right)):
-        return _logical(context, symbol, left, right)
-    if symbol not in ("and", "or"):
+    if symbol in ("and", "or"):
+        left, right = unless_list(left), unless_list(right)
+        if not (_is_bool(left) and _is_bool(right)):
+            return _logical(context, symbol, left, right)
+    else:
         left, right = widened(context, (left, right), symbol)
     is_float = any(isinstance(each, Expr) and each.dtype.kind == "float" for each in (left, right))
     if is_float and symbol in ("%", "//"):

@@ -7,7 +7,7 @@ from typing import Any
 from tscript.core.diagnostics import ScriptError, counted
 from tscript.nodes import Buffer, IntImm
 from tscript.reading import host
-from tscript.reading.arrays import require_equal
+from tscript.reading.arrays import Elementwise, require_equal
 from tscript.reading.context import Context
 from tscript.reading.evaluation import placed
 from tscript.reading.iteration import items_of
@@ -29,7 +29,7 @@ def unpack(context: Context, target: tree.Syntax, value: Any) -> list[tuple[tree
 
 def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> list[tuple[tree.Syntax, Any]]:
     is_meta = isinstance(value, Meta)
-    if isinstance(value, Buffer | Slices) and tree.Starred not in map(type, target.items):
+    if isinstance(value, Buffer | Slices | Elementwise) and tree.Starred not in map(type, target.items):
         value = placed(target, _elements, context, value, len(target.items))
     parts = placed(target, host.items, context, value.value if is_meta else value)
     targets = list(target.items)
@@ -42,9 +42,9 @@ def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> 
     return list(zip(targets, map(Meta, parts) if is_meta else parts, strict=True))
 
 
-def _elements(context: Context, array: Buffer | Slices, count: int) -> list[Any]:
+def _elements(context: Context, array: Buffer | Slices | Elementwise, count: int) -> list[Any]:
     items = items_of(context, array)
-    require_equal(context, items.count, IntImm(count))
+    require_equal(context, items.count, IntImm(count), "the array does not have an item for each name")
     return [items.item(IntImm(index)) for index in range(count)]
 
 

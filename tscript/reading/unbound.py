@@ -16,6 +16,7 @@ from tscript.reading.namespaces import USUAL_NAMES
 from tscript.reading.specials import Special
 from tscript.reading.values import Unknown
 from tscript.syntax import tree
+from tscript.syntax.literals import no_complex_numbers
 
 
 class Unbound(ScriptError):
@@ -43,6 +44,8 @@ def undefined(context: Context, syntax: tree.Name) -> ScriptError:
     if name in context.ended:
         hint = "a name lasts to the end of the block that binds it, so assign to a name that starts before that block"
         return ScriptError(f"`{name}` is not defined here", syntax.span, hint)
+    if name == "complex":
+        return no_complex_numbers(syntax.span)
     operator = f"write `T.{name}`" if name in ops.OPS else None
     if hasattr(builtins, name):
         message = f"Python's `{name}` cannot be used: reading a script never runs Python"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from tscript.nodes import Buffer, Call, Expr, FloatImm, IntImm, Map, Node, Range
 from tscript.nodes.build import describe
 from tscript.reading.context import Context
 from tscript.reading.specials import Form, Special
+from tscript.syntax.literals import no_complex_numbers
 
 V = TypeVar("V")
 _NOWHERE = Span(Source(""), 0)  # for a constant that Python itself makes
@@ -149,6 +150,20 @@ class Slices:
         return tiles.by_rows(build.load(self.buffer, self.vector_indices(), span=self.span))
 
 
+@dataclass(kw_only=True)
+class GrowingList(Slices):
+    """A list of numbers whose length changes at run time. As an array, it is the view `buffer[:count]`."""
+
+    count: Var
+    site: object  # the syntax that makes it
+    lengths: set[Expr] = field(default_factory=set)  # the sizes of the views that loops have gone over
+    description = "a list that grows"
+
+    def as_expr(self) -> Expr:
+        hint = "index it, take its `len`, or make it an array with `np.array`"
+        raise ScriptError(f"expected a value, found {self.description}", hint=hint)
+
+
 def _bounds(index: slice, size: Expr) -> tuple[Expr, Expr]:
     stop = as_index(size if index.stop is None else index.stop, "the end of a slice")
     start = IntImm(0, stop.dtype) if index.start is None else as_index(index.start, "the start of a slice")
@@ -188,6 +203,8 @@ def as_dtype(value: Any) -> DType:
     if value is None or isinstance(value, DType):
         return value or VOID
     if name := _python_type(value):
+        if name.startswith("complex"):
+            raise no_complex_numbers()
         return dtypes.dtype(name)
     raise ScriptError(f'expected a type, such as T.int32 or "float32", found {describe(value)}')
 

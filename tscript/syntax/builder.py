@@ -178,6 +178,7 @@ class TreeBuilder:
 
     def list_comprehension(self, children: Children) -> Any:
         _, comprehension = children
+        comprehension.is_generator = False
         return comprehension
 
     def dict_display(self, children: Children) -> tree.Syntax:
@@ -209,7 +210,7 @@ class TreeBuilder:
 
     def generator(self, children: Children) -> tree.Syntax:
         element, *clauses = children
-        return tree.Comprehension(element.span, element, clauses)
+        return tree.Comprehension(element.span, element, clauses, is_generator=True)
 
     def for_clause(self, children: Children) -> Children:
         """Every other child is a keyword."""

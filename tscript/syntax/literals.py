@@ -22,6 +22,11 @@ _FIELD_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|#.*+|[=!<>]=
 ParseFragment = Callable[[Span], tree.Syntax]
 
 
+def no_complex_numbers(span: Span | None = None) -> ScriptError:
+    hint = "keep the real and the imaginary part in two floats, or in two arrays"
+    return ScriptError("there are no complex numbers in a script", span, hint)
+
+
 def number(token: Span) -> int | float:
     text = token.text
     try:
@@ -30,8 +35,7 @@ def number(token: Span) -> int | float:
         return float(text)
     except ValueError:
         if text[-1] in "jJ":
-            hint = "keep the real and the imaginary part in two floats"
-            raise ScriptError("there are no complex numbers in a script", token, hint) from None
+            raise no_complex_numbers(token) from None
         if len(text) > sys.get_int_max_str_digits():
             raise ScriptError("this integer has too many digits", token) from None
         raise ScriptError(f"`{text}` is not a number", token) from None

@@ -105,6 +105,7 @@ class Dict(Syntax):
 class Comprehension(Syntax):
     element: Syntax  # a Pair, for a dict
     clauses: list[list[Syntax]]  # each is a target, an iterable, then conditions
+    is_generator: bool
 
 
 @syntax

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from tscript import ops
@@ -20,7 +20,17 @@ from tscript.reading.numbers import typed, widened
 from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.routines import routine
 from tscript.reading.specials import Form, form
-from tscript.reading.values import ConstantArray, Slices, as_bool, as_dtype, as_index, as_int, as_list, flattened
+from tscript.reading.values import (
+    ConstantArray,
+    GrowingList,
+    Slices,
+    as_bool,
+    as_dtype,
+    as_index,
+    as_int,
+    as_list,
+    flattened,
+)
 
 MATH: dict[str, Form] = {}
 NUMPY: dict[str, Form] = {}
@@ -29,7 +39,7 @@ _REAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hyp
 _INVERSE = "asin acos atan asinh acosh atanh atan2"
 _TESTS = "isnan isinf isfinite"
 _OF_INTEGERS = ("lcm", "isqrt")  # only for constants
-_ROUTINES = "count_nonzero cumsum diff eye flatnonzero linspace median outer"
+_ROUTINES = "bincount count_nonzero cross cumprod cumsum diff eye flatnonzero linspace median outer roll trace unique"
 
 
 def is_run_time(value: Any) -> bool:
@@ -172,6 +182,12 @@ def _of_a_vector(name: str, context: Context, array: Any, /, *args: Any) -> Any:
     return routine(name, context, buffer, *args)
 
 
+def _concatenate(context: Context, parts: Any, /) -> Any:
+    if not isinstance(parts, tuple | list) or len(parts) < 2:
+        raise ScriptError("np.concatenate takes a tuple of two or more arrays", hint="write `np.concatenate((a, b))`")
+    return reduce(partial(routine, "concatenate", context), [arrays.as_buffer(context, part) for part in parts])
+
+
 def _empty(context: Context, shape: Any, dtype: Any = None) -> Buffer:
     sizes = [as_index(typed(context, size), "the size of an array") for size in as_list(shape)]
     if any(isinstance(size, IntImm) and size.value < 0 for size in sizes):
@@ -223,7 +239,8 @@ def _array(context: Context, values: Any, /, dtype: Any = None) -> Any:
 
 
 def _as_array(context: Context, values: Any, /) -> Any:
-    return arrays.as_buffer(context, values) if arrays.is_array(context, values) else _array(context, values)
+    is_shared = arrays.is_array(context, values) and not isinstance(values, GrowingList)
+    return arrays.as_buffer(context, values) if is_shared else _array(context, values)
 
 
 def _contiguous(context: Context, values: Any, /) -> Buffer:
@@ -251,6 +268,7 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     **{name: partial(_of_a_vector, name) for name in ("sort", "argsort", "searchsorted")},
     "asarray": _as_array,
     "ascontiguousarray": _contiguous,
+    "concatenate": _concatenate,
     "nonzero": _nonzero,
     "where": lambda context, *args: (_nonzero if len(args) == 1 else _ELEMENTWISE_WHERE)(context, *args),
     "ravel": arrays.flattened_view,

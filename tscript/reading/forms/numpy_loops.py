@@ -77,6 +77,49 @@ def cumsum(a):
     return out
 
 
+def cumprod(a):
+    flat = a.ravel()
+    total = flat[:0].prod()  # a one of the type that products have
+    out = np.empty(len(flat), total.dtype)
+    for i in range(len(flat)):
+        total *= flat[i]
+        out[i] = total
+    return out
+
+
+def bincount(x, weights=None, minlength=0):
+    if x.ndim != 1 or minlength < 0:
+        raise ValueError("np.bincount takes an array of one dimension, and a `minlength` that is not negative")
+    size = int(minlength)
+    for value in x:
+        if value < 0:
+            raise ValueError(f"np.bincount has no bin for {value}")
+        size = max(size, int(value) + 1)
+    out = np.zeros(size, np.int64 if weights is None else np.float64)
+    if weights is None:
+        for value in x:
+            out[value + 0] += 1  # a bool becomes a number
+    else:
+        for value, weight in zip(x, weights, strict=True):
+            out[value + 0] += weight
+    return out
+
+
+def roll(a, shift):
+    flat, start = a.ravel(), -shift % max(a.size, 1)
+    return concatenate(flat[start:], flat[:start]).reshape(a.shape)
+
+
+def concatenate(a, b):
+    """Along the first axis."""
+    if a.shape[1:] != b.shape[1:]:
+        raise ValueError("the arrays of np.concatenate differ in an axis after the first")
+    out = np.empty((len(a) + len(b), *a.shape[1:]), np.result_type(a.dtype, b.dtype))
+    out[: len(a)] = a
+    out[len(a) :] = b
+    return out
+
+
 def diff(a):
     return a[..., 1:] - a[..., :-1]
 
@@ -140,6 +183,27 @@ def outer(a, b):
     return a.ravel()[:, None] * b.ravel()
 
 
+def cross(a, b):
+    """Along the last axis."""
+    u, v = np.asarray(a), np.asarray(b)
+    if u.shape[-1] != 3 or v.shape[-1] != 3:
+        raise ValueError("np.cross takes vectors of three elements")
+    out = np.empty_like(u * v)
+    out[..., 0] = u[..., 1] * v[..., 2] - u[..., 2] * v[..., 1]
+    out[..., 1] = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
+    out[..., 2] = u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]
+    return out
+
+
+def trace(a):
+    if a.ndim != 2:
+        raise ValueError("np.trace takes a matrix")
+    total = a[:0].sum()
+    for i in range(min(a.shape)):
+        total += a[i, i]
+    return total
+
+
 def eye(n):
     out = np.zeros((n, n))
     for i in range(n):
@@ -176,6 +240,15 @@ def argsort(a):
 
 def sort(a):
     return take(a, argsort(a))
+
+
+def unique(a):
+    ordered, count = sort(a.ravel()), 0
+    for value in ordered:
+        if count == 0 or precedes(ordered[count - 1], value):
+            ordered[count] = value
+            count += 1
+    return ordered[:count]
 
 
 def median(a):

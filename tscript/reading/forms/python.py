@@ -13,11 +13,11 @@ from tscript.nodes import Buffer, Evaluate, Expr, FloatImm, IntImm, LetExpr, Shu
 from tscript.reading import arrays, host, iteration, narrowing
 from tscript.reading.context import Context
 from tscript.reading.forms import loops, numpy
-from tscript.reading.numbers import extreme, infix, widened
+from tscript.reading.numbers import extreme, infix, unless_list, widened
 from tscript.reading.reductions import REDUCTIONS
 from tscript.reading.routines import routine
 from tscript.reading.specials import Form, Special
-from tscript.reading.values import Slices, as_bool, as_text, as_written
+from tscript.reading.values import GrowingList, Slices, as_bool, as_text, as_written
 from tscript.reading.views import settled
 
 BUILTINS: dict[str, Special] = {}
@@ -74,6 +74,8 @@ def _printed(context: Context, pieces: list[Any]) -> Expr:
 
 
 def _len(context: Context, value: Any, /) -> Any:
+    if isinstance(value, GrowingList):
+        return settled(context, value.count, "length")
     if isinstance(value, Slices):
         value = arrays.as_buffer(context, value)
     if isinstance(value, Buffer | arrays.Elementwise) and value.shape:
@@ -136,6 +138,8 @@ def _numeric(op: ops.Op, plain: Callable[..., Any], context: Context, value: Any
 def _conversion(dtype: DType, plain: Callable[..., Any], context: Context, value: Any, /) -> Any:
     if isinstance(value, IntImm | FloatImm):
         value = value.value
+    elif dtype is BOOL:
+        value = unless_list(value)
     if not isinstance(value, Expr):
         return host.attempt(plain, value)
     already = value.dtype.is_integer if dtype.is_integer else value.dtype.kind == dtype.kind

@@ -189,7 +189,9 @@ def _computed_arrays(w: _Writer) -> None:
     forms = (
         *("{M} @ {M}.T", "np.dot({v}, np.outer({v}, x))", "{v}[:, None] - x", "{M}.ravel()", "A.reshape(-1, 1)"),
         *("{v}[{v} > k]", "x[{v} % len(x)]", "np.where({M} > j, {M}, k)", "np.nonzero({M})[1]", "np.sort({v})"),
-        *("np.cumsum({M})", "np.diff({v})", "np.arange(k, j, -2)"),
+        *("np.cumsum({M})", "np.diff({v})", "np.arange(k, j, -2)", "np.bincount({v} % 7, minlength=k % 9)"),
+        *("np.roll({M}, k)", "np.unique({M} % 5)", "np.cumprod({v} % 2 * 2 - 1)", "np.concatenate((x, {v}, {v} * k))"),
+        *("np.cross(TABLE[0] * k, TABLE[:, ::-1] + j)", "x + np.trace({M})"),
     )
     w.add(f"$_weigh({w.dice.choice(forms).format(v=v, M=M)})[0]")
 
@@ -202,12 +204,44 @@ def _arrays_bound_again(w: _Writer) -> None:
     w.add(f"{turn} + $_weigh({u})[0]")
 
 
+def _unpacked_arrays(w: _Writer) -> None:
+    v, first, second = w.named(w.dice.randint(1, 2)), w.text.fresh("part"), w.text.fresh("part")
+    with w.block(f"if len({v}) > 1"):
+        w.text.line(f"{first}, {second} = {v}[:2]{w.dice.choice(('', ' * 2'))}")
+        w.add(f"{first} - {second}" if w.arrays[v] == 1 else f"({first} - {second}).sum()")
+
+
+def _comprehensions(w: _Writer) -> None:
+    v = w.named(1)
+    heads = (f"e in {v}", f"e in range({w.number()})", f"i in range(len({v})) for e in range(i, -1, -2)")
+    clauses = f"for {w.dice.choice(heads)}{w.dice.choice(('', '', ' if e % 3', ' if e != k'))}"
+    forms = ("sum(e * j {})", "any(e > j {})", "all(e - j {})", "(j in [e + 1 {}])", "len([e {}])")
+    w.add(w.dice.choice((*forms, *["$_weigh(np.array([e * k {}]))[0]"] * 2)).format(clauses))
+
+
+def _lists_that_grow(w: _Writer) -> None:
+    v, stack, item = w.named(1), w.text.fresh("stack"), w.text.fresh("item")
+    w.text.line(f"{stack} = [{w.dice.choice(('', 'k', '1, j'))}]")
+    with w.block(f"for {item} in {w.dice.choice((v, 'range(k, j * 2)', 'range(j, -k, -3)'))}"):
+        with w.block(f"{w.dice.choice(('if', 'while'))} {stack} and {stack}[len({stack}) - 1] > {item}"):
+            w.add(f"{stack}.pop()")
+        w.text.line(f"{stack}.append({item})")
+        with w.block(f"if {item} % 3 == 0"):
+            forms = ("{}.append(total % 7)", "{}[0] -= 1", "{}.clear()", "{}.sort()")
+            w.text.line(w.dice.choice(forms).format(stack))
+    w.add(f"$_weigh(np.array({stack}))[0]")
+
+
 _TYPED: tuple[Callable[[_Writer], None], ...] = (
     *(_calls_with_slices,) * 4,
     *(_returned_tuples, _returned_tuples, _filled_rows, _returned_arrays, _constant_tables, _raises),
     *(_variables_from_both_arms, _zeros_and_swaps, _loops_over_items, _printed_arrays, _math_of_python),
 )
-_GENERIC = (*_TYPED, *(_stores_of_arrays,) * 4, *(_reductions, _computed_arrays, _arrays_bound_again) * 2)
+_GENERIC = (
+    *_TYPED,
+    *(_stores_of_arrays, _computed_arrays) * 4,
+    *(_reductions, _arrays_bound_again, _unpacked_arrays, _comprehensions, _lists_that_grow) * 2,
+)
 
 
 def _feature(form: Callable[[_Writer], None]) -> str:
