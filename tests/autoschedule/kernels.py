@@ -175,6 +175,34 @@ KERNELS = {
         """,
         ["strip_lags: hoist version tile", "plan_vectors: vectorize"],
     ),
+    "a product whose sum is scaled": (
+        """
+        for i, j in T.grid(n, n):
+            total = 0
+            for k in range(n):
+                total += A[i, k] * B[k, j]
+            total *= x[j]
+            C[i, j] = total
+        """,
+        [TILES],
+    ),
+    "a few long rows": (
+        """
+        for i in range(T.min(steps, n)):
+            for j in range(1, n):
+                C[i, j] = C[i, j - 1] * C[i, j - 1] // 3 + A[i, j]
+        """,
+        ["plan_vectors: version vectorize"],
+    ),
+    "a flat index under a condition": (
+        """
+        w = steps & 3
+        for i, j in T.grid(n // 4, w):
+            if A[i, j] > 0:
+                x[i * w + j] = A[i, j]
+        """,
+        ["plan_threads: parallel_if"],
+    ),
     "an enlarged row": ("for j in range(n // 8 * 8): y[j] = x[j // 8]", ["split_divided: tile"]),
     "stages": (
         """

@@ -96,3 +96,42 @@ def test_counts_and_lanes_whose_ends_wrap(engine):
             module["between"](memory, start, stop, step)
     with pytest.raises(IndexError):
         module["lanes"](memory, np.zeros((2, 4), "int64"), (2**64 + 2) // 3)
+
+
+CONDITIONAL = """
+@T.prim_func
+def rows(keep: T.Buffer(("h", "w"), "int32"), out: T.Buffer(("n",), "int32"), stride: T.int32):
+    h, w = keep.shape
+    for i, j in T.grid(h, w):
+        if keep[i, j] > 0:
+            out[i * stride * w + j] += keep[i, j]
+
+@T.prim_func
+def arms(x: T.Buffer(("m",), "int32"), out: T.Buffer(("n",), "int32"), rare: T.Buffer(("k",), "int32")):
+    for i in range(x.shape[0]):
+        if x[i] > 5:
+            out[i] = 2
+            rare[i] = 1
+        elif x[i] > 0:
+            out[i] = 1
+        else:
+            out[i] = -1
+            rare[0] = 0
+"""
+
+
+@in_every_engine
+def test_an_index_that_only_huge_arguments_make_wrap(engine):
+    rows, keep = loaded(engine, CONDITIONAL)["rows"], np.array([[1, 0, 2, 3], [4, 5, 0, 6]], "int32")
+    for stride, expected in (1, [1, 0, 2, 3, 4, 5, 0, 6]), (2**30, [5, 5, 2, 9, 0, 0, 0, 0]):  # 2**30 * 4 wraps to 0
+        rows(keep, out := np.zeros(8, "int32"), stride)
+        assert out.tolist() == expected
+
+
+@in_every_engine
+def test_only_a_store_that_every_arm_makes_is_checked_ahead(engine):
+    arms, x = loaded(engine, CONDITIONAL)["arms"], np.array([7, 3, -1, 2], "int32")
+    arms(x, out := np.zeros(4, "int32"), np.zeros(1, "int32"))
+    assert out.tolist() == [2, 1, -1, 1]
+    with pytest.raises(IndexError, match="out"):
+        arms(x, np.zeros(3, "int32"), np.zeros(4, "int32"))

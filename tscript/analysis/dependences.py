@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.layouts import flat_index
+from tscript.analysis.layouts import flat_index, unchecked
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import Canonicalizer, is_index
 from tscript.arith.polynomials import Atom, Monomial, Polynomial
@@ -153,7 +153,10 @@ class Dependences:
         facts.bind_all((*a.elements, *b.elements))
         # Strides may put two elements in one place, which only a flat index shows. Such a parameter runs in order.
         if same_layout(facts, a.buffer, b.buffer) and (not a.buffer.strides or a.buffer in facts.parameters):
-            return [(self.index(a, x), self.index(b, y)) for x, y in zip(a.indices, b.indices, strict=True)]
+            axes = list(zip(a.indices, b.indices, strict=True))
+            # A check gives the range of an index, but hides its terms.
+            axes += [(unchecked(x), unchecked(y)) for x, y in axes if unchecked(x) is not x or unchecked(y) is not y]
+            return [(self.index(a, x), self.index(b, y)) for x, y in axes]
         return [(self.index(a, flat_index(a.buffer, a.indices)), self.index(b, flat_index(b.buffer, b.indices)))]
 
     def index(self, access: Access, index: Expr) -> Polynomial:

@@ -54,3 +54,8 @@ def extent_of(buffer: Buffer) -> tuple[Expr, Expr]:
         reach = (wide(size) - 1) * stride
         first, past = first + build.apply(ops.MIN, reach, 0), past + build.apply(ops.MAX, reach, 0)
     return first, past
+
+
+def unchecked(index: Expr) -> Expr:
+    """The value of an index, wherever its access happens."""
+    return index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index

@@ -10,7 +10,7 @@ from tscript import ops
 from tscript.autoschedule import prices
 from tscript.autoschedule.estimates import typical_bytes
 from tscript.autoschedule.profile import Level, Profile, Reference, Region
-from tscript.autoschedule.tilings import Tiling, operands
+from tscript.autoschedule.tilings import Tiling, heaviest, operands
 from tscript.autoschedule.traffic import Stream, Turns, traffic
 from tscript.core.dtypes import FLOAT32, FLOAT64
 from tscript.machine import Machine
@@ -36,8 +36,11 @@ class CostModel:
         self._fused = cache(self._find_fused)
 
     def cycles(self, regions: Sequence[Region], tiling: Tiling) -> float:
-        inside = (region for region in regions if set(tiling.order) <= set(region.counters))
-        return sum(self._region(region, tiling) for region in inside if region.operations or region.references)
+        inside = [region for region in regions if set(tiling.order) <= set(region.counters)]
+        inner = [region for region in inside if region.levels[-1].var not in tiling.order]
+        packed = heaviest(inner) if tiling.packs and inner else None  # only that one gets panels
+        busy = (region for region in inside if region.operations or region.references)
+        return sum(self._region(region, tiling, packs=region is packed) for region in busy)
 
     def carried(self, region: Region) -> set[Var]:
         """The variables that its own statements assign, and that outlive a turn."""
@@ -52,10 +55,9 @@ class CostModel:
             return 1
         return max((prices.dot_terms(term, self.profile.facts, self.machine) for term in terms), default=1)
 
-    def _region(self, region: Region, tiling: Tiling) -> float:
+    def _region(self, region: Region, tiling: Tiling, *, packs: bool) -> float:
         loops = list(self._loops(region, tiling))
-        is_inner = tiling.vector is not None and region.levels[-1].var not in tiling.order
-        packed = self.operands(region, tiling.vector, tiling.row) if tiling.packs and is_inner else []
+        packed = self.operands(region, tiling.vector, tiling.row) if packs else []
         gone = {part for value in packed for part in self.profile.parts(value)}
         references = [each for each in region.references if each.node not in gone]
 

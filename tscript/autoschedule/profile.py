@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
 from tscript import ops
 from tscript.analysis.control import jumps
-from tscript.analysis.layouts import flat_index
+from tscript.analysis.layouts import flat_index, unchecked
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
 from tscript.autoschedule.estimates import DATA_COUNT, is_counting, span_of, typical, typical_count, typical_size
@@ -85,7 +85,8 @@ class Region:
 
 
 class Profile:
-    def __init__(self, site: Site[For]) -> None:
+    def __init__(self, site: Site[For], counts: Mapping[Var, float] | None = None) -> None:
+        self.counts = counts or {}  # those to assume in place of the typical ones
         self.facts: Analyzer = site.facts
         self.constants = _constants(site.func)
         self.regions: dict[For | While, Region] = {}
@@ -215,7 +216,8 @@ class Profile:
         if typical(span, self.facts) is None or any(jumps(loop.body)):
             exits = (each for each in walk(loop.body) if isinstance(each, If) and any(jumps((each,))))
             diverges = diverges.union(*map(self.varies, (loop.start, loop.stop, *exits)))
-        return Level(loop.var, typical_count(loop, self.facts), span.value is not None, follows, diverges)
+        trips = self.counts.get(loop.var) or typical_count(loop, self.facts)
+        return Level(loop.var, trips, span.value is not None, follows, diverges)
 
     def reference(self, node: Load | Store, masks: Counters = NONE) -> Reference:
         facts, varies, size = self.facts, self.varies(node), node.buffer.dtype.bytes
@@ -249,10 +251,6 @@ def _constants(func: PrimFunc) -> set[Expr]:
     if func.symbol or not isinstance(positions, list):
         return set()
     return {param.buffer.data for at, param in enumerate(func.params) if at in positions and param.buffer}
-
-
-def unchecked(index: Expr) -> Expr:
-    return index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index
 
 
 def _operands(stmt: Stmt) -> list[Expr]:

@@ -105,15 +105,19 @@ def _is_own(site: Site[For], access: Access) -> bool:
             return False
     if node.buffer in facts.parameters:
         return not any(each.kind in CONCURRENT for each in site.loops)
-    body = site.siblings[: site.position]
-    if not any(_allocates(stmt, access.memory) for stmt in body):
+    places = (site.up(stmt) for stmt in reversed(site.path))
+    owner = next((each for each in places if any(_allocates(s, access.memory) for s in each.siblings)), None)
+    if owner is None or any(each.kind in CONCURRENT for each in site.loops if each not in owner.loops):
         return False
     if any(
-        isinstance(stmt, Store) and stmt.predicate is None and _key(stmt, facts) == _key(node, facts) for stmt in body
+        isinstance(stmt, Store) and stmt.predicate is None and _key(stmt, facts) == _key(node, facts)
+        for stmt in site.siblings[: site.position]
     ):
         return True
     element = Load(node.buffer, node.indices)
-    scope = site.beside(body[0]).scope_of((*body, probe := Let(element, Var("probe", element.dtype))))
+    probe = Let(element, Var("probe", element.dtype))
+    body = (*owner.siblings[: owner.position], *owner.with_inner(site, probe))
+    scope = owner.beside(owner.siblings[0]).scope_of(body)
     writes = [each for each in scope.inside.by_memory[access.memory] if each.writes]
     return is_covered(scope, scope.inside.made_by(probe)[-1], writes)
 

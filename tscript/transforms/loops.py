@@ -94,7 +94,8 @@ def with_wide_counters(nest: For, facts: Analyzer) -> For:
             return node.replace(indices=tuple(map(wide, node.indices)))
         if isinstance(node, Call) and node.op in COMPARISONS:
             forms = [facts.form(arg) for arg in node.args]
-            is_on_data = not any(var in facts.loops or var not in facts.values for f in forms for var in f.variables)
+            variables = {var for form in forms for var in form.variables}
+            is_on_data = variables.isdisjoint(facts.loops) and not variables.isdisjoint(facts.values)
             if all(form.is_stable for form in forms) and not is_on_data:
                 return node.replace(args=tuple(map(wide, node.args)))
         return node.replace(stop=build.cast(wide(node.stop), INT64)) if isinstance(node, For) else None

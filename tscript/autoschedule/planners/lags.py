@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from tscript.analysis.layouts import unchecked
 from tscript.analysis.nests import has_loops, mentions
 from tscript.arith.polynomials import Polynomial
 from tscript.autoschedule.plan import Declined, Plan, is_parallel, size_of
-from tscript.autoschedule.profile import unchecked
 from tscript.core.dtypes import INT64
 from tscript.nodes import For, build
 from tscript.schedule.primitives.hoist import hoist

@@ -15,7 +15,8 @@ from tscript.autoschedule.planners.threads import ENOUGH_TASKS, is_worth_threads
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest, operands, repeating
 from tscript.core.dtypes import INT64
-from tscript.nodes import PREFETCH, Expr, For, Load, LoopKind, Var, build
+from tscript.nodes import PREFETCH, Expr, For, If, Load, LoopKind, Var, build
+from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.annotate import annotate
 from tscript.schedule.primitives.jam import jam
@@ -23,6 +24,7 @@ from tscript.schedule.primitives.kinds import parallel, unroll, vectorize
 from tscript.schedule.primitives.partition import cut
 from tscript.schedule.primitives.precompute import precompute
 from tscript.schedule.primitives.prefetch import prefetch
+from tscript.schedule.primitives.promote import promote
 from tscript.schedule.primitives.reorder import reorder
 from tscript.schedule.primitives.rfactor_lanes import rfactor_lanes
 from tscript.schedule.primitives.simplify import simplify
@@ -238,6 +240,9 @@ class _Steps:
         self._cut_triangles(vector)
         for piece in jam(self.sch, vector):
             self._leave_group_whole(piece)
+            for group in outermost_loops(self._loop(piece).body):
+                if any(isinstance(stmt, If) for stmt in statements(group)):  # a load would wait for a masked store
+                    self.plan.tries(promote, self.sch, group)
             vectorize(self.sch, piece)
 
     def _leave_group_whole(self, piece: Loop) -> None:

@@ -9,19 +9,26 @@ from math import ceil, gcd
 from typing import NamedTuple
 
 from tscript.analysis.nests import has_loops, mentions
+from tscript.arith.ranges import range_of
 from tscript.autoschedule.cost import CostModel
-from tscript.autoschedule.plan import Plan, is_parallel, outermost_loops
+from tscript.autoschedule.estimates import span_of
+from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in, outermost_loops, size_of
 from tscript.autoschedule.planners.tiles import take_steps
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest
+from tscript.core.dtypes import INT64
 from tscript.nodes import For, IntImm, Var, While
 from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.rfactor_lanes import only_accumulates
+from tscript.schedule.primitives.version import version
 from tscript.transforms.widen import lanes_for, why_not_widened
 
 _MARGIN = 1.05  # what a plainer tiling may cost over the best, and still be taken
 _TIE = 1.001  # a whole band is better for threads than its inner loops are at the same price
+_FEW = 8  # turns of a loop of symbolic length, up to which a nest may get a tiling of its own
+_GAIN = 2  # that such a second tiling must bring
+_MAX_COPIED_NODES = 600
 _TRIES = 4  # of the tilings of one loop, if steps are refused
 _MOST_ADDRESSES = 8  # of rows, in scalar registers
 _WAYS, _WAY_BYTES = 8, 4096  # of the first cache
@@ -48,10 +55,12 @@ class _Choice(NamedTuple):
 
 
 class _Chooser:
-    def __init__(self, plan: Plan, top: For) -> None:
-        self.plan, self.top = plan, top
+    """`short` is the counter of a loop that is known to have only a few turns."""
+
+    def __init__(self, plan: Plan, top: For, short: Var | None = None) -> None:
+        self.plan, self.top, self.short = plan, top, short
         site = plan.site(top)
-        self.profile, self.facts = Profile(site), site.facts
+        self.profile, self.facts = Profile(site, {} if short is None else {short: _FEW / 2}), site.facts
         self.loops = {loop.var: loop for loop in (*site.loops, *statements(top)) if isinstance(loop, For)}
         is_independent = cache(self._is_independent)
         self.model = CostModel(self.profile, plan.machine, is_independent)
@@ -80,7 +89,36 @@ class _Chooser:
         return made
 
     def _take(self, tiling: Tiling, made: list[Loop]) -> None:
-        made += take_steps(self.plan, self.model, tiling, [self.loops[var] for var in tiling.order])
+        band = [self.loops[var] for var in tiling.order]
+        top = min(band, key=lambda loop: len(self.plan.site(loop).around))
+        tiled = (var for var in (tiling.vector, tiling.row) if var is not None and self._may_be_short(var, top))
+        copies = [self._versioned(top, var) for var in tiled if self._needs_turns(tiling, top, var)]
+        made += take_steps(self.plan, self.model, tiling, band)
+        for copy, short in copies:
+            made += _Chooser(self.plan, self.plan.site(copy).stmt, short).take_best()
+
+    def _may_be_short(self, var: Var, top: For) -> bool:
+        """Whether a call decides if a loop has only a few turns, as with a batch, and the nest may be copied."""
+        count = span_of(self.loops[var], self.facts)
+        is_size = count.is_stable and count.variables.isdisjoint((*self.facts.loops, *self.facts.values))
+        is_copied = self.short is not None or self.plan.is_in_order(self.plan.site(top))
+        least, most = range_of(count)
+        return is_size and least <= _FEW < most and not is_copied and size_of(top) <= _MAX_COPIED_NODES
+
+    def _needs_turns(self, tiling: Tiling, top: For, var: Var) -> bool:
+        """Whether a tiling loses much to another if the loop is short."""
+        if len(self.profile.inside(top)) <= len(tiling.order):
+            return False
+        brief = _Chooser(self.plan, self.plan.site(top).stmt, var)
+        return brief.model.cycles(brief.profile.inside(brief.top), tiling) > _GAIN * brief.choices[brief.top][0].cycles
+
+    def _versioned(self, top: For, var: Var) -> tuple[Loop, Var]:
+        """The copy for where a loop is short, and that loop's counter in it."""
+        _, copy = version(self.plan.sch, top, span_of(self.loops[var], self.facts).expr(INT64) > _FEW)
+        counters = (each.var for each in loops_in(self.plan.site(copy).stmt))
+        if (short := next((each for each in counters if each.name == var.name), None)) is None:
+            raise Declined
+        return copy, short
 
     def _ranked(self, loop: For) -> list[_Choice]:
         regions, inner = self.profile.inside(loop), outermost_loops(loop.body)
@@ -114,7 +152,7 @@ class _Chooser:
         is_deep = any(isinstance(stmt, For | While) for stmt in statements(body))
         for vector in reversed(band):
             others = [each.var for each in band if each is not vector]
-            if self._count(vector) < 2:
+            if self._count(vector) < 2 or vector.var is self.short:
                 continue
             if self._widens(vector.replace(body=body)):
                 lanes = self._lanes(vector.replace(body=body))
@@ -164,7 +202,7 @@ class _Chooser:
             bytes_per_lane = self.plan.machine.vector_bits // 8 // lanes
             for n in {min(most, size // bytes_per_lane // lanes) for size in _STREAMED_BYTES if most > 4}:
                 yield Tiling(plain.order, vector, lanes, min(n, 1024 // lanes), streams=True)
-        for row in reversed(plain.order[:-1]):
+        for row in reversed(plain.order[:-1]) if self.short is None else ():
             yield from self._register_tiles(plain, heavy, row, most)
 
     def _register_tiles(self, plain: Tiling, heavy: Region, row: Var, most: int) -> Iterator[Tiling]:

@@ -16,7 +16,8 @@ from tscript.arith.ranges import range_of
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT32, INT64, UINT64
 from tscript.lowering.context import Context
-from tscript.nodes import Assert, Evaluate, Expr, For, If, Load, PrimFunc, Return, Stmt, Store, Var, build
+from tscript.nodes import Array, Assert, Evaluate, Expr, For, If, Load, PrimFunc, Return, Stmt, Store, Var, build
+from tscript.nodes.equality import first_difference
 from tscript.ops import Effect
 from tscript.transforms.checks import axis_name, checked_index
 from tscript.transforms.mutator import AnalyzingMutator
@@ -74,12 +75,37 @@ def _outermost(ends: list[Polynomial]) -> list[Polynomial]:
     return [end for end in ends if not (is_beaten(end, 1) and is_beaten(end, -1))]
 
 
+def _in_every_arm(branch: If) -> list[Store]:
+    """The stores of its first arm that have one to the same element in each other arm."""
+    arms = [branch.then]
+    while len(branch.orelse) == 1 and isinstance(branch.orelse[0], If):
+        arms.append((branch := branch.orelse[0]).then)
+    first, *others = ([stmt for stmt in arm if isinstance(stmt, Store)] for arm in (*arms, branch.orelse))
+
+    def is_same(a: Store, b: Store) -> bool:
+        is_plain = a.predicate is None and b.predicate is None
+        return is_plain and a.buffer is b.buffer and first_difference(Array(a.indices), Array(b.indices)) is None
+
+    return [store for store in first if all(any(is_same(store, each) for each in arm) for arm in others)]
+
+
 class _Checker(AnalyzingMutator):
     def __init__(self, func: PrimFunc) -> None:
         super().__init__(Analyzer(func))
         self.func, self.memory = func, known_memory(func)
         self.complete: dict[Var, _Loop | None] = {}
+        self.covered: dict[object, list[Polynomial]] = {}  # by loop and index, what a check before that loop covers
         self.may_have_ended = False
+
+    def on_entry(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
+        """A store that every arm of a branch makes is as certain as one outside it."""
+        if isinstance(stmt, If) and self.around and isinstance(loop := self.around[-1], For):
+            for store in (each for each in _in_every_arm(stmt) if each.buffer.data in self.memory):
+                for axis, (index, size) in enumerate(zip(store.indices, store.buffer.shape, strict=True)):
+                    ends = self.facts.lane_forms(index)
+                    if ends and not self._is_inside(ends, size) and (ends := self._hoisted(store, axis, ends)):
+                        self.covered[loop.var, store.buffer, axis, self.facts.form(index).key] = ends
+        return stmt
 
     def on_expression(self, expr: Expr) -> Expr:
         is_address = bool(self.around) and self.around[-1] is ops.ADDRESS_OF  # which may point past the end
@@ -99,10 +125,17 @@ class _Checker(AnalyzingMutator):
     def _index(self, access: Load | Store, axis: int) -> Expr:
         facts, index, size = self.facts, access.indices[axis], access.buffer.shape[axis]
         ends = facts.lane_forms(index)
-        if ends and (self._is_inside(ends, size) or (ends := self._hoisted(access, axis, ends))):
+        if ends and (
+            self._is_inside(ends, size) or (ends := self._covered(access, axis) or self._hoisted(access, axis, ends))
+        ):
             # What is in range has not wrapped, which a sum in int64 lets later passes see.
             return index if index.dtype.is_vector or facts.exact(index) is ends[0] else ends[0].expr(INT64)
         return checked_index(self._widened(index, size), size, axis_name(self.func, access, axis), access)
+
+    def _covered(self, access: Load | Store, axis: int) -> list[Polynomial]:
+        loop = next((each for each in reversed(self.around) if isinstance(each, For)), None) if self.covered else None
+        key = loop and loop.var, access.buffer, axis, self.facts.form(access.indices[axis]).key
+        return self.covered.get(key, [])
 
     def _widened(self, index: Expr, size: Expr) -> Expr:
         """A narrow sum in int64, where it cannot wrap into range. Neighbouring lanes are then seen to be neighbours."""

@@ -1,7 +1,7 @@
 """Sends a call whose arguments overlap to a copy of the function that runs in order.
 
 Threads, lanes and the optimiser can then take different parameters, and different elements of one that is written,
-to be different memory.
+to be different memory. A call with sizes so large that an int32 index may wrap goes there too.
 """
 
 from __future__ import annotations
@@ -43,6 +43,7 @@ from tscript.nodes.traversal import rewrite_statements, statements
 from tscript.transforms.loops import is_counted
 from tscript.transforms.simplify import simplify
 from tscript.transforms.substitute import refresh, substitute
+from tscript.transforms.wide_indices import with_wide_indices
 
 _MAX_PAIRS = 32  # more are compared in a loop, since their count is quadratic in that of the parameters
 _REORDERED = (LoopKind.PARALLEL, LoopKind.VECTORIZED)
@@ -53,14 +54,14 @@ def guard_overlap(func: PrimFunc, context: Context) -> PrimFunc | list[PrimFunc]
     if func.attrs.get(DISJOINT) or not any(context.optimizes(func) or loop.kind in _REORDERED for loop in loops):
         return func
     helpers: list[PrimFunc] = []
-    overlaps = list(_overlaps(func, context, helpers))
-    if not overlaps:
+    fast, wraps = with_wide_indices(func) if context.optimizes(func) and not func.attrs.get(IN_ORDER) else (func, [])
+    if not (tests := [*_overlaps(func, context, helpers), *wraps]):
         return func
     name = context.fresh_name(f"{func.name}_in_order")
     copy = rewrite_statements(refresh(func), _in_order).replace(name=name, symbol=None).with_attr(IN_ORDER, True)
     call = FuncCall(name, tuple(param.buffer or param.var for param in func.params), func.result)
     detour = (Evaluate(call), Return()) if func.result is VOID else (Return(call),)
-    return [func.replace(body=(If(build.any_of(overlaps), detour), *func.body)), copy, *helpers]
+    return [func.replace(body=(If(build.any_of(tests), detour), *fast.body)), copy, *helpers]
 
 
 def _in_order(stmt: Node) -> Node | None:

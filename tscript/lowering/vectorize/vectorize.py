@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from tscript import ops
+from tscript.analysis.layouts import unchecked
 from tscript.analysis.memory import known_memory
 from tscript.arith.analyzer import Analyzer
 from tscript.core.diagnostics import ScriptError
@@ -126,6 +128,10 @@ class _Loop:
             for var in carried_variables(self.loop)
         }
 
+    @cached_property
+    def strides(self) -> Strides:
+        return Strides(self.facts, Variance(self.loop, carried_variables(self.loop)))
+
     def _packed(self, loop: For, lanes: int) -> For:
         return packed(loop, self.facts, self.machine, lanes, self.memory)
 
@@ -212,11 +218,18 @@ class _Loop:
             return True
         accesses = [node for node in nodes if isinstance(node, Load | Store)]
         is_cheap = self.machine.has_masks or not any(isinstance(access, Store) for access in accesses)
-        return is_cheap and self.machine.has_masked_memory and all(each.buffer.dtype.bits >= 32 for each in accesses)
+        narrow = [each for each in accesses if each.buffer.dtype.bits < 32]
+        are_masked = not narrow or (self.machine.has("avx512bw") and all(map(self._is_in_a_row, narrow)))
+        return is_cheap and self.machine.has_masked_memory and are_masked
+
+    def _is_in_a_row(self, access: Load | Store) -> bool:
+        """Whether the lanes touch neighbouring elements, or all the same one."""
+        position = self.strides.position(access.replace(indices=(rewrite(access.indices[0], unchecked),)))
+        return position is not None and position.stride in (0, 1) and self.lanes * access.buffer.dtype.bytes >= 16
 
     def _lanes_are_rows(self) -> bool:
         """Whether each lane walks along a row of its own. Under a mask, the rows cannot be transposed in blocks."""
-        strides = Strides(self.facts, Variance(self.loop, carried_variables(self.loop)))
+        strides = self.strides
         for inner in (stmt for stmt in statements(self.loop.body) if isinstance(stmt, For)):
             positions = (strides.position(node) for node in walk(inner.body) if isinstance(node, Load | Store))
             if any(each and is_row(each) and strides.along(each, inner.var) for each in positions):

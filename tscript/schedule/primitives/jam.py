@@ -46,7 +46,7 @@ def jam(sch: State, loop: Loop, pad: bool = False) -> list[LoopHandle]:
     bindings, old = settled(site.stmt, site.facts)
     jammer = _Jammer(old, site.facts)
     body = jammer.jammed(without_bindings(old.body, stable_bindings(old.body, site.facts)), 0)
-    loops = jammer.finished(pad)
+    loops = jammer.finished(body, pad)
     body = rewrite(body, loops.get, lambda node: node not in loops and not isinstance(node, Expr))
     sch.commit(site.replaced(*bindings, *if_entered(old, site.facts, body)))
     return list(map(sch.loop_handle, loops.values()))
@@ -92,10 +92,12 @@ class _Jammer:
         is_stable = all(self.facts.form(each).is_stable for each in operands)
         return is_stable and self.varying.isdisjoint(free_variables(tuple(operands)))
 
-    def finished(self, pad: bool) -> dict[Node, For]:
+    def finished(self, body: Body, pad: bool) -> dict[Node, For]:
         """Each piece with a counter of its own. Padding needs every element of the new buffers to be filled alike."""
         written = [(inside := Accesses([piece])).written - inside.defined for piece in self.pieces]
-        is_apart = all(each <= self.own or each.isdisjoint(self.own) for each in written)
+        ends_in_piece = self.pieces[-1:] == list(body[-1:])  # nothing reads what that one leaves in the new buffers
+        followed = written[:-1] if ends_in_piece else written
+        is_apart = all(each <= self.own or each.isdisjoint(self.own) for each in followed)
         pads = pad and is_apart and isinstance(self.size, IntImm)
         return {
             piece: self._counted(piece, pads and bool(each) and each <= self.own)
