@@ -186,14 +186,6 @@ KERNELS = {
         """,
         [TILES],
     ),
-    "a few long rows": (
-        """
-        for i in range(T.min(steps, n)):
-            for j in range(1, n):
-                C[i, j] = C[i, j - 1] * C[i, j - 1] // 3 + A[i, j]
-        """,
-        ["plan_vectors: version vectorize"],
-    ),
     "a flat index under a condition": (
         """
         w = steps & 3

@@ -37,6 +37,21 @@ def test_a_kernel_gets_its_steps(name):
         assert wanted - {(planner, step.primitive.name) for planner, step in steps} == set(), title
 
 
+def test_a_short_batch_gets_a_tiling_of_its_own():
+    func = tscript.parse("""
+@T.prim_func
+def main(x: T.Buffer(("m", "k"), "float32"), W: T.Buffer(("n", "k"), "int8"), y: T.Buffer(("n", "m"), "float32")):
+    for j, i, k in T.grid(len(W), len(x), x.shape[1]):
+        y[j, i] += T.float32(W[j, k]) * x[i, k]
+""")
+    assert "sch.version" in str(plan(func, vector_bits=512))
+    built, random = tscript.build(tscript.lower(func, "schedule", vector_bits=512))["main"], np.random.default_rng(0)
+    for rows in 1, 8, 9, 20:
+        x, W = random.integers(-9, 9, (rows, 37)).astype("float32"), random.integers(-9, 9, (21, 37), "int8")
+        built(x, W, y := np.zeros((21, rows), "float32"))
+        np.testing.assert_array_equal(y, W @ x.T)
+
+
 @pytest.mark.parametrize("half", [0, 1])
 @pytest.mark.slow
 def test_planned_kernels_keep_their_results(half):

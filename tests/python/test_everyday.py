@@ -216,6 +216,13 @@ sums = sum((x[i] * i for i in range(k)), 10), sum(v > 0 for v in b), sum(sum(v f
 early = any(bump(x) + j > i + 1 for i in range(k) for j in range(k)), all(x[i] < 0 for i in range(k * 9))
 return *sums, *early, any([bump(x) for _ in range(k)]), all(v for v in x[:0]), 3 in b, k + 1 not in b
 """,
+    "two names of a list": """
+first = [0, 0]
+second = first
+second[0] = k
+first[1] += second[0] + 1
+return first[0] * 100 + second[1]
+""",
     "lists that grow": """
 stack, spans = [], [0]
 same = spans

@@ -145,7 +145,7 @@ class CostModel:
             arithmetic, memory = arithmetic + count * price.arithmetic, memory + count * price.memory
         carried = len(self.carried(region)) * tiling.vectors * tiling.rows
         if tiling.streams or carried > self.machine.vector_registers - 2:
-            memory += 1.5 * carried
+            memory += (1 if tiling.streams else 1.5) * carried  # a stream takes several rows to a load and a store
         if tiling.rows > 1 and last.var not in tiling.order and self.machine.vector_bits == 512:
             memory *= prices.WIDE_LOAD
         throughput = max(arithmetic, memory) + _CROWDING * min(arithmetic, memory)

@@ -41,6 +41,8 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
     if type(syntax.value) is tree.Tuple and read_swap(context, syntax):
         return
     value = yield evaluate(context, syntax.value)
+    if type(value) is list and context.is_generic:
+        _require_one_array(context, syntax, value)
     pairs = [pair for target in syntax.targets for pair in unpack(context, target, value)]
     if len(pairs) > 1 and any(_overwrites(context, target) for target, _ in pairs):
         # As in Python, every value is taken before any is stored.
@@ -62,6 +64,15 @@ def assignment(context: Context, syntax: tree.Assignment) -> Task[None]:
         else:
             place = yield _place(context, target)
             placed(target, _store, context, place, part)
+
+
+def _require_one_array(context: Context, syntax: tree.Assignment, value: list[Any]) -> None:
+    """A list that is stored to becomes an array where it is made, or else its other names would not see the stores."""
+    names = [each.name for each in (*syntax.targets, syntax.value) if isinstance(each, tree.Name)]
+    if len(names) > 1 and any(_is_to_be_array(context, name, value) for name in names):
+        if isinstance(syntax.value, tree.Name):
+            context.lessons["stored", syntax.value.name] = True
+        raise ScriptError("a list that is stored to must be made under one name", syntax.span, _HOW_TO_FILL)
 
 
 def bind_item(context: Context, target: tree.Syntax, value: Any) -> None:

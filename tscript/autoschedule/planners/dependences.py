@@ -134,6 +134,8 @@ def tile_in_time(plan: Plan) -> None:
         ]
         if not 0 < len(sweeps) == len(loop.body) <= _SWEEPS // 2 or len({has_loops(each.body) for each in sweeps}) > 1:
             continue
+        if plan.is_in_order(site):
+            continue
         is_flat = not has_loops(sweeps[0].body)
         arrays = {access.buffer for access in site.scope.inside}
         most = sum(prod(facts.interval(size)[1] for size in each.shape) * each.dtype.bytes for each in arrays)
