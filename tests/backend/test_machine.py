@@ -56,9 +56,9 @@ def test_the_compiler_may_name_its_own_level(command, is_optimized):
 
 
 def test_caches_that_linux_does_not_report_stay_typical(tmp_path):
-    reported = [("Data", 1, "48K"), ("Instruction", 1, "32K"), ("Unified", 2, "2048K"), ("Unified", 3, "")]
+    reported = [("Data", 1, "48K"), ("Instruction", 1, "32K"), ("Unified", 2, ""), ("Unified", 3, "2048K")]
     for number, values in enumerate(reported):
         (folder := tmp_path / f"index{number}").mkdir()
         for name, value in zip(("type", "level", "size", "coherency_line_size"), (*values, 128), strict=True):
             (folder / name).write_text(f"{value}\n")
-    assert host_caches(Caches(1, 2, 3), tmp_path) == Caches(48 * 1024, 2048 * 1024, 3, 128)
+    assert host_caches(Caches(1, 2), tmp_path) == Caches(48 * 1024, 2, 128)

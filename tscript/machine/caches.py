@@ -11,11 +11,10 @@ _LINUX_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
 @dataclass(frozen=True)
 class Caches:
-    """In bytes. The first two levels are those of one core, and the third is shared."""
+    """The L1 and L2 caches of one core, and a cache line, in bytes."""
 
     l1: int
     l2: int
-    l3: int
     line: int = 64
 
 
@@ -28,7 +27,7 @@ def host_caches(typical: Caches, folder: Path = _LINUX_CACHES) -> Caches:
                 (cache / name).read_text(encoding="ascii").strip()
                 for name in ("type", "level", "size", "coherency_line_size")
             )
-            if kind != "Instruction" and level in ("1", "2", "3"):
+            if kind != "Instruction" and level in ("1", "2"):
                 found[f"l{level}"] = int(size.removesuffix("K")) << 10
                 found.setdefault("line", int(line))
     return replace(typical, **{name: size for name, size in found.items() if size})

@@ -72,10 +72,6 @@ class Machine:
         return self.has("avx2")
 
     @property
-    def has_float16_conversions(self) -> bool:
-        return self.has("f16c", "neon")
-
-    @property
     def dot_products(self) -> tuple[DotProduct, ...]:
         """The fastest first."""
         return tuple(instruction for features, instruction in _DOT_PRODUCTS if self.has(*features))

@@ -31,12 +31,12 @@ _FEATURE_MACROS = {
 _AVX2 = frozenset(("sse2", "ssse3", "avx2", "fma", "f16c"))
 # The x86-64 levels 1, 3 and 4, with the smaller caches among the CPUs that have them.
 _TYPICAL = {
-    128: Machine(frozenset(("sse2",)), 128, Caches(32 << 10, 256 << 10, 4 << 20)),
-    256: Machine(_AVX2, 256, Caches(32 << 10, 512 << 10, 8 << 20)),
-    512: Machine(_AVX2 | {"avx512f", "avx512bw"}, 512, Caches(32 << 10, 1 << 20, 16 << 20)),
+    128: Machine(frozenset(("sse2",)), 128, Caches(32 << 10, 256 << 10)),
+    256: Machine(_AVX2, 256, Caches(32 << 10, 512 << 10)),
+    512: Machine(_AVX2 | {"avx512f", "avx512bw"}, 512, Caches(32 << 10, 1 << 20)),
 }
-_NEON_CACHES = Caches(64 << 10, 512 << 10, 4 << 20)
-_MINIATURE_CACHES = Caches(256, 1 << 10, 4 << 10)
+_NEON_CACHES = Caches(64 << 10, 512 << 10)
+_MINIATURE_CACHES = Caches(256, 1 << 10)
 _ARCHITECTURE_MACROS = {"x86_64": "__x86_64__", "aarch64": "__aarch64__"}
 
 
