@@ -164,12 +164,12 @@ class Accesses:
                 stack += reversed(list(visit))
 
     def __iter__(self) -> Iterator[Access]:
-        """Those of memory."""
+        """The accesses of memory, without those of variables."""
         return (access for accesses in self.by_memory.values() for access in accesses)
 
     @cached_property
     def groups(self) -> dict[Expr, list[Access]]:
-        """By memory and by variable."""
+        """The accesses by memory and by variable."""
         return self.by_memory | self.by_variable
 
     @cached_property
@@ -181,11 +181,11 @@ class Accesses:
 
     @cached_property
     def all(self) -> list[Access]:
-        """Those of variables too, in the order of the text."""
+        """The accesses of memory and of variables, in the order of the text."""
         return sorted((access for group in self.groups.values() for access in group), key=lambda each: each.position)
 
     def made_by(self, *roots: Node) -> list[Access]:
-        """Those that some of the statements make."""
+        """The accesses that these statements make."""
         chosen = set(statements(roots))
         return [access for access in self.all if access.stmt in chosen]
 
@@ -241,7 +241,7 @@ class Accesses:
                 yield stmt, at, stmt
 
     def _declaration(self, stmt: AllocBuffer | MatchBuffer | DeclBuffer) -> list[Expr]:
-        """Its operands."""
+        """Record a declaration, and give the expressions that it evaluates."""
         buffer = stmt.buffer
         operands = [*buffer.shape, *buffer.strides, buffer.elem_offset]
         if isinstance(stmt, DeclBuffer):

@@ -25,7 +25,7 @@ def accumulation(facts: Canonicalizer, accesses: Sequence[Access]) -> Op | None:
 
 
 def _operator(facts: Canonicalizer, store: Store) -> Op | None:
-    """That of a chain such as `a + total - b`, in which the stored element is one of the terms."""
+    """The operator of a chain such as `a + total - b`, in which the stored element is one of the terms."""
     value = store.value
     op = (ops.ADD if value.op is ops.SUB else value.op) if isinstance(value, Call) else None
     terms = [value]
@@ -47,13 +47,13 @@ def is_element_of(facts: Canonicalizer, value: Expr, store: Store) -> bool:
 
 
 def _is_same_index(facts: Canonicalizer, a: Expr, b: Expr) -> bool:
-    """A check gives its index back, if it gives anything."""
+    """Whether two indices are equal. A bounds check around either does not change its value."""
     bare = (index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index for index in (a, b))
     return len({facts.exact(index).key for index in bare}) == 1
 
 
 def identity(op: Op, dtype: DType) -> Expr:
-    """The value that the operator leaves every other unchanged by."""
+    """The operator's identity element."""
     is_float = dtype.kind == "float"
     least, greatest = (-math.inf, math.inf) if is_float else dtype.limits
     all_ones = -1 if dtype.kind == "int" else greatest

@@ -21,14 +21,14 @@ _SAFE = (-(2**62), 2**62)  # a difference of two such numbers fits in int64
 
 
 class Border(NamedTuple):
-    """An outcome is one before the counter reaches `start`, and the other from `stop` on. Between, it may be either."""
+    """A condition has one outcome before the counter reaches `start`, the other from `stop` on, and either between."""
 
     start: Polynomial
     stop: Polynomial
 
 
 def borders(loop: For, inner: set[Var], facts: Analyzer) -> Iterator[Border]:
-    """Those that may lie within a counted loop. `inner` has the variables that it defines."""
+    """The borders that may lie within a counted loop. `inner` has the variables that the loop defines."""
     count, counter = facts.exact(loop.stop), facts.atom(loop.var)
     for form in (each for gap in _gaps(loop, facts) for each in islice(outcomes(gap, facts), _MOST_CHOICES)):
         factor, rest = form.split(counter)

@@ -53,7 +53,7 @@ def _dominates(scope: Dependences, write: Access, read: Access) -> bool:
 
 
 def _touched(scope: Dependences, read: Access, parameters: dict[Monomial, str]) -> Any:
-    """From each iteration of a read to the elements that it may touch. One out of range is an error instead."""
+    """The isl map from a read's iterations to the elements that it may touch, less those out of range."""
     system = System(scope.variation(), parameters=parameters)
     counters = scope.require_reached(system, read)[: len(read.place.loops)]
     scope.require_given(system)
@@ -64,7 +64,7 @@ def _touched(scope: Dependences, read: Access, parameters: dict[Monomial, str]) 
 
 
 def _available(scope: Dependences, write: Access, read: Access, parameters: dict[Monomial, str]) -> Any | None:
-    """From each iteration of a read to the elements that a write is sure to have written by then."""
+    """The isl map from a read's iterations to the elements that a write is sure to have written by then."""
     common, theirs = common_loops(write, read), set(read.place.gates())
     depth = max((n for n, loop in enumerate(common, 1) if loop.step is not None), default=0)  # of loops that must agree
     system = System(scope.variation(), parameters=parameters)
@@ -75,7 +75,7 @@ def _available(scope: Dependences, write: Access, read: Access, parameters: dict
         if _is_exact(scope, gate):
             assert gate.condition is not None
             system.require(system.condition(gate.condition, gate.holds))
-        elif gate in theirs:  # the read shows that it was open, but only for this iteration
+        elif gate in theirs:  # the read shows that this gate was passed, but only in this iteration
             depth = max(depth, gate.depth)
         else:
             return None

@@ -72,7 +72,7 @@ class Dependence:
 
     @property
     def distances(self) -> dict[Var, int]:
-        """From the witness's first iteration to its second."""
+        """For each counter, the distance from the witness's first iteration to its second."""
         first, second, _ = self.witness or ({}, {}, ())
         return {var: second[var] - first[var] for var in first if var in second}
 
@@ -93,7 +93,7 @@ class Dependences:
                 yield found
 
     def between(self, first: Iterable[Access], second: Iterable[Access], orders: Ways) -> Dependence | None:
-        """In any memory, and in any of the orders."""
+        """A dependence from `first` to `second`, in any memory and in any of the orders; or None."""
         groups: dict[Expr, tuple[list[Access], list[Access]]] = {}
         for side, accesses in enumerate((first, second)):
             for access in accesses:
@@ -101,7 +101,7 @@ class Dependences:
         return next(filter(None, (self.among(*pair, orders) for pair in groups.values())), None)
 
     def ordered(self, first: Iterable[Access], second: Iterable[Access]) -> Dependence | None:
-        """One in which an access of `first` runs before one of `second`."""
+        """A dependence in which an access of `first` runs before one of `second`; or None."""
         return self.between(first, second, self._later_orders)
 
     def _later_orders(self, first: Access, second: Access) -> Sequence[Orders]:
@@ -110,7 +110,7 @@ class Dependences:
         return [order for order in orders if all(order.get(var, Order.SAME) is Order.SAME for var in equal or ())]
 
     def among(self, first: Sequence[Access], second: Sequence[Access], orders: Ways) -> Dependence | None:
-        """For accesses of one memory."""
+        """`between`, for accesses of one memory."""
         for count, (a, b) in enumerate(pairs(*(self._distinct(side, callable(orders)) for side in (first, second)))):
             if count > _MAX_PAIRS:
                 return Dependence(a, b, "there are too many accesses to compare")
@@ -137,7 +137,7 @@ class Dependences:
         return Dependence(first, second, question) if question.is_possible() else None
 
     def equal_counters(self, first: Access, second: Access) -> set[Var] | None:
-        """Some of those that are the same wherever the two meet. None if they are seen never to."""
+        """Counters that must be equal wherever the two accesses meet. None if they plainly never meet."""
         equations = self._equations(first, second) or []
         return _Question(self, first, second, {}, equations).equal_counters()
 
@@ -325,7 +325,7 @@ def same_layout(facts: Canonicalizer, a: Buffer, b: Buffer) -> bool:
 
 
 def pairs(first: Sequence[Access], second: Sequence[Access]) -> Iterator[tuple[Access, Access]]:
-    """Those of which at least one writes."""
+    """The pairs of accesses in which at least one writes."""
     writes = [access for access in second if access.writes]
     return ((a, b) for a in first for b in (second if a.writes else writes))
 

@@ -35,7 +35,7 @@ def flat_index(buffer: Buffer, indices: Sequence[Expr]) -> Expr:
 
 
 def allocated_extents(buffer: Buffer) -> tuple[Expr, ...]:
-    """Those of the memory that a buffer gets as a temporary: its shape, unless constant strides leave gaps."""
+    """The extents to allocate for a temporary: its shape, unless constant strides leave gaps."""
     layout = [size.value for size in (*buffer.shape, *buffer.strides) if isinstance(size, IntImm)]
     if not buffer.strides or len(layout) < 2 * len(buffer.shape):
         return buffer.shape
@@ -57,5 +57,5 @@ def extent_of(buffer: Buffer) -> tuple[Expr, Expr]:
 
 
 def unchecked(index: Expr) -> Expr:
-    """The value of an index, wherever its access happens."""
+    """The index without its bounds check."""
     return index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index

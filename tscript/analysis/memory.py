@@ -22,7 +22,7 @@ class Memory(NamedTuple):
 
 
 def known_memory(func: PrimFunc) -> dict[Expr, Memory]:
-    """By pointer. Any other pointer is raw, and nothing is known about what lies behind it."""
+    """The memories of known size, by pointer. Any other pointer is raw: nothing is known of what it points to."""
     owners = [param.buffer for param in func.params if param.buffer]
     found: dict[Expr, Memory] = {}
     previous = None

@@ -43,7 +43,7 @@ class Relations:
         self.parameters = {} if parameters is None else parameters
 
     def for_scope(self, scope: Dependences) -> Relations:
-        """For other statements in the same place, with the same names for the same parameters."""
+        """The relations of other statements in the same place, with the same names for the same parameters."""
         other = Relations(scope)
         for monomial, name in self.parameters.items():
             forms = (scope.facts.form(atom.expr) for atom in monomial)
@@ -54,7 +54,7 @@ class Relations:
         return System(self.scope.variation(), parameters=self.parameters)
 
     def touched(self, access: Access, source: slice | Sequence[Expr] = slice(None)) -> Any:
-        """From some of the counters around an access, or from other values there, to its elements."""
+        """The isl map from some counters around an access, or from other values there, to its elements."""
         system = self._system()
         counters = self.scope.require_reached(system, access)[: len(access.place.loops)]
         indices = [system.term(self.scope.index(access, index)) for index in access.indices]

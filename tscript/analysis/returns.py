@@ -32,7 +32,7 @@ _RETURNABLE = "an integer, a float, a bool, a string, a handle, a buffer that it
 
 
 def check_returns(func: PrimFunc, result: DType) -> None:
-    """For a function as it was written, since lowering reshapes allocations. `result` is from `result_of`."""
+    """Check the returns before lowering, which reshapes allocations. `result` is from `result_of`."""
     needs_value = result is not VOID and VOID not in result.members
     tensors: list[Call] = []
     for stmt in statements(func.body):

@@ -23,7 +23,7 @@ class _Event(NamedTuple):
 
 
 def _events(body: n.Body) -> Iterator[_Event]:
-    """In the order of evaluation. Declarations of views and of regions use nothing."""
+    """The uses of memory, in the order of evaluation. Declarations of views and of regions use nothing."""
     stack: list[tuple[n.Node, n.Stmt, tuple[n.Stmt, ...], bool, bool]] = [(s, s, (), False, False) for s in body[::-1]]
     while stack:
         node, stmt, around, is_lazy, is_done = stack.pop()
@@ -129,7 +129,7 @@ def _are_apart(load: n.Load, store: n.Store) -> bool:
 
 
 def _extent(index: n.Expr) -> tuple[n.Expr, float]:
-    """Its first lane, and how far its last lies after that."""
+    """The first lane of an index, and the distance from that to its last."""
     if not index.dtype.is_vector:
         return index, 0
     if isinstance(index, n.Call) and index.op is ops.RAMP and getattr(index.args[1], "value", -1) >= 0:

@@ -71,7 +71,7 @@ def cooperation(kernel: Body) -> Node | None:
 
 
 def first_cooperation(func: PrimFunc) -> Node | None:
-    """That of any of a function's kernels."""
+    """The first place where the threads of any of a function's kernels depend on each other."""
     pending = [func.body]
     while pending:
         body = pending.pop()

@@ -20,8 +20,8 @@ from tscript.ops.records import Effect
 COMPARISONS = (ops.LT, ops.LE, ops.GT, ops.GE, ops.EQ, ops.NE)
 _RECENT_FACTS = 16
 _RECENT_CHOICES = 3
-_MAX_CHOICES = 4  # of clamps and alternatives in one question; simplifying asks thousands
-_QUICK = 0.03  # of the work that a hard question may take
+_MAX_CHOICES = 4  # clamps and alternatives in one question; kept low, since simplifying asks thousands
+_QUICK = 0.03  # a quick question's share of the prover's usual budget
 _MAX_QUESTION = 100  # nodes
 
 
@@ -31,7 +31,7 @@ def _is_piecewise(atom: Atom) -> bool:
 
 
 def _multiplies_unknowns(monomial: Monomial) -> bool:
-    """isl cannot follow such a term, though it would take long to find that out."""
+    """Whether a term multiplies unknowns. isl cannot decide such a term, and is slow to give up."""
     calls = (
         node for node in walk(monomial[0].expr) if isinstance(node, Call) and (node.op is ops.MUL or node.op.divides)
     )
@@ -44,7 +44,7 @@ class Analyzer(Canonicalizer):
         self._facts: list[Polynomial] = []  # each is at least 0
         self.is_thorough = False  # whether every question about a clamp gets all of the prover's effort
         self._answers: dict[object, bool] = {}
-        self._choices: list[tuple[Expr, bool]] = []  # the conditions that are more than such facts
+        self._choices: list[tuple[Expr, bool]] = []  # known conditions that `_facts` cannot express
 
     def constraints(self, condition: Expr, holds: bool = True) -> list[Polynomial]:
         """Forms that are at least 0 wherever the condition is `holds`."""
@@ -82,7 +82,7 @@ class Analyzer(Canonicalizer):
             self._choices.append((condition, holds))
 
     def learn_entered(self, loop: For) -> None:
-        """Inside a loop, its range is not empty; so no size is zero of which its count is a product."""
+        """Learn that the loop has an iteration, and so that no factor of its count is zero."""
         atom = self.atom(loop.var)
         if atom.least and atom.most and (room := atom.most - atom.least).terms:
             (factors, coefficient), *others = room.terms.items()
@@ -98,7 +98,7 @@ class Analyzer(Canonicalizer):
             del self._facts[facts:], self._choices[choices:]
 
     def is_nonnegative(self, form: Polynomial, *, thoroughly: bool = False) -> bool:
-        """Ranges answer most questions. isl gets those in which they cannot follow something, or all if asked."""
+        """Whether the form is proved >= 0: by ranges, then by isl where they lose track or if `is_thorough`."""
         least, most = range_of(form)
         if least >= 0 or most < 0:
             return least >= 0

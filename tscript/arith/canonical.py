@@ -38,7 +38,7 @@ from tscript.ops.scalars import wrap
 _MAX_TERMS = 16  # a longer sum is an atom, so that work stays linear in the length of a script
 _MAX_INLINED = 48
 _MAX_INLINED_SIZE = 8  # of a clamp or a quotient that no counter is in, such as the size of a tile
-_MAX_ITERATIONS = 2**48  # more than any loop lives to run, so sums of counters do not wrap in int64
+_MAX_ITERATIONS = 2**48  # no loop runs this long, so sums of counters do not wrap in int64
 _RING = {ops.ADD: Polynomial.__add__, ops.SUB: Polynomial.__sub__, ops.MUL: Polynomial.__mul__}
 _DIVISIONS = {ops.FLOORDIV: ops.FLOORDIV, ops.DIV: ops.FLOORDIV, ops.FLOORMOD: ops.FLOORMOD, ops.MOD: ops.FLOORMOD}
 
@@ -92,13 +92,13 @@ class Canonicalizer:
 
     @cached_property
     def _volumes(self) -> set[object]:
-        """How many elements each parameter has, which int64 holds."""
-        self._volumes = set()  # while they are worked out
+        """The element count of each parameter, which is known to fit int64."""
+        self._volumes = set()  # empty while they are being computed
         return {self.form(build.product(buffer.shape)).key for buffer in self.parameters}
 
     @classmethod
     def of(cls, func: PrimFunc) -> Self:
-        """With every loop and binding of the function recorded."""
+        """An instance that has recorded every loop and binding of the function."""
         facts = cls(func)
         facts.bind_all(func.body)
         return facts
@@ -149,7 +149,7 @@ class Canonicalizer:
         atom.least, atom.most = (bound if bound.is_stable else None for bound in (least, most))
 
     def bind(self, var: Var, value: Expr, *, inlines: bool = True) -> None:
-        """Unless it `inlines`, forms keep the name, and only the exact prover looks behind it."""
+        """Record a binding. Unless `inlines`, forms keep the variable, and only the exact prover sees its value."""
         self.values[var] = value
         if not is_index(var.dtype) or var.mutable:
             return

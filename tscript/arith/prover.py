@@ -65,7 +65,7 @@ class System:
         self._constraints: list[str] = []
         self._quotients: dict[Hashable, list[tuple[str, str]]] = {}  # by a symbolic divisor: each with its multiple
         self._depth, self._choices = 0, choices
-        self._in_choice = 0  # there an operand may never be evaluated, so that its check says nothing
+        self._in_choice = 0  # the depth of choices, where an operand may be skipped and its check proves nothing
 
     def require(self, formula: str) -> None:
         self._constraints.append(formula)

@@ -11,7 +11,7 @@ _MAX_TERMS = 32  # a bound that has grown longer is not followed further
 
 
 def range_of(form: Polynomial) -> Interval:
-    """Its least and greatest value, with loop bounds taken into account."""
+    """The form's least and greatest value, with loop bounds taken into account."""
     if not any(map(_has_relations, form.atoms())):
         return form.interval()
     return -_greatest(form * -1), _greatest(form)

@@ -96,7 +96,7 @@ def _renumbered(constraints: Iterable[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=20_000)
 def _has_solution(unknowns: int, constraints: tuple[str, ...], effort: float) -> bool | None:
-    """isl would multiply all alternatives out. This splits only on one that the solution at hand breaks."""
+    """Whether a solution exists. Splits only on alternatives that a trial solution breaks; isl would expand all."""
     branching = [each for each in constraints if " or " in each or "!=" in each]
     convex = " and ".join(f"({each})" for each in constraints if each not in branching)
     try:
@@ -130,7 +130,7 @@ def solution(unknowns: int, formula: str) -> list[int] | None:
 
 
 def coordinates(points: Any) -> list[int]:
-    """Of one point of an isl set that is not empty."""
+    """The coordinates of one point of an isl set that is not empty."""
     import islpy
 
     point, kind = points.sample_point(), islpy.dim_type.set

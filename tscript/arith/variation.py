@@ -33,7 +33,7 @@ class Variation:
         self._chain = 0
 
     def is_shared(self, form: Polynomial) -> bool:
-        """Whether it has one value in both executions."""
+        """Whether the value is the same in both executions."""
         return all(self.is_unchanging(atom) and all(map(self._agree_on, atom.variables)) for atom in form.atoms())
 
     def is_invariant(self, expr: Expr) -> bool:

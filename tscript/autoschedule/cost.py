@@ -17,13 +17,13 @@ from tscript.machine import Machine
 from tscript.nodes import Assign, Call, Expr, For, If, Let, Load, Local, Node, Store, Var, While
 from tscript.nodes.traversal import bottom_up, statements
 
-_CORES = 4  # a library runs on any number, and its results may not depend on that
+_CORES = 4  # assumed for every CPU, so that a plan and its results do not depend on the real count
 _DIVERGENCE = 1.6  # how much longer than the mean the longest lane of a divergent loop runs
-_UNHIDDEN = 0.7  # of the lesser of arithmetic and waiting for memory, which overlap only in part
-_CROWDING = 0.25  # of the lesser of arithmetic and loads, which have their own units but are issued together
-_DIAGONAL = 2.0  # what the rows on the diagonal of a triangle cost more, as they have no tiles
-_WINDOW = 32  # turns of an inner loop that a core overlaps with those of the next
-_SHORT = 4  # turns; such a loop is written out
+_UNHIDDEN = 0.7  # arithmetic and memory stalls overlap in part: this share of the lesser is added
+_CROWDING = 0.25  # arithmetic and loads compete for issue slots: this share of the lesser is added
+_DIAGONAL = 2.0  # the extra cost of a triangle's diagonal rows, which run without tiles
+_WINDOW = 32  # iterations of an inner loop that fit a core's out-of-order window
+_SHORT = 4  # iterations; a loop this short is unrolled
 
 
 class CostModel:
@@ -38,17 +38,17 @@ class CostModel:
     def cycles(self, regions: Sequence[Region], tiling: Tiling) -> float:
         inside = [region for region in regions if set(tiling.order) <= set(region.counters)]
         inner = [region for region in inside if region.levels[-1].var not in tiling.order]
-        packed = heaviest(inner) if tiling.packs and inner else None  # only that one gets panels
+        packed = heaviest(inner) if tiling.packs and inner else None  # only the heaviest region gets panels
         busy = (region for region in inside if region.operations or region.references)
         return sum(self._region(region, tiling, packs=region is packed) for region in busy)
 
     def carried(self, region: Region) -> set[Var]:
-        """The variables that its own statements assign, and that outlive a turn."""
+        """The variables that the region's own statements carry from one iteration to the next."""
         declared = {stmt.var for stmt in region.statements if isinstance(stmt, Local)}
         return {stmt.var for stmt in region.statements if isinstance(stmt, Assign)} - declared
 
     def terms(self, region: Region) -> int:
-        """How many turns a dot product instruction takes at once."""
+        """How many of the region's iterations one dot product instruction sums."""
         sums = [stmt.value for stmt in region.statements if isinstance(stmt, Assign) and isinstance(stmt.value, Call)]
         terms = [arg for value in sums if value.op is ops.ADD for arg in value.args]
         if region.levels[-1].trips < 2 * _SHORT:
@@ -94,7 +94,7 @@ class CostModel:
         return region.levels[-1].var is tiling.vector and bool(self.carried(region))
 
     def _loops(self, region: Region, tiling: Tiling) -> Iterator[Turns]:
-        """Those around one tile."""
+        """The loops around one tile, the outermost first."""
         order = iter(tiling.order)
         for written in region.levels:
             level = self._level(region, next(order)) if written.var in tiling.order else written
@@ -106,7 +106,7 @@ class CostModel:
                 yield Turns(level.var, level.trips)
 
     def _steps(self, level: Level, region: Region, tiling: Tiling) -> float:
-        """A last step with fewer vectors costs less than a whole one, but more than its share."""
+        """The steps of the vector loop. A last, partial step counts as more than its share, but less than one."""
         whole, left = divmod(int(level.trips), tiling.lanes)
         is_in_pieces = level.is_constant and region.levels[-1].var in tiling.order
         vectors = whole + (left.bit_count() if is_in_pieces else left > 0 if level.is_constant else 1)
@@ -117,7 +117,7 @@ class CostModel:
         )
 
     def _turn(self, region: Region, tiling: Tiling, references: list[Reference], gone: set[Node], panels: int) -> float:
-        """One pass through a tile."""
+        """The cycles of one pass through a tile."""
         varies, last = self.profile.varies, region.levels[-1]
         innermost = tiling.order[-1] if last.var in tiling.order else last.var
         is_short = (level := self._level(region, innermost)).is_constant and level.trips <= _SHORT
@@ -145,7 +145,7 @@ class CostModel:
             arithmetic, memory = arithmetic + count * price.arithmetic, memory + count * price.memory
         carried = len(self.carried(region)) * tiling.vectors * tiling.rows
         if tiling.streams or carried > self.machine.vector_registers - 2:
-            memory += (1 if tiling.streams else 1.5) * carried  # a stream takes several rows to a load and a store
+            memory += (1 if tiling.streams else 1.5) * carried  # accumulators in memory; streamed rows share them
         if tiling.rows > 1 and last.var not in tiling.order and self.machine.vector_bits == 512:
             memory *= prices.WIDE_LOAD
         throughput = max(arithmetic, memory) + _CROWDING * min(arithmetic, memory)
@@ -172,7 +172,7 @@ class CostModel:
         return along is not None and is_straight and reference.strides.get(along) in (1, -1)
 
     def _find_fused(self, region: Region) -> set[Node]:
-        """The products that an addition takes in."""
+        """The products that become part of a fused multiply-add."""
         sums = (node for node in region.operations if isinstance(node, Call) and node.op in (ops.ADD, ops.SUB))
         products = ([arg for arg in node.args if isinstance(arg, Call) and arg.op is ops.MUL] for node in sums)
         return {
@@ -180,7 +180,7 @@ class CostModel:
         }
 
     def _find_latency(self, region: Region) -> float:
-        """The longest chain from what one turn is handed to what it hands on."""
+        """The cycles of the longest chain of operations that one iteration carries to the next."""
         counter, carried = region.levels[-1].var, self.carried(region)
         stores = [each for each in region.references if isinstance(each.node, Store)]
         stored = {each.node.buffer.data for each in stores}
@@ -205,7 +205,7 @@ class CostModel:
         return longest
 
     def _follows(self, load: Reference, stores: list[Reference], counter: Var) -> bool:
-        """Whether it may read what the turn before has stored."""
+        """Whether the load may read what the previous iteration stored."""
         facts = self.profile.facts
         for store in (each for each in stores if each.node.buffer is load.node.buffer):
             gaps = [
@@ -228,7 +228,7 @@ class CostModel:
         return list(found.values())
 
     def _panel(self, value: Expr, loops: list[Turns], lanes: Turns) -> Stream:
-        """It is read in the order in which it lies."""
+        """The stream of a packed panel, which is read contiguously."""
         varies, size = self.profile.varies(value), value.dtype.bytes * lanes.trips
         jumps = {lanes: float(value.dtype.bytes)}
         for each in (each for each in reversed(loops) if each.var in varies):
@@ -236,7 +236,7 @@ class CostModel:
         return Stream(value.dtype.bytes, jumps, False, float("inf"))
 
     def _fetching(self, weight: Expr, loops: list[Turns], tiling: Tiling) -> float:
-        """Other kernels have pushed it out of the caches. Each core fetches all of it, unless they share it out.
+        """The cycles to fetch a weight from memory. Each core fetches all of it, unless the cores divide it.
 
         One fetch is hidden, if the second cache has room for the next panel beside the one in use.
         """
@@ -261,7 +261,7 @@ class CostModel:
         return float(sum(costs) * vectors)
 
     def _shared(self, serial: float, loops: list[Turns], tiling: Tiling) -> float:
-        """With the best run of independent loops shared between threads."""
+        """The cycles left of `serial` when the best run of independent loops is shared between threads."""
         best, launches, tasks = serial, 1.0, 1.0
         for each in loops:
             if self.is_independent(each.var):

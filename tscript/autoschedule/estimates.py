@@ -19,7 +19,7 @@ from tscript.nodes.traversal import bodies, children, statements, walk
 from tscript.ops import Op
 from tscript.transforms.substitute import defined_variables
 
-# What stands for a symbolic size, by the depth of a nest's symbolic loops. Many tiles divide them.
+# The value assumed for a symbolic size, by the number of nested symbolic loops. Many tile sizes divide these.
 _SIZES = (960, 960, 960, 960, 96, 48)
 DATA_COUNT = 24  # stands for the count of a `while`, or of a loop whose bounds come from data
 _MATH_WORK = 20
@@ -46,7 +46,7 @@ _TYPICAL_SIZES: WeakKeyDictionary[Analyzer, int] = WeakKeyDictionary()
 
 
 def typical_size(facts: Analyzer) -> int:
-    """The deeper a nest, the shorter its loops must be for it to end."""
+    """The value assumed for a symbolic size: smaller in a deeper nest, which would otherwise never finish."""
     if facts not in _TYPICAL_SIZES:
         depths: dict[Var, int] = {}
         for loop in reversed(facts.loops.values()):
@@ -59,7 +59,7 @@ def typical_size(facts: Analyzer) -> int:
 
 
 def typical(form: Polynomial, facts: Analyzer) -> float | None:
-    """Its value at typical sizes, halfway through each loop. None if it comes from data."""
+    """The form's value at typical sizes, halfway through each loop. None if it comes from data."""
     total = float(form.constant)
     for monomial, scale in form.terms.items():
         values = [value for atom in monomial if (value := _typical_atom(atom, facts)) is not None]
@@ -98,7 +98,7 @@ def typical_count(loop: For, facts: Analyzer) -> float:
         return max(span.value, 1)
     value, most = typical(span, facts), range_of(span)[1]
     sizes = {var for var in span.variables if var not in facts.loops and var not in facts.values}
-    # Being empty halfway says nothing of the turns in which a loop runs, and in `n - m` the two are seldom equal.
+    # Assume a typical count if the estimate is empty, or is small only because `n - m` assumes equal sizes.
     if value is not None and (value <= 0 or (value < DATA_COUNT and len(sizes) > 1)):
         value = typical_size(facts)
     return max(min(DATA_COUNT if value is None else value, most), 1)
@@ -136,7 +136,7 @@ def _count(stmt: Stmt, facts: Analyzer, inner: set[Var]) -> Polynomial | int:
 
 
 def is_long_call(node: Node) -> bool:
-    """Short functions have been inlined, so one that is still called is likely to have loops."""
+    """Whether the node calls a function. Short ones have been inlined, so this one probably has loops."""
     return isinstance(node, FuncCall)
 
 

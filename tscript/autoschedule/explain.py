@@ -53,7 +53,7 @@ _SENTENCES = {
 
 
 def explained(planned: Planned) -> Iterator[tuple[For, str, str, str]]:
-    """Each sentence after the loop that it is about, and before the names of its planner and its primitive."""
+    """For each step with a sentence: its loop, the sentence, and the names of its planner and its primitive."""
     plan = planned.plan
     for planner, step in planned.steps:
         if (sentence := _SENTENCES.get(step.arguments.get("ann_key", step.primitive.name))) and (

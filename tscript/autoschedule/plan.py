@@ -35,8 +35,8 @@ class Plan:
     def __init__(self, func: PrimFunc, effects: Effects, machine: Machine, *, exact: bool) -> None:
         self.sch = State({func.name: func}, effects, seed=0, is_detailed=False)
         self.name, self.machine, self.exact = func.name, machine, exact
-        self.closed = _closed_loops(func.body)  # those that planners leave alone, each with the reason
-        self.in_order: set[Var] = set()  # loops that are known to be too short for threads, as is all in them
+        self.closed = _closed_loops(func.body)  # the loops that planners leave alone, each with the reason
+        self.in_order: set[Var] = set()  # loops too short for threads, as are the loops inside them
         self.tidied: PrimFunc | None = None  # the function after the last clean-up
         self._independent: dict[For, bool] = {}
 
@@ -49,14 +49,14 @@ class Plan:
         return self.sch.loop(loop)
 
     def find(self, loop: Loop) -> Site[For] | None:
-        """None if a step has removed it."""
+        """The loop's site, or None if a step has removed the loop."""
         try:
             return self.site(loop)
         except ScheduleError:
             return None
 
     def tries(self, steps: Callable[..., object], *args: Any) -> bool:
-        """Whether all of the steps were taken. If one is refused, none is."""
+        """Call `steps(*args)`, and say whether it succeeded. If one step is refused, all are undone."""
         try:
             with self.sch.undone_on_error():
                 steps(*args)
@@ -98,7 +98,7 @@ class Plan:
                 finished.add(top)
 
     def inner_loops_first(self) -> Iterator[Site[For]]:
-        """Each open loop that there is now, as it is when its turn comes."""
+        """Each loop that is open now, inner ones first. A site is looked up only when it is yielded."""
         for loop in reversed(list(loops_in(self.func))):
             if self.is_open(loop) and (site := self.find(loop)):
                 yield site
@@ -150,7 +150,7 @@ def is_parallel(loop: For) -> bool:
 
 
 def loops_in(root: Node | Body) -> Iterator[For]:
-    """The outer ones first."""
+    """All loops in `root`, the outer ones first."""
     return (stmt for stmt in statements(root) if isinstance(stmt, For))
 
 
@@ -160,7 +160,7 @@ def outermost_loops(body: Iterable[Stmt]) -> list[For]:
 
 
 def size_of(root: Node | Body, limit: int = _MAX_NODES) -> int:
-    """In nodes, counted no further than just past the limit."""
+    """The count of nodes in `root`, up to `limit + 1`."""
     return sum(1 for _ in islice(walk(root, lambda node: type(node) is not Buffer), limit + 1))
 
 
@@ -179,7 +179,7 @@ def _closed_loops(body: Body) -> dict[Var, str]:
 
 
 def _why_closed(loop: For) -> str | None:
-    """The loops inside it may still be open."""
+    """Why planners must leave this loop alone, or None. The loops inside it may still be open."""
     is_long = size_of(loop) > _MAX_NODES
     for node in islice(walk(loop), _MAX_NODES * 8):
         if isinstance(node, For) and not node.annotations.get(OPTIMIZE, True):

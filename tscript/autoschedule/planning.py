@@ -36,7 +36,7 @@ from tscript.nodes import PrimFunc
 from tscript.schedule.primitives.clean_up import clean_up
 from tscript.schedule.state import Step
 
-_EFFORT = 0.2  # of what the prover spends on a step of a user's; a harder question is seldom answered at all
+_EFFORT = 0.2  # the share of the prover's usual budget that planners get; harder questions are seldom answered
 
 
 def tidy(plan: Plan) -> None:
@@ -52,7 +52,7 @@ def tidy(plan: Plan) -> None:
 
 
 PLANNERS: tuple[Callable[[Plan], None], ...] = (
-    # One form for all the ways to write a nest: independent loops outside, around sums that are in variables.
+    # Normalise each nest: independent loops outside, around sums that are kept in variables.
     write_out_stages,
     restore_triangles,
     sink_reductions,
@@ -68,13 +68,13 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     promote_sums,
     split_divided,
     tabulate,
-    # Independent loops, where that form has none.
+    # Find independent loops in the nests that have none.
     cut_pivots,
     turn_substitutions,
     tile_in_time,
     follow_wavefronts,
     strip_lags,
-    # Lanes before threads, since a tile decides what a task is.
+    # Plan vectors before threads, since a tile decides what a task is.
     cut_borders,
     join_rows,
     plan_vectors,
@@ -82,7 +82,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     unroll_short,
     hoist_loads,
     carry_recurrences,
-    # Around the loops that an author has scheduled.
+    # Improve the code around the loops that an author has scheduled.
     pack_scheduled,
     peel_first_turns,
 )

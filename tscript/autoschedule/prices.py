@@ -13,8 +13,8 @@ from tscript.core.dtypes import INT16, INT32
 from tscript.machine import Machine
 from tscript.nodes import Call, If, IntImm, Node, Store
 
-LOOP = 0.5  # a turn's counting and jump
-BRANCH = 4.0  # on data, with its share of wrong guesses
+LOOP = 0.5  # the increment and the jump of one iteration
+BRANCH = 4.0  # a branch on data, with its share of mispredictions
 FOLD = 6.0  # of a vector's lanes into one value
 FORWARDING = 5.0  # from a store to a load of the same element
 PACKING = 2.0  # of a vector into a panel
@@ -28,7 +28,7 @@ _ROOTS = (ops.DIV, ops.SQRT, ops.RSQRT)
 
 
 class Price(NamedTuple):
-    """The two kinds of unit work side by side."""
+    """Cycles on the arithmetic units and on the memory units, which work side by side."""
 
     arithmetic: float
     memory: float = 0
@@ -74,7 +74,7 @@ def latency(node: Node) -> float:
 
 
 def of_reference(reference: Reference, stride: int | None, lanes: int, machine: Machine, *, walks: bool) -> Price:
-    """For one vector. It `walks` if an inner loop goes along each lane's row, so that blocks can be transposed."""
+    """The price of one vector's access. `walks`: an inner loop follows each lane's row, so blocks are transposed."""
     writes, size = isinstance(reference.node, Store), reference.node.buffer.dtype.bytes
     plain = 1.0 if writes else 0.5
     if lanes == 1 or stride == 0:

@@ -48,8 +48,8 @@ class Level(NamedTuple):
     var: Var
     trips: float
     is_constant: bool
-    follows: Counters  # those that its bounds move with
-    diverges: Counters  # those whose iterations may disagree on its count in a way that no cut removes
+    follows: Counters  # the counters that its bounds depend on
+    diverges: Counters  # the counters along which its count varies in a way that no cut removes
 
 
 class Reference(NamedTuple):
@@ -57,9 +57,9 @@ class Reference(NamedTuple):
     varies: Counters
     strides: dict[Var, int | None]  # in elements, along each counter of `varies`; None unless it is a constant
     distances: dict[Var, float]  # the same in bytes, at typical sizes
-    masks: Counters  # those that its conditions vary with
-    indirect: Counters  # those along which an index comes from data
-    is_private: bool  # it is of a temporary of the nest, which is aligned, and which lanes interleave
+    masks: Counters  # the counters that its conditions depend on
+    indirect: Counters  # the counters along which an index comes from data
+    is_private: bool  # whether the buffer is a temporary of the nest, and so aligned and interleaved by lane
 
     def stride(self, counter: Var | None) -> int | None:
         return 0 if counter is None else self.strides.get(counter, 0)
@@ -86,7 +86,7 @@ class Region:
 
 class Profile:
     def __init__(self, site: Site[For], counts: Mapping[Var, float] | None = None) -> None:
-        self.counts = counts or {}  # those to assume in place of the typical ones
+        self.counts = counts or {}  # trip counts to assume in place of the typical ones
         self.facts: Analyzer = site.facts
         self.constants = _constants(site.func)
         self.regions: dict[For | While, Region] = {}
@@ -113,7 +113,7 @@ class Profile:
                 self.written.setdefault(var, set()).update(stored)
 
     def inside(self, loop: For) -> list[Region]:
-        """Its own region, and those of the loops in it."""
+        """The loop's own region, and those of the loops in it."""
         return [region for region in self.regions.values() if loop.var in region.counters]
 
     def varies(self, root: Node) -> Counters:
@@ -128,7 +128,7 @@ class Profile:
         return self._varies[root]
 
     def _counter_varies(self, loop: For) -> Counters:
-        """A cut makes a triangle's start the same for a whole tile. Where both ends move, the counter moves too."""
+        """The counters that a loop's counter varies with: itself, and those that move both of its bounds."""
         return self.varies(loop.start) & self.varies(loop.stop) | {loop.var}
 
     def _inputs(self, node: Node) -> Sequence[Node]:
@@ -186,7 +186,7 @@ class Profile:
         region = self.regions[owner]
         region.statements.append(stmt)
         if isinstance(stmt, If) and not all(map(self._is_counted, self.parts(stmt.condition))):
-            region.operations.append(stmt)  # a branch on counters alone is foreseen
+            region.operations.append(stmt)  # a branch on counters alone is predicted, and costs nothing
         masks = NONE.union(*(self.varies(each) for each in around if isinstance(each, If)))
         nodes = walk(
             [stmt] if isinstance(stmt, Store) else _operands(stmt), lambda node: isinstance(node, Expr | Store)
@@ -236,7 +236,7 @@ class Profile:
                     strides[var] = factor.value
                     distances[var] = abs(typical(factor, facts) or typical_size(facts)) * size
                 elif all(var not in self.varies(index) for index in node.indices[:-1]):
-                    distances[var] = size  # along a row, as a clamped or a divided index goes
+                    distances[var] = size  # a clamped or divided last index moves about one element
         changing = (
             atom
             for atom in (position.atoms() if position else ())
@@ -254,7 +254,7 @@ def _constants(func: PrimFunc) -> set[Expr]:
 
 
 def _operands(stmt: Stmt) -> list[Expr]:
-    """Those that the statement itself evaluates."""
+    """The expressions that the statement itself evaluates, without those of its bodies."""
     if isinstance(stmt, Store):
         return [stmt.value, *stmt.indices]
     return [child for child in children(stmt) if isinstance(child, Call | Load | LetExpr)]

@@ -1,4 +1,4 @@
-"""What the caches cost a region: the lines that it brings into the first and the second, by the order of its loops."""
+"""The cost of a region's cache misses: the lines that it brings into L1 and L2, by the order of its loops."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from tscript.machine.caches import Caches
 from tscript.nodes import Var
 
 _USABLE = 0.75  # of a cache
-_STREAMS = 16  # that a prefetcher follows
+_STREAMS = 16  # how many streams a hardware prefetcher follows
 _LONG_RUN = 4096  # bytes; a shorter run ends before the prefetcher is ahead of it
 _PAGE = 4096
 
@@ -37,7 +37,7 @@ class _Box(NamedTuple):
     lines: float
     rows: float
     run: float  # bytes of a row
-    room: float  # the lines of a cache that it takes, where its rows share sets
+    room: float  # the cache lines that it takes up, which is more than `lines` if its rows share sets
 
 
 def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
@@ -46,7 +46,7 @@ def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
     for distance, count in sorted(move for move in moves if move[0] and move[1] > 1):
         if not axes and distance < run + line:
             run += distance * (count - 1)
-        elif axes and distance < axes[-1][0] * axes[-1][1]:  # as the rows of a window overlap
+        elif axes and distance < axes[-1][0] * axes[-1][1]:  # overlapping rows, as in a window
             axes[-1][1] += (count - 1) * distance / axes[-1][0]
         else:
             axes.append([distance, count])
@@ -57,7 +57,7 @@ def _box(stream: Stream, loops: Sequence[Turns], line: int) -> _Box:
 
 
 def traffic(streams: Sequence[Stream], loops: Sequence[Turns], caches: Caches) -> float:
-    """In cycles, for all turns of the loops, of which the innermost is last.
+    """The cycles of cache misses over all iterations of `loops`, of which the innermost is last.
 
     What the loops from some depth on touch is found again by the next loop outside them, if it fits the cache.
     """
@@ -68,7 +68,7 @@ def traffic(streams: Sequence[Stream], loops: Sequence[Turns], caches: Caches) -
         boxes = [_box(stream, loops[depth:], caches.line) for stream in streams]
         for number, box in enumerate(boxes):
             if box.rows > _STREAMS:
-                penalty = 4 if streams[number].writes else 1.5  # loads that miss overlap each other, and stores hardly
+                penalty = 4 if streams[number].writes else 1.5  # load misses overlap; store misses hardly do
                 jumps.setdefault(number, 1 + penalty * max(1 - box.run / _LONG_RUN, 0))
         while levels:
             size, price = levels[0]

@@ -27,7 +27,7 @@ _NAMING_PARAMS = frozenset(("ptype", "func_name", "place", "spec"))
 
 
 def computed_arguments(call: Call) -> list[Expr]:
-    """Those that a handler gets as C."""
+    """The arguments that a handler gets as C."""
     naming = [position for position, param in enumerate(call.op.signature.params) if param in _NAMING_PARAMS]
     return [arg for position, arg in enumerate(call.args) if position not in naming]
 
@@ -40,7 +40,7 @@ def _text(call: Call, position: int) -> str:
 
 
 def _offset(writer: Writer, start: Code, size: Code) -> Code:
-    """Computed on integers, since the address may be null or outside any object."""
+    """A pointer plus a size, computed on integers since the address may be null or outside any object."""
     address = prefixed("(uintptr_t)", tagged.convert(writer, start, HANDLE), UINT64)
     return prefixed("(void *)", infix(address, "+", prefixed("(uintptr_t)", size, UINT64), UINT64), HANDLE)
 
@@ -50,7 +50,7 @@ def _statement(writer: Writer, text: str) -> Code:
     return NOTHING
 
 
-# The longer ones add themselves below.
+# Longer handlers are registered below, by decorator.
 HANDLERS: dict[Op, Handler] = {
     ops.STRUCT_GET: structs.get_field,
     ops.STRUCT_SET: structs.set_field,

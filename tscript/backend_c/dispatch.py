@@ -65,7 +65,7 @@ def probe(symbols: Symbols) -> str:
 
 
 def dispatchers(entries: Sequence[Entry], symbols: Symbols, cpus: Sequence[str]) -> Iterator[str]:
-    """The choice among `cpus`, which are ranked, and the exported entries. The least CPU's copies do the refusing."""
+    """The C that picks among the ranked `cpus`, and the exported entries. The least CPU's copies report a mismatch."""
     each_cpu = [replace(symbols, cpu=cpu) for cpu in cpus]
     probes = [each.probe for each in each_cpu[:-1]]
     yield "\n".join(f"TS_HIDDEN const char *{name}(void);" for name in probes)

@@ -28,7 +28,7 @@ def dot_product(writer: Writer, call: Call, args: list[Code]) -> Code:
 
 
 def _greatest(bytes_: Expr) -> int:
-    """Of unsigned bytes that are a constant, or a field of bits."""
+    """An upper bound on unsigned bytes, which is tight for a constant or a bit field."""
     match bytes_:
         case Call(op=ops.BROADCAST, args=(IntImm(value=value),)):
             return value

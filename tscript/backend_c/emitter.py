@@ -95,7 +95,7 @@ def c_file(part: Fragment, symbols: Symbols, options: Options) -> str:
 
 
 def standalone_file(text: str, options: Options) -> str:
-    """With its own copy of the support code that it needs."""
+    """The text as a C file with its own copy of the support code that it needs."""
     before, after = support_for(text)
     return _file([*before, text, *after], options)
 

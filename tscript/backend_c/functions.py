@@ -52,7 +52,7 @@ class CFunction:
 def c_functions_of(
     functions: Mapping[str, PrimFunc], symbols: Symbols, names: Names, prototypes: Prototypes
 ) -> dict[str, CFunction]:
-    """By their names in the module. Those that lowering made get their C names here."""
+    """The C functions by their names in the module. Those that lowering made get their C names here."""
     names.reserve([*symbols.exported.values(), *symbols.bodies.values()])
     public = [name for name, func in functions.items() if func.symbol and not func.is_packed]
     recursive = recursive_in({name: _callees(func, public) for name, func in functions.items()})

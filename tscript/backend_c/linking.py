@@ -54,14 +54,14 @@ class Linker:
         return self._compile([self._own_object(source), *words], ".so")[0]
 
     def object_file(self, source: str, objects: Sequence[Path] = ()) -> Path:
-        """It holds the extra sources too, and leaves libraries to the program that links it."""
+        """An object file that holds the extra sources too. Libraries are left to the program that links it."""
         own, extra = self._own_object(source), [*map(str, objects), *self._extra_objects()]
         if extra and not self.compiler.joins_objects:
             raise BuildError("lld cannot join objects for macOS, as `sources` and several CPUs need: build a .a file")
         return self._made(["-r", "-nostdlib", own, *extra], ".o") if extra else Path(own)
 
     def compiled(self, source: str) -> Path:
-        """One of the `objects` of a library."""
+        """Compile one of the `objects` of a library."""
         return self._made(["-c", *self._generated(source)], ".o")
 
     def archive(self, source: str, objects: Sequence[Path] = ()) -> Path:

@@ -102,7 +102,7 @@ def _vector(writer: Writer, access: Access, writing: bool) -> Code:
 
 
 def _address(writer: Writer, access: Access, unit_bytes: int = 0) -> Code:
-    """As an integer, since the lanes that a mask turns off may lie anywhere."""
+    """The access's address as an integer, since the lanes that a mask turns off may lie anywhere."""
     base = prefixed("(uintptr_t)", _pointer(writer, access.buffer, writing=False), UINT64)
     count = prefixed("(uintptr_t)", access.index, UINT64)
     return infix(base, "+", infix(count, "*", literal(unit_bytes or access.buffer.dtype.bytes, UINT64), UINT64), UINT64)
@@ -154,7 +154,7 @@ def load(writer: Writer, access: Access) -> Code:
 
 
 def _prefetch(writer: Writer, access: Access) -> None:
-    """Once for each cache line's worth of different loads. An address beyond the array does no harm."""
+    """Write a prefetch for each cache line's worth of different loads. An address beyond the array is harmless."""
     wanted = writer.prefetching
     if wanted.offset:
         start = _pointer(writer, access.buffer, writing=False)
@@ -177,7 +177,7 @@ def _load_element(writer: Writer, access: Access) -> Code:
 
 
 def _short_offsets(access: Access) -> list[int]:
-    """Of each lane from the first, if the stride is so short that whole vectors between those two are shuffled."""
+    """Each lane's offset from the first, if the stride is short enough to load whole vectors and shuffle."""
     step, lanes = int((access.stride and access.stride.number) or 0), access.dtype.lanes
     is_plain = not (access.predicate or access.buffer.dtype.is_vector) and padded(lanes) == lanes
     is_short = step != 1 and 0 < abs(step) <= min(_LONGEST_SHUFFLED_STRIDE, lanes - 1)

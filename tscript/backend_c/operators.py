@@ -128,7 +128,7 @@ def _wide_comparison(unit: Unit, op: Op, symbol: str, dtype: DType) -> str:
 
 
 def _declare_libm_calls(unit: Unit, template: str, dtype: DType) -> None:
-    """Declared here, they need no <math.h>, whose macros could meet a script's names."""
+    """Declare the libm functions that a template calls. The macros of <math.h> could clash with a script's names."""
     real = scalar_type(dtype)
     for stem, operands in LIBM_CALL.findall(template):
         name, params = stem + libm_suffix(dtype), ", ".join(real for _ in operands.split(","))
@@ -320,7 +320,7 @@ def to_stored(writer: Writer, value: Code) -> Code:
 
 
 def from_stored(writer: Writer, value: Code) -> Code:
-    """The reverse. `value` is in the stored form of its dtype."""
+    """The inverse of `to_stored`. `value` is in the stored form of its dtype."""
     if value.dtype.kind == "bool":
         return cast(writer, value._replace(dtype=stored_as(value.dtype)), value.dtype)
     return (

@@ -47,7 +47,7 @@ def start_and_offsets(index: Expr) -> tuple[Expr, ...]:
 
 
 def _unwidened(expr: Expr) -> Expr:
-    """For a whole index, or a checked one: lanes that wrap in int32 are negative, so they index nothing."""
+    """An index without its cast to int64. Lanes that wrap in int32 are negative, so they index nothing."""
     match expr:
         case Call(op=ops.CAST, args=(Expr() as narrow,)) if (narrow.dtype.element, expr.dtype.element) == _WIDTHS:
             return narrow

@@ -14,7 +14,7 @@ REGISTER_BYTES = 16
 
 
 def vector_of(writer: Writer, lanes: Sequence[Code], dtype: DType) -> Code:
-    """From scalars. C converts each to the type of a lane."""
+    """A vector of these scalars. C converts each to the type of a lane."""
     texts = [f"-(int32_t){lane.at(Level.UNARY)}" if dtype.kind == "bool" else lane.text for lane in lanes]
     return compound(f"(({writer.unit.c_type(dtype)}){{{', '.join(texts)}}})", dtype, Level.POSTFIX, *lanes)
 

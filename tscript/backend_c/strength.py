@@ -8,7 +8,7 @@ from tscript.nodes import Call, Expr, IntImm, build
 
 
 def without_division(call: Call) -> Call:
-    """By a power of two, `//` is a shift and `%` is a mask, for negative numbers too."""
+    """Make a shift of `//` by a power of two, and a mask of `%`. Both are right for negative numbers too."""
     divisor = _lane(call.args[1]) if call.op in (ops.FLOORDIV, ops.FLOORMOD) else None
     if not isinstance(divisor, IntImm) or divisor.value < 2 or divisor.value.bit_count() > 1:
         return call

@@ -38,7 +38,7 @@ class Symbols:
         return cls(prefix, exported, titles, bodies, dict(weights))
 
     def seen_from(self, module: IRModule, own: Sequence[str], stubs: Sequence[str]) -> Symbols:
-        """Only those that one file needs, so that its C does not depend on the others."""
+        """The symbols that one file needs, so that its C does not depend on the others."""
         used = {node.name for node in walk(module) if type(node) is Weight}
         return replace(
             self,

@@ -62,7 +62,7 @@ def tensor_fields(data: object, dtype: DType, shape: Sequence[Code], *arrays: st
 
 
 def box(writer: Writer, value: Code | View, target: DType) -> Code:
-    """A new reference."""
+    """The value as a tagged value. The caller owns the reference."""
     if isinstance(value, View):
         arrays = array_of("int64_t", value.shape), array_of("int64_t", value.strides)
         layout = tensor_fields(value.data, value.buffer.dtype, value.shape, *arrays)
@@ -108,7 +108,7 @@ def checked_unbox(writer: Writer, value: Code, target: DType, place: str) -> Cod
 
 
 def formatted(writer: Writer, value: Code, spec: str) -> Code:
-    """A new reference."""
+    """The value as a string, by a format `spec`. The caller owns the reference."""
     source = value.dtype
     match = _SPEC.fullmatch(spec)
     suited = [kind for kind, sample in _SAMPLES.items() if match and _suits(spec, sample)]

@@ -23,7 +23,7 @@ def check_buildable(dtype: DType) -> None:
 
 @cache
 def short_name(dtype: DType) -> str:
-    """As in `f32` or `u8x16`."""
+    """A dtype's name in C identifiers, such as `f32` or `u8x16`."""
     if not dtype.is_number:
         return dtype.kind
     if dtype.is_vector:

@@ -38,7 +38,7 @@ def split_off_constants(steps: Sequence[Step], nests: Nests) -> tuple[list[Step]
 
 
 def _is_fixed(step: Step, nests: Nests) -> bool:
-    """Whether it needs nothing from the call. In an arm of an `if`, it must also be safe to run if the arm is not."""
+    """Whether the step needs nothing from the call. In an arm of an `if`, it must also be safe to run always."""
     if not isinstance(step, Launch) or step.has_effects or not step.written or free_variables(step.kernel):
         return False
     if step.guard is not None and (not isinstance(step, NestLaunch) or nests[step.kernel].may_fail):

@@ -10,7 +10,7 @@ from tscript.graph.reshapes import copies_in_order
 from tscript.graph.steps import Copy, NestLaunch, Role, Step, Storage, Tensor, Uses, with_tensors
 from tscript.transforms.substitute import free_variables
 
-# Says which of a copy's source and target gives way to the other, if one can.
+# Chooses which of a copy's source and target is replaced by the other, if either can be.
 Choice = Callable[[Storage, Storage, int, Uses], Storage | None]
 
 

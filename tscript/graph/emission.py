@@ -34,7 +34,7 @@ class Functions:
         return name
 
     def add(self, func: n.PrimFunc) -> None:
-        """Each function gets variables of its own."""
+        """Add a function, with fresh variables."""
         self.made.append(refresh(func))
 
     def kernel(self, launch: Launch) -> tuple[str, list[n.Var]]:
@@ -127,7 +127,7 @@ class Emitter:
         return n.Evaluate(n.FuncCall(name, (*args, *extra), VOID, span=step.span), span=step.span)
 
     def view(self, tensor: Tensor, body: list[n.Stmt]) -> n.Buffer:
-        """It is declared in `body`, unless the function's own body has it already."""
+        """The buffer for a tensor. It is declared in `body`, unless the function's own body has it already."""
         data = self.pointer(tensor.storage)
         if tensor in self.views:
             return self.views[tensor]

@@ -75,7 +75,7 @@ def _suits(launch: NestLaunch, group: list[NestLaunch], is_epilogue: bool, nests
 
 
 def _merged(group: list[NestLaunch], kernels: dict[object, PrimFunc]) -> Launch:
-    """Only the results of the last nest leave the kernel."""
+    """One kernel for a group of nests. Only the results of the last nest leave it."""
     last = group[-1]
     if len(group) == 1:
         return last

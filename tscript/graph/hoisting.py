@@ -27,8 +27,8 @@ from tscript.transforms.substitute import free_variables, refresh
 class _Use(NamedTuple):
     """The memory from outside a statement that it uses, by pointer."""
 
-    free: set[n.Expr]  # with its other free variables
-    written: set[n.Expr]  # or handed on
+    free: set[n.Expr]  # the memory that it uses, and its other free variables
+    written: set[n.Expr]  # the memory that it writes or passes to a call
 
 
 def hoist_constants(func: n.PrimFunc, fresh_name: Callable[[str], str]) -> list[n.PrimFunc]:
@@ -122,7 +122,7 @@ def _constant_nests(uses: dict[n.Stmt, _Use], constants: set[n.Expr], temporarie
 
 
 def _may_fail(stmt: n.Stmt) -> bool:
-    """Such a nest keeps its place, so that errors keep their order."""
+    """Whether the nest may fail. Such a nest is not hoisted, so that errors keep their order."""
     return any(
         isinstance(node, n.Assert) or (isinstance(node, n.Expr) and own_effect(node) > Effect.READS)
         for node in walk(stmt)

@@ -28,7 +28,7 @@ _IN_NESTS = (n.For, n.Block, n.Init, n.Store, n.Let, n.Local, n.Assign, n.If)
 
 class _Piece(NamedTuple):
     kernel: n.PrimFunc
-    buffers: list[n.Buffer]  # those of the whole kernel for which its parameters stand
+    buffers: list[n.Buffer]  # the whole kernel's buffers that this piece's parameters stand for
     written: frozenset[int]
 
 
@@ -157,7 +157,7 @@ def kernel_of(name: str, buffers: Sequence[n.Buffer], body: n.Body) -> n.PrimFun
 
 
 def _row_of_nests(kernel: n.PrimFunc) -> n.Body | None:
-    """Its body, if that is only allocations and unscheduled nests, and no two nests write one buffer."""
+    """The kernel's body, if that is only allocations and unscheduled nests, and no two nests write one buffer."""
     body = kernel.body
     if len(body) == 1 and isinstance(root := body[0], n.Block) and not root.axes and root.predicate is None:
         body = root.body if not any(isinstance(stmt, n.Init | n.Let | n.Local) for stmt in root.body) else body

@@ -47,7 +47,7 @@ def choose_layouts(steps: Sequence[Step], nests: Nests) -> list[Step]:
 def _channels_last(
     launches: dict[int, NestLaunch], nests: Nests, uses: Uses, free: set[Storage]
 ) -> dict[Storage, Order]:
-    """Convolutions say which axes are channels, and the nests around them pass that on."""
+    """Put channels last: convolutions say which axes those are, and the nests around them pass that on."""
     orders: dict[Storage, Order] = {}
     pending = [
         (launch.tensors[position], axis)

@@ -31,7 +31,7 @@ def lower_graphs(
     if graphs and not keeps_all:
         calls = {name: callees_of(func) for name, func in kept.items()}
         roots = [name for name, func in kept.items() if func.symbol]
-        helpers = [callee for callees in calls.values() for callee in callees]  # of the kernels
+        helpers = [callee for callees in calls.values() for callee in callees]  # functions that kernels call
         kept = {name: kept[name] for name in callees_first(calls, [*roots, *helpers]) if name in kept}
     functions = Functions([*kept, *(func.name for func in graphs)])
     for func in graphs:
@@ -67,7 +67,7 @@ def _lower(func: GraphFunc, module: IRModule, weights: Weights, functions: Funct
     once, steps, nests = list[Step](), without_dead_steps(flat.steps), Nests()
     if optimize:
         once, steps = split_off_constants(as_views(steps, nests), nests)
-        # In their new layouts, some transposes copy in order.
+        # In the new layouts some transposes are plain copies, and so become views too.
         steps = as_views(choose_layouts(steps, nests), nests)
         once, steps = fuse(once, nests), in_place(fuse(steps, nests))
     add_entries(func, flat, once, steps, functions)

@@ -49,7 +49,7 @@ Lines = Counter[_Unit]  # a sum of multiples of units, so `a | b` is at least th
 
 
 def plan(lifetimes: Mapping[Storage, Lifetime]) -> Arena:
-    """Largest first, each in the lowest gap that holds it at typical sizes. Its offset is then past the ends of those
+    """Place the largest first, in the lowest gap that holds it at typical sizes. Its offset is past the ends of those
     below it that live with it, which is right for every value of the symbolic sizes."""
     lines = _lines_of(list(lifetimes))
     units = {unit: _typical(unit) for each in lines.values() for unit in each}
@@ -95,7 +95,7 @@ def _lines_of(storages: list[Storage]) -> dict[Storage, Lines]:
 
 
 def _factors(size: Expr) -> list[Expr]:
-    """Those of a product of which none is negative; or else the size alone."""
+    """The factors of a size that is a product of non-negative terms; or else the size alone."""
     nodes = walk(size, lambda node: isinstance(node, Call) and node.op is ops.MUL)
     found = [node for node in nodes if isinstance(node, Expr) and not (isinstance(node, Call) and node.op is ops.MUL)]
     return found if all(is_size(each) or (isinstance(each, IntImm) and each.value >= 0) for each in found) else [size]

@@ -80,7 +80,7 @@ class Nest:
 
     @cached_property
     def may_fail(self) -> bool:
-        """Whether that depends on the values in its buffers."""
+        """Whether the nest may fail for some values in its buffers."""
         indexed = any(isinstance(node, Load) for access in self.accesses for node in walk(access.indices))
         return indexed or any(isinstance(node, Call) and own_effect(node) is Effect.FAILS for node in walk(self.inner))
 
@@ -89,7 +89,7 @@ class Nest:
 
 
 class Nests(dict[PrimFunc, Nest]):
-    """Each kernel is analysed once."""
+    """A cache of each kernel's `Nest`."""
 
     def __missing__(self, kernel: PrimFunc) -> Nest:
         return self.setdefault(kernel, Nest(kernel))

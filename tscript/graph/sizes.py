@@ -27,7 +27,7 @@ def is_not_negative(shape: Shape) -> Expr:
 
 
 def fits_memory(shape: Shape) -> Expr:
-    """It is computed in floats, which do not wrap."""
+    """The condition that a tensor fits in memory. It is computed in floats, which do not wrap."""
     return build.product(shape, FLOAT64) <= float(INT64.largest_size)
 
 
@@ -100,7 +100,7 @@ class Sizes:
         return Storage(name, dtype, shape, guard=self.guard).tensor
 
     def define(self, var: Var, value: Expr) -> Var:
-        """Whatever the guard is, so `value` must not fail."""
+        """Bind a variable. The binding runs whatever the guard is, so `value` must not fail."""
         self.steps.append(Scalar((), Let(value, var)))
         return var
 
@@ -120,7 +120,7 @@ class Sizes:
 
 
 def element_count(shape: Shape) -> int:
-    """Of a static shape."""
+    """The number of elements of a static shape."""
     return math.prod(size.value for size in shape if isinstance(size, IntImm))
 
 

@@ -26,7 +26,7 @@ class Role(Enum):
     INPUT = auto()
     OUTPUT = auto()
     WEIGHT = auto()
-    DERIVED = auto()  # from weights alone, once
+    DERIVED = auto()  # computed once, from weights alone
     TEMPORARY = auto()
 
 

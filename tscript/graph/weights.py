@@ -68,7 +68,7 @@ class Weights:
         return self._constants.setdefault(data, _storage(f"{CONSTANT_PREFIX}{len(self._constants)}", data))
 
     def filled(self, func: PrimFunc) -> PrimFunc:
-        """With the arrays of its `T.weight`s, which its text does not hold."""
+        """The function with the arrays of its `T.weight`s, which its text does not hold."""
 
         def rule(node: Node) -> Node | None:
             if type(node) is not Weight or not (found := self.given(node.name)) or not found.data:
@@ -110,7 +110,7 @@ class Weights:
 
 
 def without_weights(program: Program) -> Program:
-    """As TVM prints a module without `show_meta`."""
+    """Drop the data of the weights, as TVM does when it prints a module without `show_meta`."""
     numbers: dict[int, int] = {}
 
     def rule(node: Node) -> Node | None:
@@ -158,7 +158,7 @@ def _bindable_names(module: IRModule) -> Iterator[str]:
 
 
 def _tensor_data(name: str, array: Any) -> TensorData:
-    """From an array of NumPy, PyTorch or TVM."""
+    """The data of a NumPy, PyTorch or TVM array."""
     import numpy as np
 
     if isinstance(array, TensorData):

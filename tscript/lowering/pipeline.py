@@ -103,7 +103,7 @@ PHASES: dict[str, dict[str, Pass]] = {
 }
 PIPELINE = {name: run for phase in PHASES.values() for name, run in phase.items()}
 PASS_NAMES = tuple(PIPELINE)
-# Released names whose work `schedule` now does, each with the pass that stands next to where it stood.
+# Pass names of the release whose work `schedule` now does, each with the pass that is now nearest its place.
 RETIRED = {
     **dict.fromkeys(
         ("distribute", "sink_reductions", "peel_init", "simplify_peeled", "inline_temporaries", "fuse_loops"),
@@ -176,7 +176,7 @@ def recorded_options(module: IRModule) -> dict[str, Any]:
 
 
 def unrecorded(module: IRModule) -> IRModule:
-    """Without the attribute that names the last pass, which every pass changes."""
+    """The module without the attribute that names the last pass, which every pass changes."""
     bare = [f.replace(attrs=f.attrs.without(LOWERED)) if isinstance(f, PrimFunc) else f for f in module.functions]
     return module.replace(functions=tuple(bare))
 

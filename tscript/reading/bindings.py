@@ -86,7 +86,7 @@ def bind_item(context: Context, target: tree.Syntax, value: Any) -> None:
 
 
 def _is_array_store(context: Context, place: Slices, value: Any) -> bool:
-    """Whether it needs a loop. A vector goes into a slice of as many lanes at once."""
+    """Whether the store needs a loop. A vector goes into a slice of as many lanes at once."""
     if slice not in map(type, place.indices) or (isinstance(value, Expr) and value.dtype.is_vector):
         return False
     if not is_vector(context, place) or arrays.is_array(context, value) or isinstance(value, list | tuple):
@@ -284,7 +284,7 @@ def _assign_name(context: Context, target: tree.Name, value: Any, dtype: DType |
 
 
 def _is_to_be_array(context: Context, name: str, value: list[Any]) -> bool:
-    """In a generic function, a list of numbers that is stored to."""
+    """Whether a list of numbers becomes an array, as in a generic function that stores to it."""
     return ("stored", name) in context.lessons and bool(value)
 
 
@@ -317,7 +317,7 @@ def _has_one_element(buffer: Buffer) -> bool:
 
 
 def _make_mutable(context: Context, name: str, var: Var) -> None:
-    """It is too late for this reading, so it is noted for the next."""
+    """Note that a variable is reassigned, so that the next reading of the function declares it mutable."""
     if name in context.aliases and var not in context.sites:
         context.reassigned.add(context.aliases[name])
         return
@@ -329,7 +329,7 @@ def _make_mutable(context: Context, name: str, var: Var) -> None:
 
 
 def _check_hiding(context: Context, target: tree.Name, known: Any, is_outer: bool) -> None:
-    """A new variable is about to take a name that may be in use."""
+    """Check a new variable whose name may hide another."""
     name = target.name
     if context.dialect.binding is not Binding.BY_USE:
         if is_outer:
@@ -360,7 +360,7 @@ def _widen(context: Context, var: Var, value: Any) -> bool:
 def _stored(context: Context, var: Var, value: Any) -> Expr:
     dtype = var.dtype
     if _widen(context, var, value):
-        return build.const(0, dtype)  # this reading is void
+        return build.const(0, dtype)  # a placeholder: the function will be read again
     found = build.literal_for(value, dtype).dtype
     if not (dtype.is_number and found.is_number):
         return bound_value(value, dtype)

@@ -38,7 +38,7 @@ def read(context: Context, syntax: tree.Comprehension) -> Task[Any]:
 
 
 def _unrolled(context: Context, syntax: tree.Comprehension) -> Task[list[Any] | None]:
-    """Its elements, or None if it needs loops."""
+    """The comprehension's elements, or None if it needs run-time loops."""
     results: list[Any] = []
     cost, start = tree.size(syntax), len(context.body or ())
     may_loop = context.is_generic and type(syntax.element) is not tree.Pair
@@ -78,7 +78,7 @@ def _is_too_long(sequence: Any, cost: int) -> bool:
 
 
 def _first_iterable(context: Context, syntax: tree.Comprehension) -> Task[Any]:
-    """It is evaluated before the list is made, so the list can be sized by whatever it reads."""
+    """Evaluate the first iterable before the list is made, so that the list can be sized by what it reads."""
     written = syntax.clauses[0][1]
     iterable = yield evaluate(context, written)
     context.span = written.span
@@ -120,7 +120,7 @@ def _as_loops(
             statement = tree.If(condition.span, [tree.Clause(condition.span, condition, [statement])])
         source = iterable if depth else tree.Literal(iterable.span, first)
         statement = tree.For(iterable.span, target, source, [statement, *ending], None)
-    with context.expansion(None):  # as a macro's are, its names are its own
+    with context.expansion(None):  # the comprehension's names get a scope of their own
         yield evaluate(context, statement)
     context.prepare()
 
@@ -168,7 +168,7 @@ def _sum(context: Context, syntax: tree.Comprehension, first: Any) -> Task[Var]:
 
 
 def _search(sought: bool, context: Context, syntax: tree.Comprehension, first: Any) -> Task[Var]:
-    """It stops at the first element whose truth is `sought`."""
+    """`any` or `all` as loops, which stop at the first element whose truth is `sought`."""
     result = _accumulator(context, "holds", build.const(not sought, BOOL))
 
     def test(value: Any) -> None:

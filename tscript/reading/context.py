@@ -112,7 +112,7 @@ class Context:
 
         self.result: DType | None = None  # as annotated
         self.result_fields: tuple[DType, ...] | None = None  # of a tuple, as annotated
-        self.returned: list[DType | tuple[DType, ...]] = []  # by the statements so far
+        self.returned: list[DType | tuple[DType, ...]] = []  # the types that the returns so far give
         self.outputs: list[Buffer] = []  # where a tuple's items go, in a function that another calls
         self.is_jit = False
         self.is_generic = False  # a parameter has no annotation, so numbers are Python's
@@ -148,7 +148,7 @@ class Context:
         self.sites: dict[Var, object] = {}
         self.aliases: dict[str, object] = {}  # where each name was given to a size
         self.reassigned: set[object] = set()
-        self.lessons: dict[tuple[str, object], Any] = {}  # whatever else shows too late, by its kind and its place
+        self.lessons: dict[tuple[str, object], Any] = {}  # what only later statements reveal, for the next reading
         self.has_swaps = False
 
     def spend(self, work: int) -> None:

@@ -58,7 +58,7 @@ class ModuleDefinition:
 
     @property
     def functions(self) -> list[Function]:
-        """Its tensor functions, for a caller that reads them one by one."""
+        """The tensor functions, for a caller that reads them one by one."""
         return self._outline[1]
 
     def read(self) -> IRModule:

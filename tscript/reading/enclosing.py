@@ -27,7 +27,7 @@ def in_frame(frame: FrameType, source: Source) -> ChainMap[str, Any]:
 
 
 def evaluated_annotations(function: FunctionType) -> dict[str, Buffer | TypeName]:
-    """Those that Python evaluated at the `def`, to a type or to a buffer of constant layout."""
+    """The annotations that Python evaluated at the `def` to a type, or to a buffer of constant layout."""
 
     def is_constant(value: Any) -> bool:
         if isinstance(value, Buffer):

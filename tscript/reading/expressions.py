@@ -253,7 +253,7 @@ def operate(context: Context, syntax: tree.Binary | tree.Update, left: Any, righ
 
 
 def _on_arrays(context: Context, syntax: tree.Binary | tree.Update, left: Any, right: Any) -> Any:
-    """As in NumPy, `/` on integers gives floats."""
+    """A binary operator on arrays. As in NumPy, `/` on integers gives floats."""
     if any(type(each) is GrowingList or (type(each) is Buffer and each in context.lists) for each in (left, right)):
         raise ScriptError(f"`{syntax.symbol}` does not work on this list", hint="make it an array with `np.array`")
     if syntax.symbol == "@":

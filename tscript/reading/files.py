@@ -120,7 +120,7 @@ class _Scanner:
 
     @contextlib.contextmanager
     def at(self, moment: Moment) -> Iterator[Context]:
-        """The few statements that compute too much, such as a loop that trains a model, leave the limit to the rest."""
+        """Evaluate at this moment. The first few statements that hit the limit on work get that work refunded."""
         context, work = self.context, self.context.work
         context.names = Names(moment)
         try:

@@ -117,7 +117,7 @@ class Function(Special):
         return run(self._read())
 
     def finished(self) -> Task[PrimFunc]:
-        """Its IR, for a caller that needs more than its header."""
+        """The function's IR, for a caller that needs more than its header."""
         if self._reading is not None:
             raise ScriptError(f"`{self.name}` calls itself and returns an array", hint="pass it the array to fill")
         return self._read()
@@ -170,7 +170,7 @@ class Function(Special):
         return function
 
     def _read_until_settled(self, syntax: tree.Function, is_private: bool, *, cuts_math: bool) -> Task[PrimFunc]:
-        """A reading that learns something too late is void, faults and all, and the next knows it from the start.
+        """Read the function again for as long as a reading learns something too late. Earlier faults are dropped.
 
         So a name that is assigned again becomes mutable.
         """
@@ -230,7 +230,7 @@ class Function(Special):
         return with_capacities(function, context.unsized) if context.unsized else function
 
     def header(self) -> Task[tuple[tuple[Param, ...], DType | tuple[DType, ...]]]:
-        """Its parameters and the type of its result, as a caller needs them."""
+        """The function's parameters and the type of its result, as a caller needs them."""
         if self._reading is None:
             function = yield self._read()
             return function.params, self._fields or result_of(function)

@@ -179,7 +179,7 @@ class Run:
             yield self._store(syntax.target, new)
 
     def expression(self, syntax: tree.ExpressionStatement) -> Task[None]:
-        """As in Python, its value is dropped."""
+        """Evaluate an expression statement, and drop its value as Python does."""
         context, call = self.context, syntax.value
         if isinstance(call, tree.Call) and isinstance(method := call.callee, tree.Attribute):
             owner = (yield evaluate(context, method.owner)) if method.name in _CHANGING_METHODS else None

@@ -34,7 +34,7 @@ class Importer:
         return Deferred(partial(self._find, path, Path(importing.filename)))
 
     def starred(self, path: str, importing: Source, dialect: Dialect) -> Callable[[str], Any]:
-        """For `from path import *`. Of a module that cannot be read, no name is known."""
+        """The lookup for `from path import *`. It finds nothing in a module that cannot be read."""
         module = self.value(path, importing, dialect)
 
         def find(name: str) -> Any:

@@ -15,7 +15,7 @@ from tscript.reading.context import Context
 
 
 def _items(value: Expr | None) -> tuple[Any, ...] | None:
-    """Those of a returned tuple."""
+    """The items of a returned tuple, or None for any other value."""
     if isinstance(value, Call) and value.op is ops.CALL_PACKED and getattr(value.args[0], "value", "") == MAKE_TUPLE:
         return value.args[1:]
     return None

@@ -20,7 +20,7 @@ from tscript.reading.values import Unknown
 
 @dataclass
 class Joined:
-    """Such a name after its `if`, in a reading that has not declared it. A use teaches the next reading to."""
+    """A name after the `if` that assigns it, before any reading has declared it. A use makes the next one do so."""
 
     place: Span  # of the `if`
     dtype: DType

@@ -48,7 +48,7 @@ class Parameters:
 
     @property
     def params(self) -> tuple[Param, ...]:
-        """As they stand, since T.match_buffer comes later. Only those at the end keep their defaults."""
+        """The parameters so far; T.match_buffer may still change them. Only trailing ones keep their defaults."""
         params: list[Param] = []
         for var in reversed(self.variables):
             is_last = not params or params[-1].default is not None

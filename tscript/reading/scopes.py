@@ -47,7 +47,7 @@ class Scope:
         self.history.setdefault(name, []).append((self.clock, value))
 
     def peek(self, name: str) -> Any:
-        """Its latest value, without reading a file for it."""
+        """The name's latest value, without reading a file for it."""
         scope = self
         while name not in scope.history and isinstance(scope.outer, Moment):
             scope = scope.outer.scope

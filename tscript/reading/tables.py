@@ -50,7 +50,7 @@ def table(context: Context, values: Any) -> Buffer:
         ]
     if is_constant and context.body is not None:
         context.prologue += made
-        context.tables[id(values)] = values, buffer  # holding the list keeps its identity its own
+        context.tables[id(values)] = values, buffer  # the list is kept alive, so that its id is not reused
     else:
         context.prepare(*made)
     return buffer

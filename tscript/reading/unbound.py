@@ -56,7 +56,7 @@ def undefined(context: Context, syntax: tree.Name) -> ScriptError:
 
 
 def of_attribute(error: Unbound, syntax: tree.Attribute) -> Unbound:
-    """For `x.shape`, where `x` is an argument with no value: that attribute is all that is wanted."""
+    """Narrow the error to `x.shape` where the argument `x` has no value, since only that attribute is needed."""
     if not error.cause.parameter or error.span is not syntax.owner.span or syntax.name in PLAIN_METHOD_NAMES:
         return error
     path = f"{error.cause.parameter}.{syntax.name}"
@@ -64,7 +64,7 @@ def of_attribute(error: Unbound, syntax: tree.Attribute) -> Unbound:
 
 
 def as_function(error: Unbound, callee: tree.Syntax) -> Unbound:
-    """For a name that is called: no value that can be given is a function."""
+    """Reword the error for a name that is called, since no value that a user can give is a function."""
     own = error.cause.parameter or getattr(callee, "name", "")
     if error.span is not callee.span or own not in error.lacks:
         return error

@@ -16,7 +16,7 @@ RESULTS = "return"  # in a variant, the types of the buffers that take a tuple o
 
 
 class Role(Enum):
-    """Of a parameter under @T.jit. Under @T.prim_func all are typed."""
+    """The role of a parameter under @T.jit. Under @T.prim_func all are typed."""
 
     TYPED = auto()
     UNTYPED = auto()

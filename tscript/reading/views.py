@@ -38,7 +38,7 @@ class Layout(Enum):
 
 
 def layout_of(context: Context, buffer: Buffer) -> Layout:
-    """As a callee must be specialised for it. Strides that the script declares are the script's own affair."""
+    """The layout for which a callee must be specialised. Strides that the script declares do not count."""
     layout: Layout = context.layouts.get(buffer, Layout.COMPACT)
     return layout
 
@@ -107,7 +107,7 @@ class _Run(NamedTuple):
 
 
 def view(context: Context, slices: Slices) -> Buffer:
-    """It has no name until one is bound to it."""
+    """The view that the slices select. It has no name until one is bound to it."""
     source, span = slices.buffer, slices.span
     context.span = span
     if len(slices.indices) != len(source.shape):

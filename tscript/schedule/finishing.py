@@ -10,7 +10,7 @@ from tscript.schedule.legality import concurrent_loops, may_be_private
 from tscript.transforms.simplify import has_effect_on_rest
 from tscript.transforms.substitute import substitute
 
-ROOT = "tscript.root"  # the attribute that holds those of the root block, while that is taken away
+ROOT = "tscript.root"  # the function attribute that keeps the root block's attributes while that block is removed
 
 
 def opened(func: PrimFunc) -> PrimFunc:
@@ -51,7 +51,7 @@ def _unlabelled(stmt: Node) -> Stmt | Body | None:
 
 
 def _with_private_temporaries(func: PrimFunc, effects: Effects) -> PrimFunc:
-    """Steps see a temporary where it was declared. One that threads or lanes would share goes into their loop."""
+    """Move each temporary that threads or lanes would share into their loop. Until now it stayed as declared."""
     homes: dict[Expr, For] = {}
     for site in concurrent_loops(func, effects):
         shared = (found.first.memory for found in site.scope.carried(site.stmt))

@@ -37,7 +37,7 @@ _MOST_FIXED = 1024  # a loop with at most so many iterations gets buffers of a c
 
 
 def slots(loop: For, facts: Analyzer) -> Expr:
-    """How many elements give one to each iteration of a settled loop."""
+    """The length of a buffer that has one element for each iteration of a settled loop."""
     most = largest_count(loop, facts)
     return build.const(most, INT64) if most <= _MOST_FIXED else at_least_zero(count_of(loop, facts), facts).expr(INT64)
 

@@ -77,7 +77,7 @@ def instantiate(name: str, desc: PrimFunc, impl: PrimFunc, match: Match, facts: 
 
 
 def _bounds(region: Region) -> Iterator[Need]:
-    """Nothing else would check what C code does with a pointer."""
+    """Checks that the regions are in range, since nothing else checks what C code does with a pointer."""
     buffer = region.buffer
     for axis, (each, size) in enumerate(zip(region.ranges, buffer.shape, strict=True)):
         start = wide(each.start)
@@ -122,5 +122,5 @@ def _layout(region: Region, view: Buffer, is_addressed: bool, bound: dict[Expr, 
 
 
 def _plain(size: Expr) -> Expr:
-    """As a script would write it."""
+    """The size as a script would write it: in int32, and simplified."""
     return tidied(build.cast(size, INT32))

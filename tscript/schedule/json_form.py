@@ -13,7 +13,7 @@ from tscript.schedule.steps import Primitive
 
 
 def _attrs(entry: Primitive) -> list[str]:
-    """TVM's, and then those that only tscript has."""
+    """The attributes of a step in JSON: TVM's, and then those that only tscript has."""
     placed = {"decision", *entry.attrs, *(name.removeprefix("*") for name in entry.inputs)}
     return [*entry.attrs, *(name for name in entry.signature.parameters if name not in placed)]
 

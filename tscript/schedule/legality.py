@@ -38,7 +38,7 @@ def require_no_break(loop: For, *, nor_continue: bool = False) -> None:
 
 
 def require_seen(site: Site[Stmt], inside: Accesses) -> None:
-    """All that some statements at this place do must be in their accesses, or their order cannot be judged."""
+    """Refuse statements with effects that their accesses do not show, since their order cannot be judged."""
     for node in inside.opaque:
         what = "this leaves the function" if isinstance(node, Return) else "the effects of this are not known"
         raise refusal(f"{what}, so nothing may move past it", node)

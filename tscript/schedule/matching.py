@@ -140,7 +140,7 @@ class Match:
             yield self._fields(ours, theirs, ours.roles.child_names)
 
     def _inits(self, ours: Init, theirs: Init) -> Task[None]:
-        """Each holds one `if`, on the reduce axes."""
+        """Match two `T.init`s, each of which holds one `if` on the reduce axes."""
         (own,), (described,) = ours.body, theirs.body
         try:
             yield self._fields(own, described, ("condition",))

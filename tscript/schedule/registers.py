@@ -21,7 +21,7 @@ _MOST_PROVED = 4  # with more elements, their pairs are too many for isl, and ra
 
 
 def in_variables(site: Site[For]) -> Body | None:
-    """The loop with them in variables, between their loads and their stores. None if there are none."""
+    """The loop with the elements that it updates kept in variables, loaded before and stored after; or None."""
     facts, inside, loop = site.facts, site.scope.inside, site.stmt
     slots: dict[Hashable, Load] = {}
     conditions: dict[Hashable, Expr] = {}

@@ -60,7 +60,7 @@ class Site(Generic[S]):
         return Site(self.func, self.effects, self.around, sibling)
 
     def inside(self) -> Iterator[Site[Stmt]]:
-        """Itself, and every statement in it."""
+        """This statement, and every statement in it."""
         return (Site(self.func, self.effects, around, stmt) for around, stmt in paths((self.stmt,), self.around))
 
     def earlier(self) -> Iterator[Stmt]:
@@ -116,7 +116,7 @@ class Site(Generic[S]):
 
     @cached_property
     def carried(self) -> list[Dependence]:
-        """Those between the iterations of a loop."""
+        """The dependences between the iterations of this loop."""
         return list(self.scope.carried(self.stmt)) if isinstance(self.stmt, For) else []
 
     def simplified(

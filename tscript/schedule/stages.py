@@ -62,7 +62,7 @@ def is_in_range(facts: Analyzer, access: Access) -> bool:
 
 
 def unit_of(site: Site[Stmt], depth: int) -> Site[Stmt]:
-    """What a block's handle stands for, below `depth`: in plain loops, all around it that writes nothing else."""
+    """The statement that a block's handle means, below `depth`: in plain loops, the nest that writes nothing else."""
     if isinstance(site.stmt, Block) and site.stmt.axes:
         return site
     while len(site.around) > depth and (parent := site.parent) is not None:
@@ -139,7 +139,7 @@ class Stage:
             raise refusal(f"`{self.name}` reads what `{self.writes[0].buffer.name}` held before it", self.block)
 
     def instances(self, relations: Relations) -> Any:
-        """From the iterations of its loops to the values of its axes."""
+        """The isl map from the iterations of the stage's loops to the values of its axes."""
         return relations.touched(self.point(self.site, len(self.top.around)))
 
     def point(self, site: Site[Stmt], depth: int) -> Access:

@@ -45,7 +45,7 @@ class State:
         self.random = Random(seed)
         self.running: dict[str, Any] | None = None  # the arguments of the step that is being taken
         self.touched: str | None = None  # the function that it has looked into
-        self._sites: dict[Var | int, Site[Any]] = {}  # with what they have proved, until their function changes
+        self._sites: dict[Var | int, Site[Any]] = {}  # a cache of sites and their proofs, until their function changes
         self._indexes: dict[Stmt, _Index] = {}  # for each statement at the top of a function
 
     def function(self, name: str | None = None) -> PrimFunc:
@@ -107,7 +107,7 @@ class State:
         self.functions = self.functions | {func.name: func}
 
     def loop_handle(self, loop: For) -> LoopHandle:
-        """For a loop of the function that this step works on."""
+        """The handle of a loop in the function that this step works on."""
         return LoopHandle(self.touched or "", loop.var)
 
     def block_handle(self, block: Block) -> BlockHandle:

@@ -48,7 +48,7 @@ class Placer:
         self.accesses = cache(lambda stmt: Accesses([stmt], facts))
 
     def placed(self, body: Body) -> Body:
-        """With each of its own allocations moved."""
+        """The body with each of its own allocations moved inwards."""
         for position in reversed(range(len(body))):
             if isinstance(allocation := body[position], AllocBuffer):
                 body = (*body[:position], *self.moved(allocation, body[position + 1 :]))
@@ -93,7 +93,7 @@ class Placer:
         inside = self.accesses(stmt)
         accesses = inside.by_memory[memory]
         if not Dependences(self.facts, inside).among(accesses, accesses, [{stmt.var: Order.LATER}]):
-            return None if stmt.kind is LoopKind.VECTORIZED else "body"  # lanes that keep apart may share an array
+            return None if stmt.kind is LoopKind.VECTORIZED else "body"  # lanes use separate elements of one array
         return "body" if is_written_first(self.facts, stmt.body, memory) else None
 
     def _shrunk(self, allocation: AllocBuffer, body: Body) -> Body:

@@ -25,11 +25,11 @@ class AnalyzingMutator:
         return expr
 
     def on_operand(self, expr: Expr) -> Expr:
-        """For each whole expression of a statement."""
+        """The hook for each whole expression of a statement."""
         return expr
 
     def on_entry(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:
-        """For a statement whose expressions are done, and whose bodies are not. A sequence is visited in its place."""
+        """The hook between a statement's expressions and its bodies. A sequence is visited in its place."""
         return stmt
 
     def on_statement(self, stmt: Stmt) -> Stmt | Sequence[Stmt]:

@@ -132,7 +132,7 @@ def without_dead_code(body: Body) -> Body:
 
 
 def _live(body: Body, used: set[Node]) -> Task[Body]:
-    """Backwards, so that each definition comes after all of its uses."""
+    """The body without dead code. It is scanned backwards, so that each definition is met after its uses."""
     kept: list[Stmt] = []
     end = next((position + 1 for position, stmt in enumerate(body) if is_jump(stmt)), len(body))
     for position in reversed(range(end)):

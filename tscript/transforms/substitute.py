@@ -16,7 +16,7 @@ def substitute(tree: Tree, values: Mapping[Any, Any]) -> Tree:
 
 
 def defined_variables(tree: Node | tuple[Node, ...]) -> list[Var]:
-    """Those that a piece of IR defines, in order."""
+    """The variables that a piece of IR defines, in order."""
     found: dict[Var, None] = {}
     for node in walk(tree):
         if isinstance(node, AllocBuffer | MatchBuffer):

@@ -24,13 +24,13 @@ from tscript.schedule.sites import Site
 from tscript.transforms.loops import is_counted
 from tscript.transforms.substitute import defined_variables
 
-_LONG = 8  # turns; fewer do not fill a vector
-_MAX_NODES = 2400  # of all the pieces
+_LONG = 8  # iterations; fewer do not fill a vector
+_MAX_NODES = 2400  # in all the pieces of a cut loop together
 
 
 def cut_borders(plan: Plan) -> None:
     done: set[Var] = set()
-    tiles = {step.result[0].var for step in plan.sch.steps if step.primitive.name == "tile"}  # the last is a border
+    tiles = {step.result[0].var for step in plan.sch.steps if step.primitive.name == "tile"}  # these loops stay whole
     for site in (each for each in plan.loops() if each.stmt.var not in tiles):
         if site.stmt.var in done or not any(_borders(site, each, []) for each in loops_in(site.stmt)):
             done.update(each.var for each in loops_in(site.stmt))
@@ -39,7 +39,7 @@ def cut_borders(plan: Plan) -> None:
 
 
 def _chosen(site: Site[For], band: list[For]) -> tuple[For, list[Expr]] | None:
-    """The loop that will run in vectors. Where that has no borders but is short or holds loops, one further out."""
+    """The loop to cut, and where: the future vector loop, or else the next if that is short or in a contraction."""
     across = contiguous_loop(band, site.facts) or band[-1]
     is_short = (span_of(across, site.facts).value or _LONG) < _LONG
     others = [each for each in reversed(band) if each is not across]
@@ -69,7 +69,7 @@ def _cut(plan: Plan, band: list[For], loop: For, cuts: list[Expr], done: set[Var
 
 
 def _borders(site: Site[For], loop: For, band: list[For]) -> list[Border]:
-    """Those that are in one place for the whole band."""
+    """The loop's borders whose positions depend on no counter of the band."""
     found = borders(loop, set(defined_variables(loop.body)), site.facts)
     return [each for each in found if all(end.variables.isdisjoint(outer.var for outer in band) for end in each)]
 
@@ -88,7 +88,7 @@ def _cuts(site: Site[For], loop: For, found: list[Border]) -> list[Expr]:
 
 
 def _around_interior(site: Site[For], loop: For, found: list[Border]) -> list[Expr]:
-    """With their order unknown, borders that grow with a size are taken to end it, and the others to start it."""
+    """The cuts around the interior. A border that grows with a size is taken to end it, and any other to start it."""
     axes = (pair for each in Accesses(loop.body) for pair in zip(each.node.indices, each.buffer.shape, strict=False))
     lengths = [loop.stop, *(size for index, size in axes if mentions(index, loop.var))]
     sizes = {node for node in walk(lengths) if isinstance(node, Var)}

@@ -29,12 +29,12 @@ from tscript.transforms.loops import ceiling
 
 _MAX_COPIED_NODES = 500
 _WORK_PER_COPIED = 64  # operations that pay for starting and adding up one element of a private copy
-_SWEEPS = 8  # in one tile of time
-_WORK_PER_CELL = 18  # a guess, by which the tiles of a wavefront are each worth a thread
+_SWEEPS = 8  # sweeps in one time tile
+_WORK_PER_CELL = 18  # assumed operations per cell, to make a wavefront's tile worth a thread
 
 
 def cut_pivots(plan: Plan) -> None:
-    """In `D[i, j] = f(D[i, k], D[k, j])`, only the turns `i == k` and `j == k` write what the others read."""
+    """Cut out the one iteration that writes what the others read, as `i == k` in `D[i, j] = f(D[i, k], D[k, j])`."""
     middles: set[Var] = set()
     for site in plan.loops():
         loop = site.stmt
@@ -69,7 +69,7 @@ def _cut_out(plan: Plan, loop: For, pivot: Polynomial, middles: set[Var]) -> Non
 
 
 def turn_substitutions(plan: Plan) -> None:
-    """Along a row of a factorisation each sum needs the one before it, but down a column only the pivot's."""
+    """Run a factorisation by columns: in a row each sum needs the one before, but in a column only the pivot's."""
     for site in plan.loops():
         columns = site.stmt.body[0] if len(site.stmt.body) == 1 else None
         if not isinstance(columns, For) or not has_loops(columns.body) or size_of(columns) > _MAX_COPIED_NODES:
@@ -94,7 +94,7 @@ def _lacks_threads(plan: Plan, site: Site[For]) -> bool:
 
 
 def copy_sums(plan: Plan) -> None:
-    """The number of copies follows from the sizes alone, so a result does not depend on the number of threads."""
+    """Give parallel tasks private copies of a sum. Sizes alone decide how many, so threads cannot change a result."""
     for site in plan.loops():
         if _lacks_threads(plan, site):
             plan.tries(_copy_sums, plan, site)
@@ -126,7 +126,7 @@ def _copy_sums(plan: Plan, site: Site[For]) -> None:
 
 
 def tile_in_time(plan: Plan) -> None:
-    """Sweeps that repeat take several turns on some rows while those are in the cache."""
+    """Tile repeated sweeps in time, so that a block of rows takes several steps while it is in the cache."""
     for site in plan.loops():
         loop, facts = site.stmt, site.facts
         sweeps = [
@@ -147,7 +147,7 @@ def tile_in_time(plan: Plan) -> None:
 
 
 def _repeats(site: Site[For]) -> bool:
-    """Whether later turns write the same elements again, where a table gets a new row in each."""
+    """Whether each iteration writes the same elements again, and not a new row of a table."""
     counter = site.facts.atom(site.stmt.var)
     return any(
         all(site.facts.form(index).split(counter)[0].value == 0 for index in each.indices)
@@ -172,7 +172,7 @@ def _tile_in_time(plan: Plan, site: Site[For], sweeps: list[For], is_flat: bool)
 
 
 def follow_wavefronts(plan: Plan) -> None:
-    """Where each cell needs its neighbours before it, the tiles of one diagonal are independent."""
+    """Where each cell needs its earlier neighbours, tile the nest and run each diagonal's tiles in parallel."""
     for site in plan.loops():
         rows = site.stmt
         columns = rows.body[0] if len(rows.body) == 1 else None

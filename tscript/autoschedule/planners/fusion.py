@@ -1,4 +1,4 @@
-"""Merges neighbouring loops that use the same memory, and parts those that keep a contraction from its tiles."""
+"""Merges neighbouring loops that use the same memory, and distributes loops so that a contraction can be tiled."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def _only_accumulates(loop: For) -> bool:
 
 
 def _needs_its_nest(access: Access, rows: For, facts: Analyzer) -> bool:
-    """Merging by rows must not cost a nest what it gains from having its loops perfectly nested."""
+    """Whether the access gains from a perfect nest, which merging only the loops over `rows` would break."""
     loops = access.place.loops
     if (
         len(loops) > 2
@@ -79,11 +79,11 @@ def _needs_its_nest(access: Access, rows: For, facts: Analyzer) -> bool:
     ):
         return True  # a register tile would read it once for several rows
     is_along_rows = len(loops) > 1 and stride(access, rows.var, facts) == 1
-    return is_along_rows and stride(access, loops[-1].var, facts) not in (0, 1)  # the rows are columns
+    return is_along_rows and stride(access, loops[-1].var, facts) not in (0, 1)  # better interchanged
 
 
 def separate_contractions(plan: Plan) -> None:
-    """A nest whose rows could share what they load gets the loop over those rows to itself."""
+    """Distribute a loop over rows so that a contraction in it becomes a perfect nest, which can be tiled."""
     for site in plan.inner_loops_first():
         loop = site.stmt
         wanted = [isinstance(stmt, For) and _is_contraction(plan, stmt, loop) for stmt in loop.body]
@@ -92,7 +92,7 @@ def separate_contractions(plan: Plan) -> None:
 
 
 def _is_contraction(plan: Plan, inner: For, rows: For) -> bool:
-    """Whether an independent loop has a deep one in it, which reads something that each of the rows reads again."""
+    """Whether `inner` is independent and holds a loop whose loads are the same for every iteration of `rows`."""
     own = {rows.var, *(stmt.var for stmt in statements(rows.body) if isinstance(stmt, Let | Local))}
     deep = [access for access in Accesses([inner]) if len(access.place.loops) > 1 and not access.writes]
     shared = (access for access in deep if not mentions(access.node.indices, *own))

@@ -46,7 +46,7 @@ def _pays(site: Site[For], store: Store, reads: list[Access]) -> bool:
 
 
 def _pads_whole_rows(store: Store) -> bool:
-    """Whether it copies under a condition that is one for all of a vector's lanes, and so costs almost nothing."""
+    """Whether the store is a copy under a condition that is the same along a row, and so is cheap to inline."""
     if not isinstance(value := store.value, Call) or value.op is not ops.IF_THEN_ELSE or not store.indices:
         return False
     condition, *arms = value.args

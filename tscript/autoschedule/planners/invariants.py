@@ -44,7 +44,7 @@ def _hoisted(plan: Plan, site: Site[For]) -> bool:
 
 
 def peel_first_turns(plan: Plan) -> None:
-    """Around an author's unrolled and vectorized loops, in which the first turn does more."""
+    """Peel the first iteration of a loop around an author's unrolled or vectorized loops, if it alone does more."""
     for site in plan.loops(closed=True):
         loop = site.stmt
         inner = list(loops_in(loop.body))
@@ -66,7 +66,7 @@ def promote_sums(plan: Plan) -> None:
 
 
 def promote_all(plan: Plan) -> None:
-    """In scheduled loops too."""
+    """`promote_sums` for every loop, also those that an author has scheduled."""
     for loop in filter(may_promote, list(loops_in(plan.func))):
         is_short = size_of(loop, _MAX_PROMOTED_NODES) <= _MAX_PROMOTED_NODES
         if is_short and not plan.is_forbidden(loop) and may_promote(plan.site(loop).stmt):
@@ -74,14 +74,14 @@ def promote_all(plan: Plan) -> None:
 
 
 def may_promote(loop: For) -> bool:
-    """A quick look for a store that stays in place."""
+    """A cheap test for `promote`: whether a serial loop has a store whose index does not move."""
     counters = [each.var for each in loops_in(loop)]
     stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
     return loop.kind is LoopKind.SERIAL and any(not mentions(store.indices, *counters) for store in stores)
 
 
 def hoist_loads(plan: Plan) -> None:
-    """The C compiler cannot tell them from the stores of an innermost loop, nor then hoist what follows from them."""
+    """Hoist invariant loads from innermost loops. The C compiler cannot, since the stores might alias them."""
     for site in plan.inner_loops_first():
         loop = site.stmt
         is_innermost = all(each.kind is LoopKind.UNROLL for each in loops_in(loop.body))
@@ -94,7 +94,7 @@ def hoist_loads(plan: Plan) -> None:
 
 
 def carry_recurrences(plan: Plan) -> None:
-    """A value that goes through memory comes some cycles later, and any other store makes the C compiler reload it."""
+    """Keep recurrences in variables. Through memory they are slower, and any other store forces a reload."""
     for site in plan.inner_loops_first():
         loop = site.stmt
         if loop.kind is not LoopKind.SERIAL or any(each.kind in STRAIGHT for each in site.loops):

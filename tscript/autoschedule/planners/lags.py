@@ -29,7 +29,7 @@ def strip_lags(plan: Plan) -> None:
 
 
 def _lags(site: Site[For]) -> list[Polynomial]:
-    """How far the other accesses of the one dependent buffer lie from its store, in turns. Empty if that varies."""
+    """The distances, in iterations, from the dependent buffer's store to its other accesses. Empty if they vary."""
     facts, var = site.facts, site.stmt.var
     accesses = site.scope.inside.by_memory.get(site.carried[0].first.memory, [])
     store = next((each for each in accesses if each.writes and each.indices), None)

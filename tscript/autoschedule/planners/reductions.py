@@ -19,11 +19,11 @@ from tscript.schedule.primitives.simplify import simplify
 from tscript.schedule.sites import Site
 from tscript.transforms.widen.accumulations import accumulation, carried_variables
 
-_LONG = 8  # turns
+_LONG = 8  # iterations
 
 
 def restore_triangles(plan: Plan) -> None:
-    """`range(i, n)` has been made to count from 0, which hides that all rows read the same elements."""
+    """Shift a normalised `range(i, n)` back to start at `i`, which shows that all rows read the same elements."""
     for site in plan.loops():
         loop, facts = site.stmt, site.facts
         for outer in (each for each in site.loops if mentions(loop.stop, each.var)):
@@ -62,7 +62,7 @@ def _sink(plan: Plan, loop: Loop) -> None:
 
 
 def _nest(site: Site[For]) -> list[For]:
-    """The loops that have only bindings between them."""
+    """The site's loop and those nested in it with only bindings between them."""
     nest = [site.stmt]
     while (body := nest[-1].body) and isinstance(inner := body[-1], For) and all(type(s) is Let for s in body[:-1]):
         nest.append(inner)
@@ -70,7 +70,7 @@ def _nest(site: Site[For]) -> list[For]:
 
 
 def order_terms(plan: Plan) -> None:
-    """Of the loops of one sum, a long one along memory goes inside the short ones of a window.
+    """Reorder the loops of one sum so that a long, contiguous one is inside the short ones of a window.
 
     That is for a register tile, which takes two loops around them.
     """

@@ -21,18 +21,18 @@ from tscript.schedule.primitives.tile import tile
 from tscript.schedule.sites import Site
 from tscript.transforms.loops import is_counted
 
-_LONG = 8  # turns; fewer do not fill a vector
+_LONG = 8  # iterations; fewer do not fill a vector
 _CHEAP = 16  # operations; a body with more gains from vectors even if it must gather
 _SHORT_ROW = 64  # elements
 _WHOLE_VECTORS = 16  # a row of a multiple of so many elements wastes no lane
-_FEW = 4  # turns
+_FEW = 4  # iterations
 _MAX_UNROLLED_NODES = 200
 _MOST_STAGES = 16
 _MAX_WRITTEN_NODES = 6000
 
 
 def write_out_stages(plan: Plan) -> None:
-    """As those of a transform, whose inner counts double: each stage then gets the vectors that suit it."""
+    """Unroll a loop over stages whose inner counts double, as in an FFT, so that each stage is planned alone."""
     for site in plan.loops():
         loop = site.stmt
         count = span_of(loop, site.facts).value or 0
@@ -46,7 +46,7 @@ def write_out_stages(plan: Plan) -> None:
 
 
 def split_divided(plan: Plan) -> None:
-    """The accesses of a fused loop, or of an enlarged image, are then contiguous or stay in place."""
+    """Tile a loop whose counter is divided by a constant. Its accesses then are contiguous or stay in place."""
     for site in plan.loops():
         size = max(_divisors(site), default=None)
         if size is not None and _pays(site, size):
@@ -54,7 +54,7 @@ def split_divided(plan: Plan) -> None:
 
 
 def _divisors(site: Site[For]) -> Iterator[int]:
-    """Those that divide the count evenly, and of whose dividend all but the counter is a multiple."""
+    """The constants `c` of divisions `(counter + rest) // c` in the loop, where `c` divides `rest` and the count."""
     loop = site.stmt
     divisions = [n for n in walk(loop.body) if isinstance(n, Call) and n.op.divides and n.dtype.is_integer]
     for node in divisions if is_counted(loop) else ():
@@ -68,7 +68,7 @@ def _divisors(site: Site[For]) -> Iterator[int]:
 
 
 def _pays(site: Site[For], size: int) -> bool:
-    """A division by an outer counter is seldom made, and a short inner loop suits only a cheap body."""
+    """Whether the split pays: the new inner loop must be long, unless the body is cheap and has no loops."""
     loop = site.stmt
     if not has_loops(loop.body):
         return size >= _LONG or work(loop.body, site.facts).constant <= _CHEAP
@@ -98,7 +98,7 @@ def _are_one_row(site: Site[For], columns: For) -> bool:
 
 
 def unroll_short(plan: Plan) -> None:
-    """Those over the few components of a point, where they have stayed scalar."""
+    """Unroll innermost scalar loops of a few iterations, such as those over the components of a point."""
     for site in plan.inner_loops_first():
         loop = site.stmt
         is_scalar = all(each.kind not in STRAIGHT for each in (*site.loops, loop)) and not is_parallel(loop)

@@ -1,4 +1,4 @@
-"""Computes once, into a table, what some loops of a nest change and the others only repeat."""
+"""Precomputes into a table a value that depends on only some loops of a nest."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from tscript.schedule.sites import Site
 
 _LEAST_USES = 8
 _LEAST_PANEL_USES = 12
-_LEAST_ROWS = 8  # fewer fit the ways of the first cache
+_LEAST_ROWS = 8  # fewer rows fit the ways of the L1 cache, and need no panel
 _MOST_TABLES = 8  # of one nest
 
 
 def tabulate(plan: Plan) -> None:
-    """Costly values, such as the source columns of a resized image or the cosines of a transform."""
+    """Precompute costly values, such as the source columns of a resized image or the cosines of a transform."""
     for top in outermost_loops(plan.func.body):
         for _ in range(_MOST_TABLES if plan.is_open(top) and any(map(_is_costly, walk(top))) else 0):
             profile = Profile(plan.site(top))
@@ -42,7 +42,7 @@ def _is_costly(node: Node) -> bool:
 
 
 def _tables(plan: Plan, profile: Profile, region: Region) -> list[tuple[For, Expr, For]]:
-    """The arguments of `precompute` for each."""
+    """The arguments of `precompute` for each value of the region that is worth a table."""
     if not isinstance(loop := region.loop, For):
         return []
     facts = profile.facts
@@ -85,7 +85,7 @@ def _pack(plan: Plan, inner: For, load: Load, before: For) -> None:
 
 
 def _scattered(plan: Plan, site: Site[For]) -> list[tuple[For, Load]]:
-    """A buffer with several such loads, as a stencil has, is left alone: its panels would repeat each other."""
+    """The loads worth a panel, each with its loop. Not a stencil's, whose panels would repeat each other."""
     if not any(each.kind is LoopKind.VECTORIZED for each in loops_in(site.stmt.body)):
         return []
     facts, inside, found = site.facts, site.scope.inside, []

@@ -19,8 +19,8 @@ from tscript.transforms.widen import VECTORS, lanes_for
 
 ENOUGH_TASKS = 16
 _FEW_TASKS = 4
-_LEAST_TASK = 8000  # operations, against which the divisions that find its counters are nothing
-_BLOCK = 2048  # turns of an innermost loop: whole vectors and cache lines, whatever the dtype
+_LEAST_TASK = 8000  # operations in a task, enough to hide the divisions that recover its counters
+_BLOCK = 2048  # iterations of an innermost loop: whole vectors and cache lines, whatever the dtype
 
 
 def plan_threads(plan: Plan) -> None:
@@ -36,7 +36,7 @@ def plan_threads(plan: Plan) -> None:
 
 
 def is_worth_threads(plan: Plan, site: Site[For]) -> bool:
-    """Whether it may have enough work. One that runs very often must be likely to, since asking has its cost too."""
+    """Whether the loop may have enough work. Deep in a nest it typically must, since the run-time test costs too."""
     if plan.is_in_order(site):
         return False
     amount = work((site.stmt,), site.facts)
@@ -46,13 +46,13 @@ def is_worth_threads(plan: Plan, site: Site[For]) -> bool:
 
 
 def _enough_work(plan: Plan, site: Site[For]) -> int:
-    """Between the turns of an outer loop the threads stay awake, so less is enough."""
+    """The least work that pays for threads. It is less inside an outer loop, which keeps them awake."""
     is_repeated = any(isinstance(each, For | While) for each in site.around)
     return plan.machine.task_work * (1 if is_repeated else 2)
 
 
 def _share_band(plan: Plan, site: Site[For]) -> None:
-    """The first loops that, taken together, are sure to give every thread something to do."""
+    """Make parallel the first loops of the band: as many as it takes to give every thread a task."""
     facts, chosen, tasks = site.facts, list[Loop](), 1
     for loop in plan.band(site):
         count = span_of(loop, facts).value
@@ -79,7 +79,7 @@ def _is_deep(loop: For) -> bool:
 
 
 def _block(plan: Plan, loop: For, top: Site[For]) -> int:
-    """Finding its counters costs a task some divisions, so an innermost loop is shared in blocks."""
+    """The iterations of an innermost loop in one task: enough to hide the divisions that recover its counters."""
     step = 1
     if loop.kind is LoopKind.VECTORIZED:
         step = lanes_for(loop, top.facts, plan.machine.vector_bits) * int(loop.annotations.get(VECTORS, 1))
@@ -97,7 +97,7 @@ def _has_more_inside(plan: Plan, loop: Loop) -> bool:
 
 
 def share(plan: Plan, loop: Loop) -> None:
-    """Where sizes are symbolic, each call decides whether they give threads enough work."""
+    """Make the loop parallel, under a run-time test of its work if the sizes do not settle that."""
     site = plan.site(loop)
     amount, enough = work((site.stmt,), site.facts), _enough_work(plan, site)
     if range_of(amount)[0] < enough:

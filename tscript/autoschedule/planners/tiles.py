@@ -32,19 +32,19 @@ from tscript.schedule.primitives.tile import tile
 from tscript.transforms.loops import ceiling
 from tscript.transforms.widen import VECTORS
 
-_TILES_PER_PANEL = 12  # a task with fewer would not pay for packing its own
+_TILES_PER_PANEL = 12  # a task with fewer tiles would not pay for packing its own panel
 _TILES_PER_BLOCK = 4  # of an author's parallel loop, if its count is symbolic
-_ELEMENTS_PER_BLOCK = 1024  # the same, where it has no loop inside
-_AHEAD = 4096  # bytes of a panel of weights that are on their way from memory
+_ELEMENTS_PER_BLOCK = 1024  # the same, for a parallel loop with no loop inside
+_AHEAD = 4096  # the prefetch distance in a panel of weights, in bytes
 _FEW_TILES = 32
 _STREAMED_ROWS = 4
 _MAX_STREAMED_NODES = 80
-_SMALL_WINDOW = 27  # turns, which are written out
+_SMALL_WINDOW = 27  # iterations; a window up to this size is unrolled
 _MAX_UNROLLED_NODES = 1500
 
 
 def take_steps(plan: Plan, model: CostModel, tiling: Tiling, order: list[For]) -> list[Loop]:
-    """Gives the loops that are left to plan, which fill panels."""
+    """Apply the tiling. Gives the new loops that fill panels, which still need a plan."""
     steps = _Steps(plan, model, tiling, order)
     steps.take()
     return steps.unplanned
@@ -60,7 +60,7 @@ class _Steps:
         self.last = max(order, key=self._depth)
         self.is_deep = has_loops(self.last.body)
         self.terms: Loop | None = None  # the loop over what one dot product instruction sums
-        self.sharing: list[Loop] = []  # those of `order` that use the same panels
+        self.sharing: list[Loop] = []  # the loops of `order` that reuse the same panels
         self.tasks: list[Loop] = []
         self.unplanned: list[Loop] = []
         self.panels: Loop | None = None  # the loop over the tiles along the vectors
@@ -106,19 +106,19 @@ class _Steps:
             self._unroll_windows(vector)
             self._mark(self._without_fresh_end(vector))
         if self.streamed and self.panels and self.row is not None and self._has_few_tiles():
-            # The first tile of a panel would wait for memory, which the others leave idle.
+            # Prefetch the next panel while this one is in use, or its first tile would stall.
             self.plan.tries(prefetch, self.sch, self.streamed[0], self.panels, self.streamed[1])
         if self.tasks:
             share(self.plan, self.tasks[0])
 
     def _has_few_tiles(self) -> bool:
-        """Whether a panel may have so few that its first takes a share of the time."""
+        """Whether a panel may serve so few tiles that the cache misses of the first one matter."""
         levels = (each for each in self._heaviest().levels if each.var in self.tiling.order)
         rows = prod(each.trips for each in levels if each.var is not self.tiling.vector and each.is_constant)
         return rows <= _FEW_TILES * self.tiling.rows
 
     def _keep_parallel_loops(self) -> None:
-        """The author's stay outermost. One that the tiling moves leaves a loop over blocks of it in its place."""
+        """Keep the author's parallel loops outermost. One that is tiled leaves a parallel loop over blocks there."""
         kept: list[Loop] = []
         for loop in sorted((each for each in self.order if is_parallel(self._loop(each))), key=self._depth):
             if loop is not self.vector and loop is not self.row:
@@ -136,7 +136,7 @@ class _Steps:
         self.order[:0] = kept
 
     def _tile_vector(self, vector: Loop) -> Loop:
-        """Gives the loop for the lanes, which is then inside the rest of the band."""
+        """Tile the vector loop, and move the loop over its lanes inside the rest of the band. Gives that loop."""
         tiling, loop, later = self.tiling, self._loop(vector), self._after(vector)
         later = [each for each in later if each is not self.row or not self._is_within(each, tiling.rows)]
         is_plain = not (later or tiling.packs or tiling.streams or self._triangles(vector))
@@ -152,7 +152,7 @@ class _Steps:
         return lanes
 
     def _without_fresh_end(self, vector: Loop) -> Loop:
-        """A sum that ends on what the loop around it has just stored takes its last terms one by one.
+        """Cut off the last terms of a sum, to run as scalars, if they read what the outer loop has just stored.
 
         A vector load would wait for that store to reach the cache, and the fold of its lanes would lengthen the chain.
         """
@@ -209,7 +209,7 @@ class _Steps:
         return profile, region, operands(profile, region, vector.var, self.row.var if self.row else None)
 
     def _home(self, profile: Profile, region: Region, value: Expr, vector: Loop) -> Loop:
-        """The loop before which a panel is filled: the outermost that only repeats it, or else that over the lanes."""
+        """The loop before which a panel is filled: the outermost that reuses it, or else the vector loop."""
         allowed = repeating(profile, region, value, self.row.var if self.row else None)
         for loop in self.plan.site(vector).loops:
             if loop.var in allowed and all(self._depth(loop) > self._depth(each) for each in self.tasks):
@@ -220,7 +220,7 @@ class _Steps:
         return heaviest(each for each in self.model.profile.inside(self.last) if each.loop is not self.last)
 
     def _in_groups(self, loop: For, size: int) -> Loop:
-        """Gives an unrolled loop over so many turns. Those that are left over get a loop of their own."""
+        """Tile the loop by `size`, and give the unrolled inner loop. Leftover iterations get a loop of their own."""
         whole: Loop = loop
         if self.plan.site(loop).facts.exact(self._count(loop) % size).value != 0:
             rounded = build.apply(ops.MAX, self._count(loop), 0) // size * size
@@ -231,7 +231,7 @@ class _Steps:
         return turns
 
     def _stream(self, vector: Loop) -> None:
-        """Several rows at a time keep more of memory on its way, and go through the accumulators once."""
+        """Accumulate in memory, several rows at a time: more loads are in flight, and the sums are stored less."""
         region = self._heaviest()
         loop, is_long = region.loop, region.levels[-1].trips >= 4 * _STREAMED_ROWS
         is_sum = bool(self.model.carried(region)) and not has_loops(loop.body) and size_of(loop) <= _MAX_STREAMED_NODES
@@ -251,7 +251,7 @@ class _Steps:
             reorder(self.sch, piece, around[-1])
 
     def _share_out(self) -> bool:
-        """With few panels, the tiles of each are divided between tasks, which each pack their own.
+        """If there are too few panels for the threads, divide each one's tiles between tasks that pack their own.
 
         It gives whether any loop has changed.
         """
@@ -309,7 +309,7 @@ class _Steps:
             self._leave_group_whole(piece)
 
     def _rectangle(self, row: Loop) -> tuple[Loop, Loop]:
-        """Of the rows of a triangle, those that have the whole tile; and their loop for the lanes.
+        """Cut out the rows of a triangle that span the whole tile. Gives their row loop and their vector loop.
 
         The other rows, on the diagonal, run one by one.
         """
@@ -344,7 +344,7 @@ class _Steps:
         return [each for each in moving if typical(span_of(each, site.facts), site.facts) is not None]
 
     def _cut_triangles(self, point: Loop) -> None:
-        """Most of such a loop is the same for all rows or lanes of a tile."""
+        """Cut each inner loop with a bound that follows `point`, so that its main part is the same for the tile."""
         for loop in self._triangles(point):
             if (site := self.plan.find(loop)) is None:
                 continue
@@ -355,7 +355,7 @@ class _Steps:
                 self.plan.tries(cut, self.sch, loop, [box[boxes[0][1]].expr(INT64)])
 
     def _unroll_windows(self, vector: Loop) -> None:
-        """Inner nests of a few turns are written out, so that neighbouring elements are in one straight run."""
+        """Unroll small inner nests, so that accesses of neighbouring elements are in straight-line code."""
         site = self.plan.site(vector)
         pending = outermost_loops(site.stmt.body)
         while pending:

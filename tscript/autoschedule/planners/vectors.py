@@ -25,14 +25,14 @@ from tscript.schedule.primitives.version import version
 from tscript.transforms.widen import lanes_for, why_not_widened
 
 _MARGIN = 1.05  # what a plainer tiling may cost over the best, and still be taken
-_TIE = 1.001  # a whole band is better for threads than its inner loops are at the same price
-_FEW = 8  # turns of a loop of symbolic length, up to which a nest may get a tiling of its own
-_GAIN = 2  # that such a second tiling must bring
+_TIE = 1.001  # within this ratio, tiling a whole band beats tiling its inner loops, for the sake of threads
+_FEW = 8  # iterations; a nest may get a second version for calls in which a symbolic loop is this short
+_GAIN = 2  # the speed-up that such a second version must bring
 _MAX_COPIED_NODES = 600
-_TRIES = 4  # of the tilings of one loop, if steps are refused
-_MOST_ADDRESSES = 8  # of rows, in scalar registers
-_WAYS, _WAY_BYTES = 8, 4096  # of the first cache
-_LONG_SUM = 24  # turns
+_TRIES = 4  # how many of a loop's tilings are tried, if steps are refused
+_MOST_ADDRESSES = 8  # row addresses that fit the scalar registers
+_WAYS, _WAY_BYTES = 8, 4096  # of the L1 cache
+_LONG_SUM = 24  # iterations
 _MOST_ROWS, _MOST_ACCUMULATORS = 14, 28
 _STREAMED_BYTES = (1024, 4096)  # of a row of accumulators, which stays in the first cache
 _BLOCK_BYTES = 256  # of the rows of a block that is transposed
@@ -73,7 +73,7 @@ class _Chooser:
         return loop is not None and (is_parallel(loop) or self.plan.is_independent(self.plan.site(loop)))
 
     def take_best(self) -> list[Loop]:
-        """Gives the loops that its steps have made, and that need a choice of their own."""
+        """Apply the cheapest tilings that are accepted. Gives the new loops that still need a plan."""
         made: list[Loop] = []
         pending = [self.top]
         while pending:
@@ -98,7 +98,7 @@ class _Chooser:
             made += _Chooser(self.plan, self.plan.site(copy).stmt, short).take_best()
 
     def _may_be_short(self, var: Var, top: For) -> bool:
-        """Whether a call decides if a loop has only a few turns, as with a batch, and the nest may be copied."""
+        """Whether the loop's count is a size that may be small, as a batch is, and the nest may be versioned."""
         count = span_of(self.loops[var], self.facts)
         is_size = count.is_stable and count.variables.isdisjoint((*self.facts.loops, *self.facts.values))
         is_copied = self.short is not None or self.plan.is_in_order(self.plan.site(top))
@@ -106,14 +106,14 @@ class _Chooser:
         return is_size and least <= _FEW < most and not is_copied and size_of(top) <= _MAX_COPIED_NODES
 
     def _needs_turns(self, tiling: Tiling, top: For, var: Var) -> bool:
-        """Whether a tiling loses much to another if the loop is short."""
+        """Whether another tiling is much faster than this one when the loop over `var` is short."""
         if len(self.profile.inside(top)) <= len(tiling.order):
             return False
         brief = _Chooser(self.plan, self.plan.site(top).stmt, var)
         return brief.model.cycles(brief.profile.inside(brief.top), tiling) > _GAIN * brief.choices[brief.top][0].cycles
 
     def _versioned(self, top: For, var: Var) -> tuple[Loop, Var]:
-        """The copy for where a loop is short, and that loop's counter in it."""
+        """Version the nest on the count of `var`. Gives the copy for small counts, and that counter in it."""
         _, copy = version(self.plan.sch, top, span_of(self.loops[var], self.facts).expr(INT64) > _FEW)
         counters = (each.var for each in loops_in(self.plan.site(copy).stmt))
         if (short := next((each for each in counters if each.name == var.name), None)) is None:
@@ -134,9 +134,9 @@ class _Chooser:
         return [best, *(each for each in ranked if each is not best)]
 
     def _tilings(self, loop: For, regions: list[Region]) -> Iterator[Tiling]:
-        """The plainest first."""
+        """The tilings to price for the band that starts at `loop`, the plainest first."""
         site = self.plan.site(loop)
-        if has_loops(loop.body) and self.plan.is_in_order(site):  # a second form is not worth much code
+        if has_loops(loop.body) and self.plan.is_in_order(site):  # a rarely run version is not worth much code
             return
         if not (band := self.plan.band(site)):
             if not is_parallel(loop) and self.plan.is_movable(site) and only_accumulates(site) and self._widens(loop):
@@ -174,7 +174,7 @@ class _Chooser:
         return lanes
 
     def _flat(self, plain: Tiling, regions: list[Region]) -> Iterator[Tiling]:
-        """For a band with no loop inside. Operands that lie across the vectors are transposed in blocks."""
+        """The tilings of a band with no loop inside. Strided operands may be transposed in blocks."""
         yield plain
         assert plain.vector is not None
         crossed = [each for each in regions[-1].references if each.strides.get(plain.vector, 0) not in (0, 1)]
@@ -206,7 +206,7 @@ class _Chooser:
             yield from self._register_tiles(plain, heavy, row, most)
 
     def _register_tiles(self, plain: Tiling, heavy: Region, row: Var, most: int) -> Iterator[Tiling]:
-        """Several rows share the vectors that they load."""
+        """The tilings in which several rows share the vectors that they load."""
         assert plain.vector is not None
         vector, count = plain.vector, ceil(self._count(row))
         shared, sums = self.model.operands(heavy, vector, row), len(self.model.carried(heavy))
@@ -233,7 +233,7 @@ class _Chooser:
                     yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs)
 
     def _sharing_order(self, plain: Tiling, heavy: Region, row: Var | None) -> tuple[Var, ...]:
-        """The loops that only repeat the operands go inside the one over their panels."""
+        """The band's order with the loops that reuse a panel inside the loop over the panels."""
         assert plain.vector is not None
         moving = {var for value in self.model.operands(heavy, plain.vector, row) for var in self.profile.varies(value)}
         others = [var for var in plain.order[:-1] if var is not row]
@@ -250,16 +250,16 @@ def _heights(region: Region, row: Var, registers: int, sums: int) -> list[int]:
     if usual < 2:
         return []
     heights = [min(range(usual, usual // 2, -1), key=lambda rows: -count % rows), usual]
-    if region.levels[-1].trips < _LONG_SUM:  # the C compiler unrolls a short one, and needs registers to do so
+    if region.levels[-1].trips < _LONG_SUM:  # the C compiler unrolls a short sum, which takes registers
         return list(dict.fromkeys(heights))
-    # In so long a turn it does no harm if one accumulator makes room for the scalar operand.
+    # In a long sum a taller tile pays, even if one accumulator is spilled for the scalar operand.
     tallest = min((registers - (registers < _MOST_ACCUMULATORS)) // sums, _rows_at_one_address(region, row))
     heights += [rows for rows in range(usual + 1, tallest + 1) if level.is_constant and count % rows == 0][-1:]
     return list(dict.fromkeys(heights))
 
 
 def _rows_at_one_address(region: Region, row: Var) -> int:
-    """Rows at a constant distance share an address, but those that fall in one set of the cache must fit its ways."""
+    """The most rows that a tile can address. Rows that fall in one cache set must also fit its ways."""
     most = _MOST_ROWS
     for each in (each for each in region.references if row in each.varies):
         stride = each.stride(row)

@@ -39,7 +39,7 @@ def call_extern(writer: Writer, call: Call, args: list[Code | tagged.View]) -> C
 
 
 def _unchecked(unit: Unit, symbol: str, result: DType, args: list[DType]) -> str:
-    """Declared under a name of its own, it cannot clash with a header's prototype or a compiler's builtin."""
+    """Declare a C function under a name of our own, which cannot clash with a header or a compiler's builtin."""
     params = [unit.c_type(dtype) for dtype in args]
     if symbol in _VARIADIC:
         params[_VARIADIC[symbol] :] = ["..."]

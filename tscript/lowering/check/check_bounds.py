@@ -67,7 +67,7 @@ class _Extremes:
 
 
 def _outermost(ends: list[Polynomial]) -> list[Polynomial]:
-    """Those that do not lie between two of the others."""
+    """The ends that do not lie between two of the others."""
 
     def is_beaten(end: Polynomial, sign: int) -> bool:
         return any(contains((1, 2**62), range_of((other - end) * sign)) for other in ends if other is not end)

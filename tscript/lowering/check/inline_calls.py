@@ -69,7 +69,7 @@ def _returned(body: Body) -> Expr | None:
 
 
 def _bound(variables: list[Var], call: FuncCall, value: Expr) -> Expr:
-    """Each argument is evaluated once and in order, whether or not the value uses it."""
+    """The value under bindings of the arguments, so that each is evaluated once and in order, even if unused."""
     for var, arg in reversed(list(zip(variables, call.args, strict=True))):
         assert isinstance(arg, Expr)
         value = LetExpr(arg, var, value)

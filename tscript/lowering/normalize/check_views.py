@@ -70,7 +70,7 @@ class _Checker:
                 yield build.apply(ops.IF_THEN_ELSE, has_elements, check, build.const(0, INT64))
 
     def _handed_on(self, values: Iterable[Expr]) -> Iterator[Buffer]:
-        """Not those in the arms of a conditional, which have checks of their own."""
+        """The views that these values pass on, except in the arms of a conditional, which have their own checks."""
         pending: list[Node] = list(values)
         while pending:
             node = pending.pop()

@@ -38,7 +38,7 @@ def _from_llvm(call: Call, is_exact: bool) -> Expr | None:
 
 
 def _as_products(call: Call) -> Expr:
-    """As plain loads and products, which the analyses follow. In a vectorized loop they become the instruction."""
+    """`T.dp4a` as plain loads and products, which analyses follow. The vectorizer finds the instruction again."""
     is_plain = all(map(can_drop, call.args))
     names = [arg if is_plain and _ramp(arg) else Var("bytes", arg.dtype) for arg in call.args[:2]]
     total: Expr = build.cast(call.args[2], INT32) if call.args[2:] else IntImm(0)

@@ -136,7 +136,7 @@ class _Views:
                 self.definer.setdefault(var, node)
 
     def settled(self, body: Body) -> Body:
-        """Each layout is evaluated once, where it is declared."""
+        """The body with each layout evaluated once, where it is declared."""
         for position in reversed(range(len(body))):
             stmt = body[position]
             if isinstance(stmt, MatchBuffer):
@@ -179,7 +179,7 @@ class _Views:
         return (*body[:position], *bindings, *substitute(body[position:], {buffer: settled}))
 
     def _matched(self, stmt: MatchBuffer, rest: Body) -> Body:
-        """Afterwards the view has the shape of its region, in which it runs along the axes that are slices."""
+        """Lower one matched view. It then has the shape of its region, and runs along the axes that are slices."""
         view, axes, before = stmt.buffer, kept_axes(stmt), list[Stmt]()
         starts = [_once(each.start, before) for each in stmt.source.ranges]
         extents = [_once(_extent(each, start), before) for each, start in zip(stmt.source.ranges, starts, strict=True)]

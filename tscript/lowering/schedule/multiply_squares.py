@@ -1,4 +1,4 @@
-"""Makes products, quotients and a root of a power with a small constant exponent.
+"""Rewrites a power with a small constant exponent as products, a quotient or a square root.
 
 They are within the 4 ulp of vector math, but may differ from `pow`, so an exact build keeps the call.
 """
@@ -51,7 +51,7 @@ def _small_power(base: Expr, exponent: float) -> Expr:
 
 
 def _product(base: Expr, count: int) -> Expr:
-    """By squaring. The C compiler computes equal factors once."""
+    """The power by repeated squaring. The C compiler computes equal factors once."""
     if count == 1:
         return base
     square = build.call(ops.MUL, root := _product(base, count // 2), root)

@@ -50,7 +50,7 @@ def _fits(new: Buffer, old: Buffer, facts: Analyzer) -> bool:
 
 
 def _last_uses(body: Body, temporaries: dict[Expr, Buffer]) -> dict[int, list[Buffer]]:
-    """By the position of a statement, those that it is the last to use. One with a view or an address has no end."""
+    """By position, the temporaries that a statement is the last to use. Not those with a view or an address."""
     last: dict[Expr, int] = {}
     shared: set[Expr] = set()
     for position, stmt in enumerate(body):

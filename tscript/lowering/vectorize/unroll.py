@@ -39,7 +39,7 @@ def unroll(func: PrimFunc, context: Context) -> PrimFunc:
 
 
 def _is_within_limit(loop: For) -> bool:
-    """As under TVM, the loops inside it must all have been written out."""
+    """Whether an unroll pragma covers the loop. As under TVM, its inner loops must all be unrolled already."""
     limit, count = loop.annotations.get(UNROLL_LIMIT), constant_count(loop)
     limit = limit.value if isinstance(limit, IntImm) else limit
     if not isinstance(limit, int) or count is None or has_loops(loop.body):

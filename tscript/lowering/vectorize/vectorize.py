@@ -209,7 +209,7 @@ class _Loop:
 
     def _masks_pay(self) -> bool:
         """Whether a vector with some lanes off is faster than a scalar loop over the others."""
-        if self.selections:  # a scalar loop would choose out of turn
+        if self.selections:  # a scalar tail would break the order of a search
             return True
         if self._lanes_are_rows():
             return False
@@ -243,7 +243,7 @@ class _Loop:
         return outer.replace(body=self._step(base, lanes, vectors), span=self.loop.span)
 
     def _step(self, base: Expr, lanes: int, vectors: int = 1, stop: Expr | None = None) -> Body:
-        """Masked accesses are slow, so where a condition on the counter calls for them, only its edge has them."""
+        """One step of vectors. Where a condition on the counter needs masks, only the steps at its edge get them."""
         loop, facts = self.loop, self.facts
         bases = [base + self._number(lanes * number) for number in range(vectors)]
         step = Step(bases, lanes, self.bits, stop)

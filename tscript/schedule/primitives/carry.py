@@ -87,7 +87,7 @@ def _handovers(site: Site[For]) -> Iterator[_Handover]:
 
 
 def _position(site: Site[For], access: Access) -> int:
-    """Of the last statement of the loop's body that makes it."""
+    """The position of the last statement in the loop's body that makes the access."""
     return max(n for n, stmt in enumerate(site.stmt.body) if any(each is access.stmt for each in statements(stmt)))
 
 
@@ -98,7 +98,7 @@ def _writes_before(site: Site[For], load: Access) -> list[Access]:
 
 
 def _is_followed(site: Site[For], access: Access) -> bool:
-    """Whether it is one element, at most once in an iteration, at a place that the counter alone decides."""
+    """Whether the access is of one element, at most once in an iteration, at an index from the counter alone."""
     node, facts = access.node, site.facts
     is_element = node.buffer is access.buffer and node.predicate is None and not access.elements
     is_once = len(access.place.loops) == 1 and not any(gate.repeats for gate in access.place.gates())

@@ -51,6 +51,6 @@ def distribute(sch: State, loop: Loop, before: Sequence[int] | None = None, keep
 
 
 def backward_dependence(site: Site[For], cut: int) -> Dependence | None:
-    """From the statements after a cut to those before it, in a later iteration."""
+    """A dependence from the statements after a cut to those before it, in a later iteration."""
     inside, body = site.scope.inside, site.stmt.body
     return site.scope.between(inside.made_by(*body[cut:]), inside.made_by(*body[:cut]), [{site.stmt.var: Order.LATER}])

@@ -48,7 +48,7 @@ def hoistable(site: Site[For]) -> tuple[list[Stmt], list[Stmt]]:
 
 
 def _is_worth_a_name(value: Load | Call) -> bool:
-    """The C compiler hoists arithmetic, but neither what may fail nor a load that it cannot tell from the stores."""
+    """Whether to hoist the value. The C compiler hoists arithmetic, but not checks, or loads that may alias."""
     return isinstance(value, Load) or own_effect(value) is Effect.FAILS
 
 

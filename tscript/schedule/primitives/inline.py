@@ -304,7 +304,7 @@ def _inverse(stage: Stage, indices: tuple[Expr, ...], axes: list[Var]) -> Callab
 
 
 def _rewritten(tree: Tree, buffer: Buffer, rule: Callable[[Node], Node | None]) -> Tree:
-    """With a rule applied to the accesses of a buffer. The blocks that use it lose their declared regions."""
+    """The tree with `rule` applied to a buffer's accesses. The blocks that use it lose their declared regions."""
 
     def declares(stmt: Node) -> Node | None:
         return undeclared(stmt) if isinstance(stmt, Block) and buffer in walk(stmt) else None

@@ -95,7 +95,7 @@ class _Jammer:
     def finished(self, body: Body, pad: bool) -> dict[Node, For]:
         """Each piece with a counter of its own. Padding needs every element of the new buffers to be filled alike."""
         written = [(inside := Accesses([piece])).written - inside.defined for piece in self.pieces]
-        ends_in_piece = self.pieces[-1:] == list(body[-1:])  # nothing reads what that one leaves in the new buffers
+        ends_in_piece = self.pieces[-1:] == list(body[-1:])  # nothing reads the last piece's stores
         followed = written[:-1] if ends_in_piece else written
         is_apart = all(each <= self.own or each.isdisjoint(self.own) for each in followed)
         pads = pad and is_apart and isinstance(self.size, IntImm)

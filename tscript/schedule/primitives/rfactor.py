@@ -120,7 +120,7 @@ class _Reduction:
         self._require_plain(init)
 
     def _require_plain(self, init: Node) -> None:
-        """Each element is started in the first iteration of the reduce loops, and is then only updated in place."""
+        """Require that each element is set in the first iteration of the reduce loops, then only updated in place."""
         block, facts, scope = self.block, self.facts, self.top.scope
         is_simple = isinstance(init, Init) and len(self.firsts) == len(init.body) == len(self.stores)
         results = {store.buffer: store for store in self.stores}

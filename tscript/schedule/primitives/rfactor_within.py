@@ -68,7 +68,7 @@ class Sum:
 
 
 def sums_of(site: Site[For], outer: Site[For]) -> list[Sum]:
-    """Those of the loop, if nothing else in the outer one uses them and they are all that it carries."""
+    """The sums that the loop carries. It must carry nothing else, and the rest of `outer` must not use them."""
     scope, facts = outer.scope, outer.facts
     own, found = set(scope.inside.made_by(site.stmt)), []
     for carried in site.scope.carried(site.stmt):
@@ -124,7 +124,7 @@ def _size(site: Site[For], outer: Site[For]) -> Expr:
 
 
 def factored(sch: State, site: Site[For], outer: Site[For], factor_axis: int, *, starts_inside: bool = False) -> Buffer:
-    """It gives the first buffer of partial results."""
+    """Do the rewrite of `rfactor_within`, and give the first buffer of partial results."""
     loop, facts = site.stmt, outer.facts
     require_unit_step(loop)
     for each in site.path[len(outer.around) :]:
@@ -195,14 +195,14 @@ class _Partial:
         return [*loops[:-1], loops[-1].replace(kind=LoopKind.VECTORIZED)]
 
     def started(self, slot: Expr | None = None) -> Body:
-        """The partial result of one slot, or all of them."""
+        """The statements that initialise the partial result of one slot, or of all slots."""
         parts, *loops = self._loops(self.size)
         element = self.at(parts.var if slot is None else slot, [each.var for each in loops])
         store = Store(identity(self.sum.op, element.dtype), self.buffer, element.indices)
         return nested([parts, *loops] if slot is None else loops, (store,))
 
     def combined(self, count: Expr) -> Iterator[Stmt]:
-        """Halves of a power of two go first, since they make whole vectors."""
+        """The statements that combine the partial results. A power of two is folded by halves, which vectorize."""
         op = self.sum.op
         while not self.shape and isinstance(count, IntImm) and count.value > 1 and not count.value & (count.value - 1):
             (loop,) = self._loops(count := IntImm(count.value // 2, INT64))

@@ -106,7 +106,7 @@ def _update(block: Block) -> Body:
 
 
 def _depth(body: Body) -> int:
-    """Of the deepest loop, outside any T.init."""
+    """The depth of the deepest loop, outside any T.init."""
     deepest, stack = 0, [(stmt, 0) for stmt in body]
     while stack:
         stmt, depth = stack.pop()

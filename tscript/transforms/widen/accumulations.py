@@ -15,7 +15,7 @@ _REGROUPED = (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.BIT_AND, ops.BIT_OR, ops.B
 
 
 def carried_variables(loop: For) -> list[Var]:
-    """Those that it assigns and does not declare."""
+    """The variables that the loop assigns and does not declare."""
     inside = list(statements(loop.body))
     declared = {stmt.var for stmt in inside if isinstance(stmt, Local)}
     return list({stmt.var: None for stmt in inside if isinstance(stmt, Assign) and stmt.var not in declared})
@@ -52,7 +52,7 @@ def _combining(value: Expr, var: Var) -> Op | None:
 
 
 def neutral(op: Op, var: Var) -> Expr:
-    """What each copy starts as."""
+    """The value that each lane's copy of an accumulator starts with."""
     if op in (ops.ADD, ops.BIT_XOR):
         return build.const(-0.0 if var.dtype.kind == "float" else 0, var.dtype)
     return build.const(1, var.dtype) if op is ops.MUL else var

@@ -23,7 +23,7 @@ class Affine(NamedTuple):
 
     @property
     def distances(self) -> tuple[int, ...] | None:
-        """Of each lane from the first, if they are constants."""
+        """The distance of each lane from the first, if those are constants."""
         stride = self.stride.value
         return None if stride is None else tuple(stride * lane + each for lane, each in enumerate(self.offsets))
 

@@ -39,7 +39,7 @@ def is_narrow_product(node: Node, strides: Strides) -> bool:
 
 
 def with_dot_products(run: Body, strides: Strides, *, splits_offsets: bool) -> Body:
-    """For statements that hold no others. `splits_offsets` is for CPUs that are faster on small unsigned bytes."""
+    """Straight-line code with its dot products found. `splits_offsets`: the CPU is faster on small unsigned bytes."""
     finder = _Finder(strides, splits_offsets)
     merged = list(_merged(_inlined(run)))
     found = [finder.statement(stmt) for stmt in merged]
@@ -47,7 +47,7 @@ def with_dot_products(run: Body, strides: Strides, *, splits_offsets: bool) -> B
 
 
 def _inlined(run: Body) -> Iterator[Stmt]:
-    """With the values of short integer bindings in the place of their names, where nothing can change them."""
+    """The statements with short integer bindings inlined, where nothing can change their values."""
     changed: set[Node] = {stmt.var for stmt in run if isinstance(stmt, Assign)}
     changed |= {stmt.buffer.data for stmt in run if isinstance(stmt, Store)}
     values: dict[Node, Expr] = {}
@@ -233,7 +233,7 @@ class _Finder:
         return None if a is None or b is None else build.cast(build.call(op, a, b), short)
 
     def _neighbours(self, loads: Sequence[Expr], short: DType) -> Expr | None:
-        """Loads that are uniform, or that the next lane's follow at once."""
+        """One short vector load for these loads, if they are uniform or the next lane's follow them directly."""
         found = [self.strides.position(each) for each in loads if isinstance(each, Load)]
         positions: list[Position] = list(filter(None, found))
         if len(positions) < len(loads) or (first := positions[0]).stride not in (0, len(loads)):

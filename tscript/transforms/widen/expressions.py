@@ -49,7 +49,7 @@ class Speculation:
             self.touched.append((access.buffer, position.key))
 
     def may_read(self, load: Load) -> bool:
-        """Only a parameter is sure to have a value in each element."""
+        """Whether inactive lanes may load too: the element was accessed already, or lies within a parameter."""
         position = self.facts.exact(load.indices[0])
         is_bounded = position.is_stable and self._unbounded.isdisjoint(position.variables)
         is_known = is_bounded and load.buffer.data in self._parameters
@@ -75,7 +75,7 @@ class Vector:
         self.variables: dict[Node, Var] = {}
         self.columns: dict[Node, list[Expr]] = {}  # for the variable of a short vector, a vector for each element
         self.temporaries: dict[Node, Buffer] = {}  # by pointer; element `e` of lane `l` is at `e * lanes + l`
-        self.uses_masks = False  # in an access to memory
+        self.uses_masks = False  # whether an access to memory has a mask
 
     def wide(self, dtype: DType) -> DType:
         return dtype.with_lanes(self.lanes)

@@ -51,7 +51,7 @@ class _Row:
 
 
 def grouped(run: Body, strides: Strides, lanes: int, known: Container[Expr]) -> Body:
-    """For statements that hold no others. `known` memory overlaps no other."""
+    """Straight-line code with neighbouring accesses joined into short vectors. `known` memory overlaps no other."""
     rows = [row for row in _rows(run, strides, known) if any(_blocks(row, lanes))]
     done: list[Stmt] = []
     for number, stmt in enumerate(run):
@@ -65,7 +65,7 @@ def grouped(run: Body, strides: Strides, lanes: int, known: Container[Expr]) -> 
 
 
 def _accesses(stmt: Stmt, *, conditional: bool) -> list[Load | Store]:
-    """Loads come before the store."""
+    """The statement's loads, and then its store."""
 
     def into(node: Node) -> bool:
         return isinstance(node, Stmt | Expr) and (conditional or not (isinstance(node, Call) and node.op.lazy))
@@ -74,7 +74,7 @@ def _accesses(stmt: Stmt, *, conditional: bool) -> list[Load | Store]:
 
 
 def _rows(run: Body, strides: Strides, known: Container[Expr]) -> Iterator[_Row]:
-    """Those whose accesses may move: they all happen, and no other access of the run can meet them."""
+    """The rows whose accesses may move: they all happen, and no other access of the run can meet them."""
     rows: dict[Hashable, _Row] = {}
     kinds: dict[Expr, set[Hashable]] = defaultdict(set)  # for each memory, its rows, and None for other accesses
     written = {stmt.buffer.data for stmt in run if isinstance(stmt, Store)}
@@ -96,7 +96,7 @@ def _rows(run: Body, strides: Strides, known: Container[Expr]) -> Iterator[_Row]
 
 
 def _blocks(row: _Row, lanes: int) -> tuple[list[range], list[range]]:
-    """Those to load, and those to store. For other short strides, the back end's loads of one column are as fast."""
+    """The column ranges to load, and to store, as blocks. The back end does other short strides as fast."""
     if is_interleaved(row.position):
         size = row.position.stride or 0
         is_separated = size % 2 == 0 and row.position.buffer.dtype.bits >= 32

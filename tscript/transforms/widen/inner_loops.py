@@ -21,7 +21,7 @@ def with_counted_inner_loops(loop: For, variance: Variance) -> For:
 
 
 def _counted(loop: For) -> list[Stmt]:
-    """In uint64, which holds the distance between any two bounds."""
+    """The loop counting from 0 by 1. Its count is computed in uint64, which holds any distance between bounds."""
     step = loop.step.value if isinstance(loop.step, IntImm) else 1
     start, stop = Var("start", loop.var.dtype), Var("stop", loop.var.dtype)
     low, high = (start, stop) if step > 0 else (stop, start)

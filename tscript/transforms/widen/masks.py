@@ -11,10 +11,10 @@ from tscript.nodes import Expr, build
 
 
 class Mask(NamedTuple):
-    """Of one vector. It may name mutable variables, which `break` and `continue` then narrow."""
+    """The active lanes of one vector. It may name mutable variables, which `break` and `continue` then narrow."""
 
     lanes: Expr | None = None  # None where all are active
-    is_live: bool = True  # whether a lane of the step is sure to be, so that uniform code may fail or read anywhere
+    is_live: bool = True  # whether some lane is sure to be active, so that uniform code needs no guard
 
     def within(self, condition: Expr) -> Expr:
         return condition if self.lanes is None else build.call(ops.AND, self.lanes, condition)

@@ -86,7 +86,7 @@ class _Narrower:
         return stmt.replace(value=value, var=self.low_bits[stmt.var])
 
     def _range_of_local(self, local: Local, first: Expr) -> Interval:
-        """It holds one of the values that it is given, plus what is added to it, as often as the loops allow."""
+        """A local's range: that of the values assigned to it, plus what the loops may add to it."""
         var, given, drifts = local.var, [self._range(first)], [(0, 0)]
         for access in Accesses(self.loop.body).by_variable.get(var, ()):
             if not (access.writes and isinstance(access.stmt, Assign)):
@@ -122,7 +122,7 @@ class _Narrower:
         return expr.replace(args=tuple((yield each(map(self._same, expr.args)))))
 
     def _whole(self, operands: tuple[Expr, ...], types: tuple[DType, ...]) -> Task[tuple[Expr, ...]]:
-        """In the first of the types that holds them all."""
+        """The operands' whole values, in the first of `types` that holds them all."""
         values = yield each(map(self._low, operands))
         ranges = list(map(self._range, operands))
         for dtype in types:
@@ -131,7 +131,7 @@ class _Narrower:
         raise _StaysWide
 
     def _low(self, expr: Expr) -> Task[Expr]:
-        """Its low bits, as an int16."""
+        """The low bits of the value, as an int16."""
         if expr.dtype.kind == "float":
             raise _StaysWide
         if _is_narrow(expr.dtype) or not self._has_data(expr):

@@ -64,7 +64,7 @@ class Step(NamedTuple):
 
 class Widened(NamedTuple):
     body: Body
-    uses_masks: bool  # in an access to memory
+    uses_masks: bool  # whether an access to memory has a mask
 
 
 def widened(loop: For, step: Step, facts: Analyzer, accumulators: Mapping[Var, Sequence[Var]]) -> Widened:

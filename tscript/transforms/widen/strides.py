@@ -34,7 +34,7 @@ class Strides:
         self.facts, self.variance = facts, variance
 
     def position(self, access: Load | Store) -> Position | None:
-        """None unless the index is linear in the loop's counter, and otherwise uniform."""
+        """The access's position, or None unless its index is linear in the loop's counter and otherwise uniform."""
         index = access.indices[0]
         if index.dtype is not INT64 or self.variance.is_private(access.buffer.data):
             return None
@@ -45,6 +45,6 @@ class Strides:
         return Position(access.buffer, form - form.constant, form.constant, stride.value)
 
     def along(self, position: Position, counter: Var) -> int | None:
-        """How far an access moves in one iteration of an inner loop."""
+        """How many elements an access moves in one iteration of an inner loop."""
         step, rest = position.base.split(self.facts.atom(counter))
         return None if counter in rest.variables else step.value

@@ -1,4 +1,4 @@
-"""Between vectors that each hold one column of several rows, and the rows as memory holds them."""
+"""Transposes between the rows that memory holds and vectors that each hold one column of them."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class Shuffler:
         return let.var
 
     def columns(self, rows: Sequence[Expr]) -> list[Expr]:
-        """From one short vector for each lane. Both counts are powers of two, and the lanes are no fewer."""
+        """The columns of one short row for each lane. Both counts are powers of two, and the lanes are no fewer."""
         size = rows[0].dtype.lanes
         return self._zipped([self._joined(rows[number::size]) for number in range(size)], size)
 
     def rows(self, columns: Sequence[Expr]) -> list[Expr]:
-        """The reverse."""
+        """The inverse of `columns`."""
         size, lanes = len(columns), columns[0].dtype.lanes
         squares = self._zipped(list(map(self.named, columns)), size)
         if size == lanes:
@@ -40,7 +40,7 @@ class Shuffler:
         return self._zipped(vectors, lanes) if size % 2 == 0 else list(self._blended(vectors))
 
     def separated(self, pieces: Sequence[Expr], size: int) -> list[Expr]:
-        """The reverse, for two or four columns, from pieces of one length that hold the rows one after another."""
+        """The inverse of `interleaved`, for two or four columns, from pieces of one length."""
         vectors = [self._joined(pieces[number::size]) for number in range(size)]
         span, lanes = pieces[0].dtype.lanes, vectors[0].dtype.lanes
         evens = [start + side + k for start in range(0, lanes, span) for side in (0, lanes) for k in range(0, span, 2)]

@@ -12,7 +12,7 @@ from tscript.transforms.widen.variance import Variance
 
 
 def lanes_for(loop: For, facts: Analyzer, vector_bits: int) -> int:
-    """As many as a register holds of the widest varying value. Counters and addresses, mostly ramps, do not count."""
+    """How many of the widest varying value a register holds. Counters and addresses, mostly ramps, do not count."""
     variance = Variance(loop, carried_variables(loop))
     widest, pending = 8, list[Node](loop.body)
     while pending:
@@ -31,7 +31,7 @@ def lanes_for(loop: For, facts: Analyzer, vector_bits: int) -> int:
 
 
 def _is_counting(expr: Expr, facts: Analyzer, variance: Variance) -> bool:
-    if isinstance(expr, Call) and expr.op is ops.CHECKED_INDEX:  # that of a ramp is a check of its ends
+    if isinstance(expr, Call) and expr.op is ops.CHECKED_INDEX:  # a ramp is checked only at its ends
         expr = expr.args[0]
     form = facts.form(expr)
     return is_index(expr.dtype) and form.is_stable and form.variables & variance.varying <= {variance.loop.var}
