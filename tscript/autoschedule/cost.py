@@ -134,7 +134,7 @@ class CostModel:
         arithmetic, memory = 0 if is_short else prices.LOOP, 0.5 * panels * tiling.vectors
         for node in region.operations:
             if node not in gone and node not in self._fused(region):
-                arithmetic += copies(varies(node)) * prices.of_operation(node, lanes(varies(node)), self.machine)
+                arithmetic += copies(varies(node)) * prices.of_operation(node, lanes(varies(node)))
         for each in references:
             stride, walks = (
                 each.stride(tiling.vector),
@@ -251,7 +251,7 @@ class CostModel:
     def _packing(self, region: Region, value: Expr, tiling: Tiling) -> float:
         varies, parts, lanes = self.profile.varies(value), self.profile.parts(value), tiling.lanes
         costs = [prices.PACKING]
-        costs += (prices.of_operation(node, lanes, self.machine) for node in region.operations if node in parts)
+        costs += (prices.of_operation(node, lanes) for node in region.operations if node in parts)
         for each in (each for each in region.references if each.node in parts):
             walks = 1 in each.strides.values()
             costs += prices.of_reference(each, each.stride(tiling.vector), lanes, self.machine, walks=walks)

@@ -34,7 +34,7 @@ class Price(NamedTuple):
     memory: float = 0
 
 
-def of_operation(node: Call | If, lanes: int, machine: Machine) -> float:
+def of_operation(node: Call | If, lanes: int) -> float:
     if isinstance(node, If):
         return BRANCH if lanes == 1 else 1.5
     dtype = node.args[0].dtype if node.args else node.dtype
