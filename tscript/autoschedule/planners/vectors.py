@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from math import ceil, gcd
@@ -12,12 +12,12 @@ from tscript.analysis.nests import has_loops, mentions
 from tscript.arith.ranges import range_of
 from tscript.autoschedule.cost import CostModel
 from tscript.autoschedule.estimates import span_of
-from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in, outermost_loops, size_of
+from tscript.autoschedule.plan import Plan, is_parallel, loops_in, outermost_loops, size_of
 from tscript.autoschedule.planners.tiles import take_steps
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest
 from tscript.core.dtypes import INT64
-from tscript.nodes import For, IntImm, Var, While
+from tscript.nodes import For, IntImm, Var, While, build
 from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.rfactor_lanes import only_accumulates
@@ -55,12 +55,12 @@ class _Choice(NamedTuple):
 
 
 class _Chooser:
-    """`short` is the counter of a loop that is known to have only a few turns."""
+    """`short` has the counters of the loops that are taken to have only a few turns."""
 
-    def __init__(self, plan: Plan, top: For, short: Var | None = None) -> None:
+    def __init__(self, plan: Plan, top: For, short: Sequence[Var] = ()) -> None:
         self.plan, self.top, self.short = plan, top, short
         site = plan.site(top)
-        self.profile, self.facts = Profile(site, {} if short is None else {short: _FEW / 2}), site.facts
+        self.profile, self.facts = Profile(site, dict.fromkeys(short, _FEW / 2)), site.facts
         self.loops = {loop.var: loop for loop in (*site.loops, *statements(top)) if isinstance(loop, For)}
         is_independent = cache(self._is_independent)
         self.model = CostModel(self.profile, plan.machine, is_independent)
@@ -92,16 +92,20 @@ class _Chooser:
         band = [self.loops[var] for var in tiling.order]
         top = min(band, key=lambda loop: len(self.plan.site(loop).around))
         tiled = (var for var in (tiling.vector, tiling.row) if var is not None and self._may_be_short(var, top))
-        copies = [self._versioned(top, var) for var in tiled if self._needs_turns(tiling, top, var)]
+        needy = [var for var in tiled if self._needs_turns(tiling, top, var)]
+        are_long = build.all_of(span_of(self.loops[var], self.facts).expr(INT64) > _FEW for var in needy)
+        copy = version(self.plan.sch, top, are_long)[1] if needy else None
         made += take_steps(self.plan, self.model, tiling, band)
-        for copy, short in copies:
-            made += _Chooser(self.plan, self.plan.site(copy).stmt, short).take_best()
+        if copy is not None:
+            nest, names = self.plan.site(copy).stmt, {var.name for var in needy}
+            short = [each.var for each in loops_in(nest) if each.var.name in names]
+            made += _Chooser(self.plan, nest, short).take_best()
 
     def _may_be_short(self, var: Var, top: For) -> bool:
         """Whether the loop's count is a size that may be small, as a batch is, and the nest may be versioned."""
         count = span_of(self.loops[var], self.facts)
         is_size = count.is_stable and count.variables.isdisjoint((*self.facts.loops, *self.facts.values))
-        is_copied = self.short is not None or self.plan.is_in_order(self.plan.site(top))
+        is_copied = bool(self.short) or self.plan.is_in_order(self.plan.site(top))
         least, most = range_of(count)
         return is_size and least <= _FEW < most and not is_copied and size_of(top) <= _MAX_COPIED_NODES
 
@@ -109,16 +113,8 @@ class _Chooser:
         """Whether another tiling is much faster than this one when the loop over `var` is short."""
         if len(self.profile.inside(top)) <= len(tiling.order):
             return False
-        brief = _Chooser(self.plan, self.plan.site(top).stmt, var)
+        brief = _Chooser(self.plan, self.plan.site(top).stmt, [var])
         return brief.model.cycles(brief.profile.inside(brief.top), tiling) > _GAIN * brief.choices[brief.top][0].cycles
-
-    def _versioned(self, top: For, var: Var) -> tuple[Loop, Var]:
-        """Version the nest on the count of `var`. Gives the copy for small counts, and that counter in it."""
-        _, copy = version(self.plan.sch, top, span_of(self.loops[var], self.facts).expr(INT64) > _FEW)
-        counters = (each.var for each in loops_in(self.plan.site(copy).stmt))
-        if (short := next((each for each in counters if each.name == var.name), None)) is None:
-            raise Declined
-        return copy, short
 
     def _ranked(self, loop: For) -> list[_Choice]:
         regions, inner = self.profile.inside(loop), outermost_loops(loop.body)
@@ -152,7 +148,7 @@ class _Chooser:
         is_deep = any(isinstance(stmt, For | While) for stmt in statements(body))
         for vector in reversed(band):
             others = [each.var for each in band if each is not vector]
-            if self._count(vector) < 2 or vector.var is self.short:
+            if self._count(vector) < 2 or vector.var in self.short:
                 continue
             if self._widens(vector.replace(body=body)):
                 lanes = self._lanes(vector.replace(body=body))
@@ -202,7 +198,7 @@ class _Chooser:
             bytes_per_lane = self.plan.machine.vector_bits // 8 // lanes
             for n in {min(most, size // bytes_per_lane // lanes) for size in _STREAMED_BYTES if most > 4}:
                 yield Tiling(plain.order, vector, lanes, min(n, 1024 // lanes), streams=True)
-        for row in reversed(plain.order[:-1]) if self.short is None else ():
+        for row in reversed(plain.order[:-1]) if not self.short else ():
             yield from self._register_tiles(plain, heavy, row, most)
 
     def _register_tiles(self, plain: Tiling, heavy: Region, row: Var, most: int) -> Iterator[Tiling]:
