@@ -88,6 +88,7 @@ class Server(LanguageServer):
             self.publish(file)
         if file.document.definitions:
             await asyncio.sleep(_PAUSE_BEFORE_LOWERING)
+            gc.collect()
             await self._lower(file, edited_row)
 
     async def _read(self, file: OpenFile, edited_row: int) -> None:
@@ -244,7 +245,7 @@ def _hints(params: types.InlayHintParams) -> list[types.InlayHint]:
 
 
 def serve() -> None:
-    # Reading makes many objects and few cycles. A full collection would cost more than an answer may.
+    # A full collection would cost more than an answer may, so it waits for a pause in the typing.
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(10_000, 1, 1000)
     server.start_io()
