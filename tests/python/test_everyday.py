@@ -216,6 +216,13 @@ sums = sum((x[i] * i for i in range(k)), 10), sum(v > 0 for v in b), sum(sum(v f
 early = any(bump(x) + j > i + 1 for i in range(k) for j in range(k)), all(x[i] < 0 for i in range(k * 9))
 return *sums, *early, any([bump(x) for _ in range(k)]), all(v for v in x[:0]), 3 in b, k + 1 not in b
 """,
+    "a list whose loop is never reached": """
+found, step = [k], k - k
+if step > 0:
+    for i in range(0, 9, step):
+        found.append(i)
+return len(found)
+""",
     "two names of a list": """
 first = [0, 0]
 second = first
@@ -355,6 +362,7 @@ def test_what_is_refused_has_a_hint_that_works(refused, hinted, cured, value):
         ("found = [1, 2]\nfor v in found:\n    found.pop()", "in a loop over it"),
         ("found = []\nfor v in x:\n    found.append(v)\n    found = [v]", "`found.clear()`"),
         ("found = []\nfound.append((k, 1))", "a list for each field"),
+        ("found = []\nfor i, j in np.ndindex(2**32 * (k > 0), 2**32):\n    found.append(j)", "does not fit in memory"),
         ("found = [1]\nfound.pop()\nfound.pop()", "pop from an empty list"),
         ("found = [1, 2]\nfound.pop()\nreturn found[1]", "out of range"),
         ("return [v for v in x] * 2", "np.array"),
@@ -383,5 +391,5 @@ def test_what_is_refused_has_a_hint_that_works(refused, hinted, cured, value):
 def test_a_generic_function_fails_where_it_would_differ_from_python(tmp_path, body, words):
     (path := tmp_path / "kernels.py").write_text(text := HEAD + function("f", body))
     exec(compile(text, str(path), "exec"), names := {})
-    with pytest.raises((tscript.ScriptError, IndexError, ValueError), match=re.escape(words)):
+    with pytest.raises((tscript.ScriptError, IndexError, ValueError, MemoryError), match=re.escape(words)):
         tscript.interpret(names["f"].specialize(**arguments())).f(**arguments())

@@ -13,14 +13,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from tscript import ops
 from tscript.core.diagnostics import ScriptError
-from tscript.core.dtypes import INT64
+from tscript.core.dtypes import FLOAT64, INT64, UINT64
 from tscript.core.trampoline import Task, run
-from tscript.nodes import Assign, Body, Buffer, Expr, For, IntImm, Let, Local, PrimFunc, Stmt, Store, Var, While, build
-from tscript.nodes.folding import can_drop, is_constant
+from tscript.nodes import (
+    Assign,
+    Body,
+    Buffer,
+    Expr,
+    For,
+    If,
+    IntImm,
+    Let,
+    Local,
+    PrimFunc,
+    Stmt,
+    Store,
+    Var,
+    While,
+    build,
+)
+from tscript.nodes.folding import can_drop, value_of
 from tscript.nodes.traversal import bodies, bound_by, rewrite, rewrite_bodies, statements, walk
-from tscript.reading.iteration import trip_count
 from tscript.reading.lists import HOW_TO_COUNT
+
+_NONE = build.const(0, FLOAT64)
 
 
 def with_capacities(function: PrimFunc, unsized: Mapping[Stmt, Buffer]) -> PrimFunc:
@@ -45,7 +63,7 @@ class _Counter:
 
     def __init__(self, buffer: Buffer, rest: Body, known: set[Var]) -> None:
         self.buffer, self.rest = buffer, rest
-        self.room = Var("room", INT64, mutable=True)
+        self.room = Var("room", FLOAT64, mutable=True)  # which cannot wrap, and is exact for any size that fits
         self.needed: dict[Var, For] = {}  # each with a loop whose bounds depend on it
         self.too_late: set[Var] = set()  # the variables whose values the count cannot have
         for statement in statements(rest):
@@ -53,8 +71,9 @@ class _Counter:
 
     def definition(self, stand_in: Let) -> Body:
         before, amount = run(self._count(self.rest))
-        if any(isinstance(statement, For) for statement in before):
-            before, amount = [Local(IntImm(0, INT64), self.room), *before], self.room + amount
+        if any(isinstance(statement, For | If) for statement in before):
+            before, amount = [Local(_NONE, self.room), *before], self.room + amount
+        amount = build.cast(build.apply(ops.MIN, amount, build.const(2**62, FLOAT64)), INT64)
         own = {var: var.replace() for node in walk([*before, amount]) for var in bound_by(node)}
         counting: Body = rewrite((*before, stand_in.replace(value=amount)), own.get)
         return counting
@@ -62,7 +81,7 @@ class _Counter:
     def _count(self, body: Body) -> Task[tuple[list[Stmt], Expr]]:
         """Statements that add some of a body's appends to `room`, and the number of the others."""
         before: list[Stmt] = []
-        total: Expr = IntImm(0, INT64)
+        total: Expr = _NONE
         for statement in reversed(body):
             if isinstance(statement, Store) and statement.buffer is self.buffer:
                 total += 1
@@ -71,7 +90,7 @@ class _Counter:
                 before.insert(0, statement.replace())
             for inner in bodies(statement).values():
                 counting, amount = yield self._count(inner)
-                if (counting or not is_constant(amount, 0)) and isinstance(statement, For | While):
+                if (counting or value_of(amount) != 0) and isinstance(statement, For | While):
                     counting, amount = self._repeated(statement, counting, amount)
                 before[:0], total = counting, total + amount
         return before, total
@@ -84,9 +103,11 @@ class _Counter:
         for bound in (loop.start, loop.stop, step):
             self._need(bound, loop)
         if isinstance(step, IntImm) and not counting and loop.var not in self.needed:
-            return [], trip_count(build.cast(loop.start, INT64), build.cast(loop.stop, INT64), step.value) * amount
+            return [], _turns(loop, step.value) * amount
         body = (*counting, Assign(self.room + amount, self.room))
-        return [For(loop.start, loop.stop, loop.step, loop.var, body, span=loop.span)], IntImm(0, INT64)
+        counter: Stmt = For(loop.start, loop.stop, loop.step, loop.var, body, span=loop.span)
+        # A step of zero is an error only if the program reaches the loop.
+        return [counter if isinstance(step, IntImm) else If(build.apply(ops.NE, step, 0), (counter,))], _NONE
 
     def _need(self, value: Expr, loop: For) -> None:
         """The count evaluates `value` early, and whether or not the program reaches it."""
@@ -96,3 +117,10 @@ class _Counter:
                 "a list grows in this loop, whose length is not known where the list is made", loop.span, hint
             )
         self.needed |= {node: loop for node in walk(value) if isinstance(node, Var)}
+
+
+def _turns(loop: For, step: int) -> Expr:
+    """At least its count, as a float. The distance between any two int64s fits a uint64."""
+    first, last = (build.cast(end, INT64) for end in (loop.start, loop.stop)[:: 1 if step > 0 else -1])
+    distance = build.cast(build.apply(ops.MAX, first, last), UINT64) - build.cast(first, UINT64)
+    return build.cast(distance if abs(step) == 1 else distance // abs(step) + 1, FLOAT64)

@@ -69,11 +69,11 @@ def _counted(context: Context, loops: Loops) -> Items:
     if not isinstance(step, IntImm):
         raise ScriptError("this range needs a constant step", hint="write a `for` statement over the range itself")
     start = views.settled(context, loop.start, "start")
-    count = views.settled(context, trip_count(start, loop.stop, step.value), "count")
+    count = views.settled(context, _trip_count(start, loop.stop, step.value), "count")
     return Items(count, lambda at: start + at * step.value)
 
 
-def trip_count(start: Expr, stop: Expr, step: int) -> Expr:
+def _trip_count(start: Expr, stop: Expr, step: int) -> Expr:
     distance = stop - start if step > 0 else start - stop
     return build.apply(ops.MAX, (distance + (abs(step) - 1)) // abs(step), 0)
 
