@@ -117,6 +117,15 @@ def arms(x: T.Buffer(("m",), "int32"), out: T.Buffer(("n",), "int32"), rare: T.B
         else:
             out[i] = -1
             rare[0] = 0
+
+@T.prim_func
+def narrowed(x: T.Buffer(("m",), "int32"), out: T.Buffer(("n",), "int32")):
+    for i in range(x.shape[0]):
+        if x[i] > 0:
+            out[i] = i
+        else:
+            out[i] = -i
+        x[i] = out[T.uint8(i)]
 """
 
 
@@ -135,3 +144,5 @@ def test_only_a_store_that_every_arm_makes_is_checked_ahead(engine):
     assert out.tolist() == [2, 1, -1, 1]
     with pytest.raises(IndexError, match="out"):
         arms(x, np.zeros(3, "int32"), np.zeros(4, "int32"))
+    loaded(engine, CONDITIONAL)["narrowed"](x := np.ones(300, "int32"), np.zeros(300, "int32"))
+    assert x.tolist() == [i % 256 for i in range(300)]

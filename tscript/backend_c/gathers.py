@@ -14,7 +14,7 @@ _BUILTINS = {
     (32, 32, 8): ("__AVX2__", "gathersiv8si", "gatherd_d256"),
     (32, 32, 16): ("__AVX512DQ__", "gathersiv16si"),
     (32, 64, 8): ("__AVX512DQ__", "gathersiv8di"),
-    (64, 32, 8): ("__AVX512VL__", "gatherdiv16si"),
+    (64, 32, 8): ("__AVX512DQ__ && defined __AVX512VL__", "gatherdiv16si"),
     (64, 64, 8): ("__AVX512DQ__", "gatherdiv8di"),
 }
 _TEXT = """\

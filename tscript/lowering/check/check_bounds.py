@@ -104,7 +104,7 @@ class _Checker(AnalyzingMutator):
                 for axis, (index, size) in enumerate(zip(store.indices, store.buffer.shape, strict=True)):
                     ends = self.facts.lane_forms(index)
                     if ends and not self._is_inside(ends, size) and (ends := self._hoisted(store, axis, ends)):
-                        self.covered[loop.var, store.buffer, axis, self.facts.form(index).key] = ends
+                        self.covered[self._key(loop, store, axis)] = ends
         return stmt
 
     def on_expression(self, expr: Expr) -> Expr:
@@ -134,8 +134,12 @@ class _Checker(AnalyzingMutator):
 
     def _covered(self, access: Load | Store, axis: int) -> list[Polynomial]:
         loop = next((each for each in reversed(self.around) if isinstance(each, For)), None) if self.covered else None
-        key = loop and loop.var, access.buffer, axis, self.facts.form(access.indices[axis]).key
-        return self.covered.get(key, [])
+        return self.covered.get(self._key(loop, access, axis), []) if loop else []
+
+    def _key(self, loop: For, access: Load | Store, axis: int) -> object:
+        """Indices of one form differ if their types wrap at different widths."""
+        index = access.indices[axis]
+        return loop.var, access.buffer, axis, index.dtype, self.facts.form(index).key
 
     def _widened(self, index: Expr, size: Expr) -> Expr:
         """A narrow sum in int64, where it cannot wrap into range. Neighbouring lanes are then seen to be neighbours."""
