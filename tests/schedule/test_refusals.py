@@ -123,6 +123,16 @@ CASES = [
         "might share a place",
     ),
     ("for i in range(8): A[i] = T.if_then_else(i > 0, A[7 - i], 0)", "sch.decompose_padding('A', i)", "earlier values"),
+    (
+        "for i in range(4):\n    t = 0\n    for k in T.vectorized(8): t += M[i, k]\n    B[i] = t",
+        "sch.expand(i, 't')",
+        "stays a variable",
+    ),
+    (
+        "for i in range(4):\n    t = 0\n    for k in T.vectorized(8): t += M[i, k]\n    B[i] = t",
+        "sch.reverse_compute_at('B', k)",
+        "would then share `t`",
+    ),
     (COPY, "sch.expand(i, 't')", "does not declare `t`"),
     ("for i in range(8): B[0] += B[i]", "sch.promote(i)", "apart from the others"),
     ("for i in range(7):\n    B[i + 1] = B[i] * 2\n    B[3] = 0", "sch.carry(i)", "what the last one stored"),

@@ -67,6 +67,7 @@ def test_a_step_on_every_kind_of_range(step):
 P = 'P = T.alloc_buffer((4, 8), "int32")\n'
 FILL = P + "for i, j in T.grid(4, 8): P[i, j] = M[i, j] * 2\n"
 CASES = [
+    ("for i, j, k in T.grid(2, 2, 8): B[k] += M[i, k] + j", "sch.prefetch(k, i, 'M'); sch.reorder(k, j)"),
     ("for i in range(n - 1, -1, -2):\n    t = A[i]\n    for j in range(n): t = t * 2 + j\n    B[i] = t", "sch.jam(i)"),
     ("for i in range(T.min(n, 8)):\n    t = A[i]\n    for j in range(3): t += j\n    B[i] = t", "sch.jam(i, True)"),
     ("for i in range(n): B[i] = A[i]\nfor j in range(2, 6): C[j] = B[j - 1]", "sch.merge(i, j)"),

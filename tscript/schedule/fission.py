@@ -20,6 +20,7 @@ from tscript.nodes import (
     Let,
     Load,
     Local,
+    LoopKind,
     MatchBuffer,
     Node,
     Stmt,
@@ -27,11 +28,12 @@ from tscript.nodes import (
     Var,
     build,
 )
-from tscript.nodes.traversal import bound_by, rewrite, walk
+from tscript.nodes.traversal import bound_by, rewrite, statements, walk
 from tscript.schedule.bindings import without_bindings
 from tscript.schedule.counting import at_least_zero, count_of, largest_count, step_of
 from tscript.schedule.errors import refusal
 from tscript.transforms.substitute import defined_variables, free_variables, substitute
+from tscript.transforms.widen.accumulations import carried_variables
 
 _MOST_FIXED = 1024  # a loop with at most so many iterations gets buffers of a constant size
 
@@ -50,10 +52,14 @@ def slot_of(loop: For) -> Expr:
 def expanded(loop: For, body: Body, declarations: Sequence[Stmt], size: Expr, slot: Expr) -> tuple[Body, list[Body]]:
     """The allocations that replace some declarations of a body in `loop`, and what each of its statements becomes."""
     buffers: dict[Node, Buffer] = {}
+    vectorized = (stmt for stmt in statements(body) if isinstance(stmt, For) and stmt.kind is LoopKind.VECTORIZED)
+    in_lanes = {var for each in vectorized for var in carried_variables(each)}
     for stmt in declarations:
         if isinstance(stmt, AllocBuffer) and _is_expandable(stmt.buffer, loop, body):
             old = stmt.buffer
             buffers[old] = build.new_buffer(old.name, (size, *old.shape), old.dtype, scope=old.scope)
+        elif isinstance(stmt, Local) and stmt.var in in_lanes:
+            raise refusal(f"each lane of a loop has a copy of `{stmt.var.name}`, so it stays a variable", stmt)
         elif isinstance(stmt, Let | Local) and stmt.var.dtype.is_number:
             buffers[stmt.var] = build.new_buffer(stmt.var.name, (size,), stmt.var.dtype)
         else:

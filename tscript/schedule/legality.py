@@ -27,6 +27,7 @@ from tscript.nodes.traversal import statements
 from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.sites import Site, paths
 from tscript.schedule.state import State
+from tscript.transforms.widen.accumulations import carried_variables, is_regroupable
 
 CONCURRENT = (LoopKind.PARALLEL, LoopKind.VECTORIZED, LoopKind.THREAD_BINDING)
 
@@ -108,6 +109,9 @@ def commit_keeping_kinds(sch: State, func: PrimFunc, changed: Body | None = None
             continue
         before = old.get(site.stmt.var)
         known = {each.first.buffer.name for each in shared_dependences(before)} if before else set()
+        for var in carried_variables(site.stmt):
+            if before and is_regroupable(var, before.stmt) and not is_regroupable(var, site.stmt):
+                known.discard(var.name)  # the lanes could each have a copy of it, and no longer can
         for each in (each for each in found if each.first.buffer.name not in known):
             loop = f"the {site.stmt.kind.value.replace('_binding', '')} loop over `{site.stmt.var.name}`"
             raise conflict(each, f"the iterations of {loop} would then share `{each.first.buffer.name}`")

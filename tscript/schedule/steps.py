@@ -13,6 +13,7 @@ from tscript.arith.solver import TooHard
 from tscript.core.diagnostics import ScriptError
 from tscript.schedule.errors import ScheduleError, described
 from tscript.schedule.finishing import unlabelled
+from tscript.schedule.hints import without_stray_hints
 from tscript.schedule.state import State, Step
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,6 +79,8 @@ def _recorded(sch: State, entry: Primitive, arguments: dict[str, Any], take: Cal
         with sch.undone_on_error():
             result = take()
             before, after = (each.get(sch.touched or "") for each in (functions, sch.functions))
+            if before is not None and after is not None and after is not before:
+                sch.commit(after := without_stray_hints(before, after))
             if sch.is_detailed and after is not None and after is not before:
                 check_scopes(unlabelled(after))
     except TooHard:
