@@ -112,9 +112,10 @@ const char *ts_cpu_fault(void) { return NULL; }
 #endif
 
 TS_ANY_CPU int ts_refuse_cpu(tscript_error *error) {
-    if (!error) return -1;
+    const char *fault = ts_cpu_fault();
+    if (!error || !fault) return -1;
     __builtin_strcpy(error->kind, "RuntimeError");
-    __builtin_strcpy(error->message, ts_cpu_fault());
+    __builtin_strcpy(error->message, fault);
     error->cause = NULL;
     return -1;
 }
