@@ -119,7 +119,7 @@ class Drawer:
             "storage_align": lambda: [self.producer(), 0, 0, 4, 1],
             "transform_layout": lambda: [self.producer(), ("write", 0), pick(_LAYOUTS), pick([None, 7])],
             "decompose_padding": lambda: self.block_with(_pads),
-            "decompose_reduction": lambda: self.block_with(lambda block: isinstance(block.body[0], Init)),
+            "decompose_reduction": lambda: self.block_with(lambda block: any(isinstance(s, Init) for s in block.body)),
             "rfactor": lambda: [self.accumulating()[0], pick([0, -1])],
             "promote": lambda: self.accumulating()[:1],
             "prefetch": lambda: [self.loops[-1], self.loops[0], pick("AB")],
