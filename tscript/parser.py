@@ -57,7 +57,9 @@ def parse(
         found = definitions(text, filename=filename, dialect=dialect, extra_vars=extra_vars, check=check)
         if not found:
             raise ScriptError("there is no @T.prim_func or @I.ir_module here", Span(Source(text, filename), 0))
-        return read_together([definition for definition in found if "." not in definition.path] or found)
+        node = read_together([definition for definition in found if "." not in definition.path] or found)
+        del found  # its tokens would be the collector's first work
+        return node
 
 
 @contextmanager
