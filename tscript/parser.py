@@ -58,7 +58,8 @@ def parse(
         if not found:
             raise ScriptError("there is no @T.prim_func or @I.ir_module here", Span(Source(text, filename), 0))
         node = read_together([definition for definition in found if "." not in definition.path] or found)
-        del found  # its tokens would be the collector's first work
+        while found:  # their tokens would be the collector's first work
+            found.pop().release()
         return node
 
 

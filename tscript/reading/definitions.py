@@ -38,6 +38,9 @@ class FunctionDefinition:
         """The function, or a module of it and those that it calls."""
         return read_together([self])
 
+    def release(self) -> None:
+        self.function.release()
+
 
 @dataclass
 class ModuleDefinition:
@@ -66,6 +69,10 @@ class ModuleDefinition:
         tensor_functions = _read_all(functions, taken=relax)
         graphs, preamble = self._read_relax(context, relax, names)
         return IRModule((*tensor_functions, *graphs), to_map(context.attrs), tuple(sorted(preamble)), span=self.span)
+
+    def release(self) -> None:
+        for function in self.functions if "_outline" in vars(self) else ():
+            function.release()
 
     @cached_property
     def _outline(self) -> tuple[Context, list[Function], dict[str, Piece], set[str]]:

@@ -79,6 +79,11 @@ class Function(Special):
     def syntax(self) -> tree.Function:
         return parse_function(self.lines)
 
+    def release(self) -> None:
+        """Drop the text of a function that is never read again. It is in cycles, so it would stay for the collector."""
+        self.lines = ()
+        vars(self).pop("syntax", None)
+
     @cached_property
     def roles(self) -> dict[str, Role]:
         context = Context(self.dialect, Outside(self.surroundings))
