@@ -174,3 +174,17 @@ def test_a_shape_that_cannot_be_its_regions_is_refused(run, view):
     with pytest.raises(tscript.ScriptError, match="`view` needs the extent of its region") as caught:
         run(tscript.parse(text))
     assert caught.value.line == 3
+
+
+@in_every_engine
+def test_a_view_of_reversed_rows_is_checked_against_its_own_shape(engine):
+    script = """
+@T.prim_func
+def inner(A: T.Buffer((4, 4), "int32", strides=("s", 1)), j: T.int32) -> T.int32:
+    V = T.match_buffer(A[1:3, 1:3], (2, 2), "int32")
+    return V[0, j]
+"""
+    inner, rows = loaded(engine, script)["inner"], np.arange(16, dtype="int32").reshape(4, 4)[::-1]
+    assert inner(rows, 1) == rows[1, 2]
+    with pytest.raises(IndexError):
+        inner(rows, 2)

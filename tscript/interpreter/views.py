@@ -24,7 +24,7 @@ class View:
     ) -> None:
         self.buffer, self.races, self.data, self.offset, self.shape = buffer, races, data, offset, tuple(shape)
         self.watchers = () if data.memory.is_private else races.loops
-        self.strides = tuple(strides) or compact_strides(shape)
+        self.strides, self.has_strides = tuple(strides) or compact_strides(shape), bool(strides)
         self.memory, self.lanes, self.size = data.memory, buffer.dtype.lanes, buffer.dtype.element.bytes
         self.memory.is_reversed |= min(self.strides, default=0) < 0
         start, self.skew = divmod(data.offset, self.size)
@@ -67,7 +67,8 @@ class View:
         return Tensor(self.address(), self.buffer.dtype.standard_name, self.shape, self.strides)
 
     def position(self, indices: Sequence[int]) -> int:
-        is_trusted = not (self.memory.is_raw or (self.memory.is_reversed and not self.buffer.strides))
+        # Flattened, a buffer with negative strides has negative indices.
+        is_trusted = not (self.memory.is_raw or (self.memory.is_reversed and not self.has_strides))
         if is_trusted and not all(map(range.__contains__, self.ranges, indices)):
             hint = NEGATIVE_INDEX_HINT if min(indices) < 0 else ""
             raise StrayAccess(f"{self._named(indices)} is out of range for the shape {self.shape}{hint}")
