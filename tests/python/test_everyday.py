@@ -393,3 +393,10 @@ def test_a_generic_function_fails_where_it_would_differ_from_python(tmp_path, bo
     exec(compile(text, str(path), "exec"), names := {})
     with pytest.raises((tscript.ScriptError, IndexError, ValueError, MemoryError), match=re.escape(words)):
         tscript.interpret(names["f"].specialize(**arguments())).f(**arguments())
+
+
+def test_an_unpacking_that_is_never_reached_is_no_error(tmp_path):
+    body = "empty = A[:0]\nif len(empty) > 1:\n    first, second = empty[:2]\n    return 1\nreturn 0"
+    (path := tmp_path / "kernels.py").write_text(text := HEAD + function("f", body))
+    exec(compile(text, str(path), "exec"), names := {})
+    assert tscript.interpret(names["f"].specialize(**arguments())).f(**arguments()) == 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tscript.core.diagnostics import ScriptError, counted
-from tscript.nodes import Buffer, IntImm
+from tscript.nodes import Buffer, Expr, IntImm, Let, Var
 from tscript.reading import host
 from tscript.reading.arrays import Elementwise, require_equal
 from tscript.reading.context import Context
@@ -44,8 +44,16 @@ def _one_level(context: Context, target: tree.Tuple | tree.List, value: Any) -> 
 
 def _elements(context: Context, array: Buffer | Slices | Elementwise, count: int) -> list[Any]:
     items = items_of(context, array)
-    require_equal(context, items.count, IntImm(count), "the array does not have an item for each name")
+    # In a generic function the sizes come from a call, for which this statement may never be reached.
+    length = _at_run_time(context, items.count) if context.is_generic else items.count
+    require_equal(context, length, IntImm(count), "the array does not have an item for each name")
     return [items.item(IntImm(index)) for index in range(count)]
+
+
+def _at_run_time(context: Context, count: Expr) -> Var:
+    context.prepare(Let(count, length := Var("length", count.dtype), span=context.span))
+    context.bound.add(length)
+    return length
 
 
 def bind_names(context: Context, target: tree.Syntax, value: Any) -> None:
