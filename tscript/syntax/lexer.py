@@ -15,9 +15,9 @@ from tscript.syntax import fstrings
 
 MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_BRACKETS = frozenset("()[]{}")
 _QUOTES = frozenset("\"'")
-# The groups of the pattern. Brackets and commas are a third of all tokens, so they are tried first.
-_BRACKET, _COMMA, _FSTRING, _STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 11)
+_FSTRING, _STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 9)  # the groups of the pattern
 _TYPES = {_STRING: "STRING", _NUMBER: "NUMBER", _INVALID: "INVALID"}
 
 
@@ -49,8 +49,7 @@ class Lexer:
         self.types = dict.fromkeys(keyword.kwlist, "RESERVED")
         self.types |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
         symbols = sorted((text for text in self.types if not text.isidentifier()), key=len, reverse=True)
-        groups = [r"[()\[\]{}]", ",", fstrings.START]
-        groups += [patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER")]
+        groups = [fstrings.START, *(patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER"))]
         groups += ["|".join(map(re.escape, symbols)), r"\n|\Z", r"#[^\n]*+|\\\n", "."]
         self.pattern = re.compile(r"[ \t\f]*+(?:" + "|".join(f"({group})" for group in groups) + ")")
 
@@ -63,11 +62,11 @@ class Lexer:
         while match := next(matches, None):
             group = match.lastindex or 0
             word, position = match[group], match.start(group)
-            if group == _BRACKET:
-                tokens.append(token := Token(source, position, word, types[word]))
-                _pair_bracket(token, open_brackets)
-            elif group in (_COMMA, _SYMBOL):
-                tokens.append(Token(source, position, word, types[word]))
+            if group == _SYMBOL:
+                token = Token(source, position, word, types[word])
+                tokens.append(token)
+                if word in _BRACKETS:
+                    _pair_bracket(token, open_brackets)
             elif group == _NAME:
                 kind = types.get(word, "NAME")
                 tokens.append(Token(source, position, word, kind) if word.isascii() else _name(source, position, word))
