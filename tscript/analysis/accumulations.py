@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tscript import ops
 from tscript.analysis.accesses import Access
+from tscript.analysis.layouts import unchecked
 from tscript.arith.canonical import Canonicalizer
 from tscript.core.dtypes import DType
 from tscript.nodes import Call, Expr, Load, Store, build
@@ -48,8 +49,7 @@ def is_element_of(facts: Canonicalizer, value: Expr, store: Store) -> bool:
 
 def _is_same_index(facts: Canonicalizer, a: Expr, b: Expr) -> bool:
     """Whether two indices are equal. A bounds check around either does not change its value."""
-    bare = (index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index for index in (a, b))
-    return len({facts.exact(index).key for index in bare}) == 1
+    return facts.exact(unchecked(a)).key == facts.exact(unchecked(b)).key
 
 
 def identity(op: Op, dtype: DType) -> Expr:

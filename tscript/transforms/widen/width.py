@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tscript import ops
+from tscript.analysis.layouts import unchecked
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
 from tscript.nodes import Assign, Call, Expr, For, Load, Node, Store
@@ -31,7 +31,6 @@ def lanes_for(loop: For, facts: Analyzer, vector_bits: int) -> int:
 
 
 def _is_counting(expr: Expr, facts: Analyzer, variance: Variance) -> bool:
-    if isinstance(expr, Call) and expr.op is ops.CHECKED_INDEX:  # a ramp is checked only at its ends
-        expr = expr.args[0]
+    expr = unchecked(expr)  # a ramp is checked only at its ends
     form = facts.form(expr)
     return is_index(expr.dtype) and form.is_stable and form.variables & variance.varying <= {variance.loop.var}
