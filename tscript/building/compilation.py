@@ -63,10 +63,14 @@ class Compilation:
         show(warnings)
         return fragment
 
-    def objects(self, progress: Progress | None = None) -> list[Compiled]:
-        """One for each part, built on all cores."""
+    def objects(
+        self, progress: Progress | None = None, meanwhile: Callable[[str], object] = lambda _: None
+    ) -> list[Compiled]:
+        """One for each part, built on all cores. A lone part leaves a core to `meanwhile`, which gets its C."""
         if not self.has_parts:
-            return [self._compiled(Part(self.module, ()), self.whole())]
+            whole = self.whole()
+            linker = Linker(self.options, partial(meanwhile, whole.text), trims=False)
+            return [Compiled(whole, linker.compiled(c_file(whole, self.symbols, self.options)))]
         partition = self._partition
         twins = partition.twins()
         total = len(partition.kernels) + 1

@@ -68,11 +68,18 @@ class Library:
         *,
         is_whole: bool = False,
     ) -> Path:
-        """A file in the cache, which `link` makes of C and objects. `is_whole` keeps the module in one part."""
+        """A file in the cache, which `link` makes of C and objects. `is_whole` keeps it all in one file of C.
+
+        Otherwise the support code is an object of its own, which the cache shares between libraries.
+        """
         linker = Linker(self.options, meanwhile, self.weights)
-        if len(self.cpus) == 1 and (is_whole or not self._least.has_parts):
+        if len(self.cpus) == 1 and is_whole:
             return link(linker, self._standing_alone(self._least.whole()), ())
-        by_cpu = self._objects_by_cpu(progress)
+
+        def support(*texts: str) -> Path:
+            return linker.compiled(support_file(texts, self.symbols, self.options))
+
+        by_cpu = self._objects_by_cpu(progress) if len(self.cpus) > 1 else [self._least.objects(progress, support)]
         parts = [part for each in by_cpu for part in each]
         self._fragments = [part.fragment for part in by_cpu[-1]]
         entries = [entry for fragment in self._fragments for entry in fragment.entries]
@@ -82,8 +89,8 @@ class Library:
             for each in self._compilations[:-1]
         ]
         main = main_file(self.symbols, self.options, self.manifest.to_json(), self.weights, dispatch=dispatch)
-        support = support_file([*(part.fragment.text for part in parts), main], self.symbols, self.options)
-        return link(linker, main, [*(part.object_file for part in parts), *probes, linker.compiled(support)])
+        shared = support(*(part.fragment.text for part in parts), *dispatch)
+        return link(linker, main, [*(part.object_file for part in parts), *probes, shared])
 
     def _objects_by_cpu(self, progress: Progress | None) -> list[list[Compiled]]:
         """The cores share the parts of one CPU at a time, or the CPUs if the module is built whole."""
