@@ -78,4 +78,6 @@ def traffic(streams: Sequence[Stream], loops: Sequence[Turns], caches: Caches) -
             lines = sum(box.lines * weight for box, weight in zip(boxes, weights, strict=True))
             cycles += lines * price * prod(each.trips for each in loops[:depth])
             del levels[0]
+        if not levels:
+            break
     return cycles
