@@ -14,6 +14,7 @@ from lark.parsers.lalr_analysis import Reduce
 from tscript.syntax.lexer import Token
 
 END = "$END"
+_State = dict[str, Any]  # for each symbol a reduction, or the next state
 _Reduction = tuple[int, str, Callable[[list[Any]], Any] | None]  # a length, a rule, and what it builds, if anything
 
 
@@ -31,50 +32,54 @@ def _reduction(rule: Any, build: Callable[[list[Any]], Any]) -> _Reduction:
 
 class Automaton:
     def __init__(self, grammar: Lark) -> None:
-        self.ends: dict[str, tuple[int, int]] = {}  # the first and the last state of each start rule
-        for start in grammar.options.start:
-            tables = grammar.parse_interactive(start=start).parser_state.parse_conf
-            self.ends[start] = tables.start_state, tables.end_state
-        rules = {id(step): step for row in tables.states.values() for action, step in row.values() if action is Reduce}
-        reductions = {key: _reduction(rule, tables.callbacks[rule]) for key, rule in rules.items()}
-        # For each state and symbol: a reduction, or the next state.
-        self.states: dict[int, dict[str, Any]] = {
-            state: {str(name): reductions[id(step)] if act is Reduce else step for name, (act, step) in row.items()}
-            for state, row in tables.states.items()
+        tables = {
+            start: grammar.parse_interactive(start=start).parser_state.parse_conf for start in grammar.options.start
         }
+        shared = next(iter(tables.values()))
+        rules = {id(step): step for row in shared.states.values() for action, step in row.values() if action is Reduce}
+        reductions = {key: _reduction(rule, shared.callbacks[rule]) for key, rule in rules.items()}
+        states: dict[int, _State] = {number: {} for number in shared.states}
+        for number, row in shared.states.items():
+            for name, (action, step) in row.items():
+                states[number][str(name)] = reductions[id(step)] if action is Reduce else states[step]
+        # The first and the last state of each start rule.
+        self.ends = {start: (states[each.start_state], states[each.end_state]) for start, each in tables.items()}
 
     def run(self, start_rule: str, tokens: Iterable[Token]) -> Any:
-        states, (state, last) = self.states, self.ends[start_rule]
+        state, last = self.ends[start_rule]
         stack = [state]  # the first state, and then one for each value
         values: list[Any] = []
         for token in tokens:
             kind = token.type
-            while type(step := states[state].get(kind)) is tuple:
+            while type(step := state.get(kind)) is tuple:
                 length, rule, build = step
-                if build is None:
-                    state = stack[-1] = states[stack[-2]][rule]
-                    continue
-                start = len(values) - length
-                values[start:] = [build(values[start:])]
-                state = states[stack[start]][rule]
-                stack[start + 1 :] = [state]
-                if state == last and kind == END:
-                    return values[-1]
+                if length == 1:  # as most rules are, and these need no slices
+                    if build is not None:
+                        values[-1] = build([values[-1]])
+                    state = stack[-1] = stack[-2][rule]
+                else:
+                    start = len(values) - length
+                    children = values[start:]
+                    del values[start:], stack[start + 1 :]
+                    values.append(build(children))
+                    stack.append(state := stack[-1][rule])
             if step is None:
-                raise Unexpected(token, self._accepted(stack))
-            state = step
-            stack.append(state)
+                if state is last and kind == END:
+                    return values[-1]
+                raise Unexpected(token, _accepted(stack))
+            stack.append(state := step)
             values.append(token)
         raise AssertionError(f"the tokens must end with {END}")
 
-    def _accepted(self, stack: list[int]) -> set[str]:
-        """The terminals that could really come next. A state alone lists those of every context that it serves."""
-        accepted = set()
-        for terminal in filter(str.isupper, self.states[stack[-1]]):
-            trial = list(stack)
-            while type(step := self.states[trial[-1]].get(terminal)) is tuple:
-                length, rule, _ = step
-                trial[len(trial) - length :] = [self.states[trial[-length - 1]][rule]]
-            if step is not None:
-                accepted.add(terminal)
-        return accepted
+
+def _accepted(stack: list[_State]) -> set[str]:
+    """The terminals that could really come next. A state alone lists those of every context that it serves."""
+    accepted = set()
+    for terminal in filter(str.isupper, stack[-1]):
+        trial = list(stack)
+        while type(step := trial[-1].get(terminal)) is tuple:
+            length, rule, _ = step
+            trial[len(trial) - length :] = [trial[-length - 1][rule]]
+        if step is not None:
+            accepted.add(terminal)
+    return accepted

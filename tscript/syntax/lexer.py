@@ -17,8 +17,10 @@ MAX_DEPTH = 200
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
 _QUOTES = frozenset("\"'")
-_FSTRING, _STRING, _NAME, _NUMBER, _SYMBOL, _LINE_END, _SKIPPED, _INVALID = range(1, 9)  # the groups of the pattern
-_TYPES = {_STRING: "STRING", _NUMBER: "NUMBER", _INVALID: "INVALID"}
+_PUNCTUATION = r"[][(){},:]|\.(?![.0-9])"  # half of all tokens, so the pattern tries them first
+# What each group of the pattern matches, by its number.
+GROUPS = ("", "symbol", "f-string", "string", "name", "number", "symbol", "line end", "comment", "invalid")
+_TYPES = {"string": "STRING", "number": "NUMBER", "invalid": "INVALID"}
 
 
 class Token(Span):
@@ -49,7 +51,7 @@ class Lexer:
         self.types = dict.fromkeys(keyword.kwlist, "RESERVED")
         self.types |= {pattern.value: name for name, pattern in patterns.items() if pattern.type == "str"}
         symbols = sorted((text for text in self.types if not text.isidentifier()), key=len, reverse=True)
-        groups = [fstrings.START, *(patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER"))]
+        groups = [_PUNCTUATION, fstrings.START, *(patterns[name].to_regexp() for name in ("STRING", "NAME", "NUMBER"))]
         groups += ["|".join(map(re.escape, symbols)), r"\n|\Z", r"#[^\n]*+|\\\n", "."]
         self.pattern = re.compile(r"[ \t\f]*+(?:" + "|".join(f"({group})" for group in groups) + ")")
 
@@ -60,17 +62,17 @@ class Lexer:
         line_start, stop = start, len(text) if stop is None else stop
         matches = self.pattern.finditer(text, start, stop)
         while match := next(matches, None):
-            group = match.lastindex or 0
-            word, position = match[group], match.start(group)
-            if group == _SYMBOL:
+            number = match.lastindex or 0
+            group, word, position = GROUPS[number], match[number], match.start(number)
+            if group == "symbol":
                 token = Token(source, position, word, types[word])
                 tokens.append(token)
                 if word in _BRACKETS:
                     _pair_bracket(token, open_brackets)
-            elif group == _NAME:
+            elif group == "name":
                 kind = types.get(word, "NAME")
                 tokens.append(Token(source, position, word, kind) if word.isascii() else _name(source, position, word))
-            elif group == _LINE_END:
+            elif group == "line end":
                 if open_brackets:
                     continue
                 if tokens:
@@ -78,11 +80,11 @@ class Lexer:
                     yield Line(len(margin.expandtabs()), len(margin), tokens, position)
                     tokens = []
                 line_start = position + 1
-            elif group == _FSTRING:
+            elif group == "f-string":
                 end = fstrings.end_of(source, position, stop)
                 tokens.append(Token(source, position, text[position:end], "STRING"))
                 matches = self.pattern.finditer(text, end, stop)
-            elif group != _SKIPPED:
+            elif group != "comment":
                 token = Token(source, position, word, _TYPES[group])
                 tokens.append(token)
                 if word in _QUOTES:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from tscript.core.diagnostics import ScriptError, Source
 from tscript.syntax import fstrings
+from tscript.syntax.lexer import GROUPS
 from tscript.syntax.parsing import lexer
-
-_KINDS = (None, "f-string", "string", "name", "number", "symbol", None, "comment", "symbol")  # by the lexer's groups
 
 
 class Word(NamedTuple):
@@ -25,14 +24,16 @@ def words(text: str) -> Iterator[Word]:
     matches = lexer().pattern.finditer(text)
     while match := next(matches, None):
         group = match.lastindex or 0
-        kind, word = _KINDS[group], match[group]
+        kind, word = GROUPS[group], match[group]
         if kind == "f-string":
             start, end = match.span(group)
             with suppress(ScriptError):  # of one that is never closed, only the prefix is a word
                 end = fstrings.end_of(Source(text), start, len(text))
             yield Word("string", text[start:end], start, end)
             matches = lexer().pattern.finditer(text, end)
-        elif kind and word != "\\\n":
+        elif kind == "invalid":
+            yield Word("symbol", word, *match.span(group))
+        elif kind != "line end" and word != "\\\n":
             yield Word("keyword" if keyword.iskeyword(word) else kind, word, *match.span(group))
 
 
