@@ -124,11 +124,16 @@ def test_the_ranking(given, ranked):
     assert ranked_cpus(Options.of({"cpu": given})) == ranked
 
 
+@pytest.mark.parametrize("compiler", ["cc", pytest.param("clang", marks=needs("clang"))])
+@pytest.mark.parametrize("cpu", ["x86-64-v33", "armv8-a", "generic"])
+def test_a_name_that_is_no_cpu_of_the_target_is_refused(compiler, cpu):
+    with pytest.raises(tscript.BuildError, match=cpu):
+        tscript.build(SCRIPT, cpu=["x86-64-v2", cpu], compiler=compiler)
+
+
 def test_what_cannot_be_done_for_several_cpus():
     with pytest.raises(tscript.BuildError, match="add a level that they all have"):
         tscript.build(SCRIPT, cpu=["znver2", "skylake-avx512"])
-    with pytest.raises(tscript.BuildError, match="no-such-cpu"):
-        tscript.build(SCRIPT, cpu=["x86-64", "no-such-cpu"])
     with pytest.raises(tscript.BuildError, match="a file of C is for one CPU"):
         tscript.export(SCRIPT, "k.c", cpu=LEVELS)
     with pytest.raises(tscript.BuildError, match="lowered IR is for one CPU"):

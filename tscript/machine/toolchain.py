@@ -107,8 +107,10 @@ def _probe(setting: str, cpu: str, search_path: str | None) -> Compiler:
     reports = []
     for flags in choices:
         status, report = _finished([*words, *flags, "-dM", *_PREPROCESS_NOTHING])
-        if status == 0:
-            return Compiler((*words, *flags), "\n".join(sorted(report.splitlines())))
+        compiler = Compiler((*words, *flags), "\n".join(sorted(report.splitlines())))
+        # For x86, compilers take -mcpu but choose no instructions by it, and clang does not even check the name.
+        if status == 0 and not (flags == [f"-mcpu={cpu}"] and compiler.defines("__x86_64__")):
+            return compiler
         reports.append(report)
     raise _failure(setting, reports[-1 if cpu == NATIVE else 0])
 
