@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from tscript.cli import COMMANDS
-from tscript.core.options import Options
+from tscript.core.options import Keywords, Options
 
 LIST = Path(__file__).with_name("public_names.txt")
 MODULES = ("tscript", "tscript.ir", "tscript.passes", "tscript.testing", "tscript.tir", "tscript.tirx")
@@ -23,6 +23,10 @@ def public_names():
         yield f"command {name}"
         params = import_module(f"tscript.cli.{name}").command.params
         yield from (f"command {name} {flag}" for param in params for flag in param.opts if flag.startswith("-"))
+
+
+def test_type_checkers_know_every_option():
+    assert set(Keywords.__annotations__) == {"params", "all_functions", *(field.name for field in fields(Options))}
 
 
 def test_the_public_names_are_those_of_the_list(request):

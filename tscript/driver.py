@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
@@ -22,9 +21,9 @@ from tscript.backend_c.weights import SUFFIX as WEIGHTS_SUFFIX
 from tscript.building.compilation import Progress
 from tscript.building.library import Library
 from tscript.core.cache import write_whole
-from tscript.core.diagnostics import BuildError, ScriptError, ScriptWarning, listed, warn
-from tscript.core.options import Options
-from tscript.graph.lowering import built_graphs, lower_graphs, refusals
+from tscript.core.diagnostics import BuildError, ScriptError, listed, warn
+from tscript.core.options import Keywords, Options
+from tscript.graph.lowering import built_graphs, lower_graphs, refusals, warn_of_refusals
 from tscript.graph.weights import without_weights
 from tscript.lowering.context import Note
 from tscript.lowering.pipeline import (
@@ -63,13 +62,18 @@ _DEFAULT_PREFIX = "kernel"
 OUTPUT_SUFFIXES = (".so", ".dylib", ".o", ".a", ".c")
 
 
+class BuildKeywords(Keywords, total=False):
+    passes: Passes
+    schedule: Trace | None
+
+
 def lower(
     node: PrimFunc | IRModule,
     after: str | None = None,
     *,
     passes: Passes = (),
     schedule: Trace | None = None,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> PrimFunc | IRModule:
     """The IR after the pass named `after`, or after the last. The options are those of `build`.
 
@@ -102,7 +106,7 @@ def lower_in_stages(
         yield name, _shaped_like(node, lowered)
 
 
-def explain(node: PrimFunc | IRModule, passes: Passes = (), **options: Any) -> list[Note]:
+def explain(node: PrimFunc | IRModule, passes: Passes = (), **options: Unpack[Keywords]) -> list[Note]:
     """What lowering does with each loop nest, or what stands in its way, in the order of the script's lines.
 
     Each note has a `line` and a `text`. The options are those of `build`.
@@ -128,7 +132,7 @@ def _shaped_like(node: PrimFunc | IRModule, lowered: IRModule) -> PrimFunc | IRM
     return lowered[lowered.names[0]] if isinstance(node, PrimFunc) and len(lowered.names) == 1 else lowered
 
 
-def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **options: Any) -> Module:
+def build(node: PrimFunc | IRModule, *, progress: Progress | None = None, **options: Unpack[BuildKeywords]) -> Module:
     """Compile IR of any stage, and load it: `build(node)["name"](*args)`.
 
     `exact=True` rounds as the interpreter does, with no fused multiply-add, regrouping or vector math.
@@ -188,7 +192,11 @@ def interpret(
 
 
 def export(
-    node: PrimFunc | IRModule, path: str | os.PathLike[str], *, progress: Progress | None = None, **options: Any
+    node: PrimFunc | IRModule,
+    path: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    **options: Unpack[BuildKeywords],
 ) -> Path:
     """Write a `.so`, `.dylib`, `.a`, `.o` or `.c` file, and its header beside it. Gives the header's path.
 
@@ -234,7 +242,7 @@ def load(path: str | os.PathLike[str]) -> Module:
 
 
 def prepared(
-    node: PrimFunc | IRModule, given: dict[str, Any], *, keeps_kernels: bool = False
+    node: PrimFunc | IRModule, given: Mapping[str, Any], *, keeps_kernels: bool = False
 ) -> tuple[IRModule, Options]:
     """What the passes start from, and their options."""
     module, given = as_module(node), dict(given)
@@ -289,7 +297,7 @@ def generate(node: PrimFunc | IRModule, given: dict[str, Any]) -> str:
     return _library(node, given).c_file()
 
 
-def _library(node: PrimFunc | IRModule, given: dict[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
+def _library(node: PrimFunc | IRModule, given: Mapping[str, Any], prefix: str = _DEFAULT_PREFIX) -> Library:
     _warn_of_surprises(as_module(node))
     given = dict(given)
     node, passes = scheduled(node, given.pop("schedule", None), given.pop("passes", ()))
@@ -342,6 +350,7 @@ def _with_an_entry(module: IRModule, all_functions: bool) -> IRModule:
     has_kernels = any(func.symbol or all_functions for func in functions.values())
     if not has_kernels and not any(func.symbol for func in graphs.values()):
         if len(roots := uncalled(functions)) == 1:
+            warn_of_refusals(refusals(module))
             others = (func for func in module.functions if func.name != roots[0])
             return module.replace(functions=(made_public(functions[roots[0]]), *others))
         if len(graphs) == 1 == len(module.names) - len(functions):
@@ -351,8 +360,7 @@ def _with_an_entry(module: IRModule, all_functions: bool) -> IRModule:
         raise next(iter(errors.values()))
     if not has_kernels and not any(func.symbol for func in module.graph_funcs.values()):
         raise ScriptError("the module has no public function to build", module.span, "--all builds the private ones")
-    for name, error in errors.items():
-        warnings.warn(ScriptWarning(f"`{name}` is left out: {error.message}", error.span), stacklevel=2)
+    warn_of_refusals(errors)
     return module
 
 

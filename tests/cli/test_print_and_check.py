@@ -2,6 +2,7 @@ import html
 import io
 import json
 import os
+import platform
 import pty
 import re
 import subprocess
@@ -171,6 +172,38 @@ def test_check_builds_a_repeated_program_once_but_reports_faults_in_each_file(cl
     found = json.loads(cli("check", "dumps", "--format", "json", code=1))
     assert [(each["file"], each["line"]) for each in found] == [("dumps/2.py", 5), ("dumps/3.py", 6)]
     assert len(built) == 3
+
+
+MODEL = """
+@I.ir_module
+class Module:
+    @T.prim_func(private=True)
+    def copy(A: T.Buffer(4), B: T.Buffer(4)):
+        for i in range(4):
+            B[i] = A[i]
+
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        y = {}
+        return y
+"""
+
+
+def test_check_reads_the_relax_of_each_file_though_their_kernels_are_the_same(cli, write):
+    call = 'R.call_tir(Module.copy, (x,), R.Tensor(({},), "float32"))'
+    for number, value in enumerate(["R.nn.relu(x)", call.format(4), call.format(5), "R.nn.relu(x)"]):
+        write(f"d/{number}.py", MODEL.format(value))
+    found = [(each["file"], each["severity"]) for each in json.loads(cli("check", "d", "--format", "json", code=1))]
+    assert found == [("d/0.py", "warning"), ("d/2.py", "error"), ("d/3.py", "warning")]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names levels of x86-64")
+def test_commands_and_lists_of_cpus(cli, write):
+    file = write("k.py", KERNEL)
+    assert "0 errors" in cli("check", file, "--cpu", "x86-64-v2,x86-64-v3")
+    assert "which is for one CPU" in cli("lower", file, "--cpu", "x86-64-v2,x86-64-v3", code=2)
+    printed = cli("lower", file, "--cpu", "x86-64-v2", "--cpu", "x86-64-v3")
+    assert "write --cpu x86-64-v2,x86-64-v3" in printed and '"vector_bits": 256' in printed
 
 
 def test_a_name_in_a_folder_does_not_stop_at_an_unreadable_file(cli, write):

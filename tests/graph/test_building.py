@@ -215,8 +215,14 @@ def test_what_cannot_be_built_is_named(engine, body, message):
 
 
 def test_public_kernels_build_beside_a_function_that_does_not():
-    with pytest.warns(tscript.ScriptWarning, match="`main` is left out: `R.nn.relu`"):
+    with pytest.warns(tscript.ScriptWarning, match="`main` is not built: `R.nn.relu`"):
         assert list(tscript.interpret(relax("R.nn.relu(x)", COPY.format("")))) == ["copy"]
+
+
+def test_a_function_that_is_only_text_is_never_dropped_in_silence():
+    call = 'R.call_tir(Module.copy, (typo,), R.Tensor((4,), "float32"))'
+    with pytest.warns(tscript.ScriptWarning, match="`main` is not built: .* `typo` is not defined"):
+        assert list(tscript.interpret(relax(call, COPY.format("(private=True)")))) == ["copy"]
 
 
 def test_all_functions_makes_the_kernels_callable():

@@ -58,6 +58,9 @@ class Module:
 scaled(np.ones(3))
 text: str = scaled.specialize(X=T.float32).script() + half.script() + Module.script() + Module["one"].script()
 print(half(1.0), Module.main(1, np.ones(4)), tscript.build(Module)["main"], tscript.lower(Module))
+tscript.export(half, "k.so", cpu=["x86-64", "x86-64-v3"], defines={"N": 4}, sources="k.c", schedule=None)
+sch = tscript.Schedule(forms)
+outer, inner = sch.split(sch.get_loops(sch.get_block("b"))[0], [None, 2])
 
 number: int = half.script()  # wrong
 half.scrip()  # wrong
@@ -66,6 +69,9 @@ tscript.biuld(half)  # wrong
 tscript.build("a text")  # wrong
 Module.script(width="wide")  # wrong
 T.prim_func(privat=True)  # wrong
+tscript.build(half, cpus=["x86-64"])  # wrong
+tscript.export(half, "k.so", exact="yes")  # wrong
+tscript.Schedule(forms).splitt(1)  # wrong
 """
 WRONG = {("user.py", number) for number, line in enumerate(USER.splitlines(), 1) if line.endswith("# wrong")}
 

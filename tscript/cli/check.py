@@ -14,6 +14,7 @@ from tscript.cli.options import takes_build_options
 from tscript.cli.progress import erase_bar, progress
 from tscript.cli.reporting import FINDINGS, SUCCESS, exit_with
 from tscript.core.diagnostics import counted
+from tscript.core.options import Options
 from tscript.tools.findings import Finding, findings_by_file
 
 _COLOURS = {"error": "red", "warning": "yellow"}
@@ -33,6 +34,8 @@ def command(paths: Sequence[str], form: str, options: dict[str, Any], inputs: In
     tscript check kernels/
     tscript check gemm.py --format json
     """
+    if "cpu" in options:  # a script's faults are the same for each CPU of a list
+        options["cpu"] = Options.of({"cpu": options["cpu"]}).cpus[0]
     findings: list[Finding] = []
     files = 0
     for source in replace(inputs, all_faults=True).several(paths):

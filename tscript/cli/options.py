@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tscript.cli.reporting import say
 from tscript.cli.users_code import python_object, run_users_code
 from tscript.core.diagnostics import did_you_mean, listed
 from tscript.core.options import VECTOR_WIDTHS, Options
@@ -32,6 +33,7 @@ _C_OPTIONS = {
     "libraries": (("-l", "--library"), "NAME", "Link this library, given by name or as a file."),
     "library_dirs": (("-L", "--library-dir"), "FOLDER", "Look for libraries here, also when loading."),
 }
+_FOR_ONE_CPU = ("lower", "reduce", "roundtrip", "trace", "verify")
 _TURNED_OFF_BY = {"unchecked": "checked", "no_threads": "threads", "no_optimize": "optimize"}
 
 
@@ -83,8 +85,18 @@ def takes_build_options(command: Callable[..., None]) -> Callable[..., None]:
 
     for name, (flags, metavar, text) in reversed(_C_OPTIONS.items()):
         is_list = isinstance(getattr(Options, name), tuple)
-        click.option(*flags, name, metavar=metavar, multiple=is_list, help=text)(with_options)
+        more: dict[str, Any] = {"multiple": True, "callback": _last_cpu} if name == "cpu" else {"multiple": is_list}
+        click.option(*flags, name, metavar=metavar, help=text, **more)(with_options)
     return with_options
+
+
+def _last_cpu(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> str | None:
+    """The last --cpu overrides the others, which a user who wants several CPUs must hear of."""
+    if len(set(given)) > 1:
+        say(f"warning: only the last --cpu counts; for several CPUs write --cpu {','.join(given)}")
+    if given and "," in given[-1] and context.command.name in _FOR_ONE_CPU:
+        raise click.BadParameter(f"`{context.command.name}` works on lowered IR, which is for one CPU: name one")
+    return given[-1] if given else None
 
 
 def known_pass(name: str, own: Sequence[str] = ()) -> str:

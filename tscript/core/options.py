@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypedDict
 
 from tscript.core.diagnostics import did_you_mean, listed
 
@@ -19,6 +19,29 @@ _FORMS = {
     "headers": (r'[^"\r\n\0]+', "the names of headers, with no quotes"),
     "defines": (r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\r\n\0]*(?<!\\))?", "NAME or NAME=VALUE, on one line"),
 }
+
+
+_Text = str | os.PathLike[str]
+
+
+class Keywords(TypedDict, total=False):
+    """For type checkers: the fields of `Options` as users may give them, and the two that bind and pick functions."""
+
+    exact: bool
+    checked: bool
+    optimize: bool
+    vector_bits: int
+    compiler: _Text
+    cpu: str | Iterable[str]
+    threads: bool
+    headers: _Text | Iterable[_Text]
+    include_dirs: _Text | Iterable[_Text]
+    defines: str | Iterable[str] | Mapping[str, object]
+    sources: _Text | Iterable[_Text]
+    libraries: _Text | Iterable[_Text]
+    library_dirs: _Text | Iterable[_Text]
+    params: Mapping[str, Any] | None
+    all_functions: bool
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tscript.analysis.calls import callees_first, callees_of
 from tscript.analysis.effects import Effects
+from tscript.core.diagnostics import ScriptWarning
 from tscript.graph.constants import split_off_constants
 from tscript.graph.copies import as_views, in_place
 from tscript.graph.emission import Functions
@@ -47,14 +49,19 @@ def refusals(module: IRModule) -> dict[str, NotBuilt]:
     found = {}
     for func in module.functions:
         if isinstance(func, ForeignFunc) and func.reason and "private=True" not in func.text.partition("def ")[0]:
-            message = f"`{func.name}` is a Relax function that is only kept as text"
-            found[func.name] = NotBuilt(message, func.span, "`tscript check` says why")
+            message = f"the Relax function `{func.name}` is only kept as text, because of {func.reason}"
+            found[func.name] = NotBuilt(message, func.span)
         elif isinstance(func, GraphFunc) and func.symbol:
             try:
                 flatten(func, module, Weights({}, module), optimize=False)
             except NotBuilt as error:
                 found[func.name] = error
     return found
+
+
+def warn_of_refusals(refused: Mapping[str, NotBuilt]) -> None:
+    for name, error in refused.items():
+        warnings.warn(ScriptWarning(f"`{name}` is not built: {error.message}", error.span), stacklevel=3)
 
 
 def built_graphs(module: IRModule) -> list[str]:

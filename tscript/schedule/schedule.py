@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from random import Random
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tscript.analysis.effects import Effects
 from tscript.analysis.wellformed import check_well_formed
@@ -147,11 +147,15 @@ class Schedule(State):
         stmt = self.either(handle).stmt
         return stmt.replace(body=unlabelled(stmt.body)) if isinstance(stmt, For) else unlabelled(stmt, keeps=True)
 
-    def __getattr__(self, name: str) -> Any:
+    def _missing(self, name: str) -> Any:
         if name in NOT_OFFERED:
             raise NotOffered(f"`{name}` is a method of TVM's that tscript does not offer")
         hint = did_you_mean(name, PRIMITIVES)
-        raise AttributeError(f"a schedule has no `{name}`" + (f"; {hint}" if hint else ""))
+        # With a name but no object, Python adds no hint of its own.
+        raise AttributeError(f"a schedule has no `{name}`" + (f"; {hint}" if hint else ""), name=name)
+
+    if not TYPE_CHECKING:  # which would accept any misspelt name
+        __getattr__ = _missing
 
     work_on = work_on
     get_block = get_sblock = get_block

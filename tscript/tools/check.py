@@ -8,8 +8,25 @@ from tscript.analysis.calls import uncalled
 from tscript.analysis.effects import reachable
 from tscript.core.diagnostics import ScriptError
 from tscript.driver import generate, lower, with_callees
+from tscript.graph.lowering import refusals, warn_of_refusals
 from tscript.graph.steps import NotBuilt
 from tscript.nodes import IRModule, Program, as_module
+
+
+def _without_text(program: Program) -> Program:
+    """Reading has warned of the functions that are kept as text."""
+    module = as_module(program)
+    read = (*module.prim_funcs.values(), *module.graph_funcs.values())
+    return module.replace(functions=read) if isinstance(program, IRModule) else program
+
+
+def graph_faults(program: Program) -> list[ScriptError]:
+    """Those of the Relax functions alone. One that is sound but not built, as in TVM's early stages, is a warning."""
+    try:
+        warn_of_refusals(refusals(as_module(_without_text(program))))
+    except ScriptError as error:
+        return error.errors
+    return []
 
 
 def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]:
@@ -17,12 +34,11 @@ def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]
     functions = as_module(program).prim_funcs
     if not functions:
         return []
-    if isinstance(program, IRModule):  # reading has warned of the functions that are kept as text
-        program = program.replace(functions=(*functions.values(), *program.graph_funcs.values()))
+    program = _without_text(program)
     try:
         generate(program, options)
     except NotBuilt:
-        whole = []
+        whole = graph_faults(program)
     except ScriptError as error:
         whole = error.errors
     else:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tscript.core.diagnostics import ScriptError, ScriptWarning
 from tscript.nodes import IRModule, Program, as_module
-from tscript.tools.check import build_faults
+from tscript.tools.check import build_faults, graph_faults
 from tscript.tools.errors import missing_definitions
 from tscript.tools.relax import unknown_relax
 from tscript.tools.sources import Input, Watch, no_script
@@ -57,7 +57,7 @@ class _Builder:
         module = as_module(program)
         text = IRModule(tuple(module.prim_funcs.values()), module.attrs).script()
         if text in self.faultless:
-            return []
+            return graph_faults(program) if module.prim_funcs else []
         faults = build_faults(program, self.options)
         if not faults:
             self.faultless.add(text)

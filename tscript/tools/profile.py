@@ -35,10 +35,11 @@ class Profiler:
     def __init__(self, program: n.Program, name: str, options: dict[str, Any], passes: Passes = ()) -> None:
         options = {name: value for name, value in options.items() if name != "cpu" or isinstance(value, str)}
         module, _ = prepared(program, options)
+        options["params"] = None  # they are bound now
         entry = module[name]
         caller = entry.attrs.get(n.C_ENTRY, name)
         if any(isinstance(stmt, n.For) for stmt in statements(module[caller].body)):  # its nests are timed as planned
-            module = n.as_module(lower(module, "schedule", passes=passes, **options | {"params": None}))
+            module = n.as_module(lower(module, "schedule", passes=passes, **options))
             passes = [each for each in passes if isinstance(each, UserPass) and not is_past(module, each.after)]
         self.parts = dict(_parts(module[caller].body))
         self.calls = Counter(self.parts.values())
@@ -47,7 +48,7 @@ class Profiler:
         self.totals = make.new_buffer("nanoseconds", [len(self.calls)], INT64)
         timed = {name: self._forwarding(module[name], caller), caller: self._timed(module[caller])}
         module = n.IRModule(tuple((module.prim_funcs | timed).values()))
-        self.function = build(module, passes=passes, **options | {"params": None})[entry.entry_name]
+        self.function = build(module, passes=passes, **options)[entry.entry_name]
 
     def _with_totals(self, func: n.PrimFunc, body: n.Body) -> n.PrimFunc:
         """With a last parameter for the nanoseconds of each part."""
