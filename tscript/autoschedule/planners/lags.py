@@ -24,8 +24,8 @@ def strip_lags(plan: Plan) -> None:
         loop = site.stmt
         if has_loops(loop.body) or is_parallel(loop) or size_of(loop) > _MAX_COPIED_NODES or not plan.is_movable(site):
             continue
-        if len(site.carried) == 1 and _lags(site):
-            plan.tries(_strip, plan, loop)
+        if len(site.carried) == 1 and (lags := _lags(site)):
+            plan.tries(_strip, plan, loop, lags)
 
 
 def _lags(site: Site[For]) -> list[Polynomial]:
@@ -44,12 +44,13 @@ def _lags(site: Site[For]) -> list[Polynomial]:
     return [] if is_near or len(lags) > _MOST_LAGS or any(var in lag.variables for lag in lags) else lags
 
 
-def _strip(plan: Plan, loop: For) -> None:
-    if not all(lag.is_stable for lag in _lags(plan.site(loop))):
-        hoist(plan.sch, loop)
+def _strip(plan: Plan, loop: For, lags: list[Polynomial]) -> None:
     site = plan.site(loop)
-    if not site.carried or not (lags := _lags(site)) or not all(lag.is_stable for lag in lags):
-        raise Declined
+    if not all(lag.is_stable for lag in lags):
+        hoist(plan.sch, loop)
+        site = plan.site(loop)
+        if not site.carried or not (lags := _lags(site)) or not all(lag.is_stable for lag in lags):
+            raise Declined
     lanes = lanes_for(site.stmt, site.facts, plan.machine.vector_bits)
     while any(lag.value is not None and abs(lag.value) < lanes for lag in lags):
         lanes //= 2

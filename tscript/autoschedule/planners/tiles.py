@@ -179,27 +179,22 @@ class _Steps:
             profile, region, values = self._operands(vector)
         inner = region.loop
         assert isinstance(inner, For)
-        for value in values:
+        panels = {value: f"{_loads(profile, value)[0].buffer.name}_panel" for value in values}
+        for value, panel in panels.items():
             top = self.plan.site(inner).around[0]
             is_once = profile.is_constant(value) and isinstance(top, For)
             before = top if is_once and isinstance(top, For) else self._home(profile, region, value, vector)
-            name = next(part.buffer.name for part in profile.parts(value) if isinstance(part, Load))
-            filling = precompute(self.sch, inner, value, before, f"{name}_panel", [vector, *filter(None, [self.terms])])
+            filling = precompute(self.sch, inner, value, before, panel, [vector, *filter(None, [self.terms])])
             if is_once:
                 self.plan.close(filling[:1], "it runs only once")
             else:
                 self.unplanned += filling[:1]
-        weights = (
-            part.buffer
-            for value in values
-            if profile.is_constant(value)
-            for part in profile.parts(value)
-            if type(part) is Load
-        )
-        if sum(typical_bytes(each, profile.facts) for each in weights) > self.plan.machine.caches.l1:
+        weights = list(filter(profile.is_constant, values))
+        size = sum(typical_bytes(load.buffer, profile.facts) for value in weights for load in _loads(profile, value))
+        if size > self.plan.machine.caches.l1:
             streaming = self.plan.site(inner).loops[-1] if self.terms else inner
             annotate(self.sch, streaming, PREFETCH, _AHEAD)
-            self.streamed = streaming, f"{name}_panel"
+            self.streamed = streaming, panels[weights[-1]]
 
     def _operands(self, vector: Loop) -> tuple[Profile, Region, list[Expr]]:
         site = self.plan.site(vector)
@@ -366,3 +361,7 @@ class _Steps:
                     unroll(self.sch, each)
             else:
                 pending += outermost_loops(top.body)
+
+
+def _loads(profile: Profile, value: Expr) -> list[Load]:
+    return [part for part in profile.parts(value) if isinstance(part, Load)]

@@ -162,7 +162,7 @@ class _Loop:
         start = self._number(count - left)
         if self.accumulators and left:
             yield from self._tail(start, self._number(count))
-        elif left.bit_count() > 1 and _has_loops(self.loop) and not self._lanes_are_rows():
+        elif left.bit_count() > 1 and _has_loops(self.loop) and not self._lanes_are_rows:
             yield from self._step(start, 1 << left.bit_length(), stop=self._number(count))
         else:  # narrower vectors, which need no mask
             for lanes in (1 << bit for bit in reversed(range(left.bit_length())) if left >> bit & 1):
@@ -211,7 +211,7 @@ class _Loop:
         """Whether a vector with some lanes off is faster than a scalar loop over the others."""
         if self.selections:  # a scalar tail would break the order of a search
             return True
-        if self._lanes_are_rows():
+        if self._lanes_are_rows:
             return False
         nodes = list(walk(self.loop.body))
         if _has_loops(self.loop) or any(isinstance(node, Call) and node.op.ulps for node in nodes):
@@ -227,12 +227,12 @@ class _Loop:
         position = self.strides.position(access.replace(indices=(rewrite(access.indices[0], unchecked),)))
         return position is not None and position.stride in (0, 1) and self.lanes * access.buffer.dtype.bytes >= 16
 
+    @cached_property
     def _lanes_are_rows(self) -> bool:
         """Whether each lane walks along a row of its own. Under a mask, the rows cannot be transposed in blocks."""
-        strides = self.strides
         for inner in (stmt for stmt in statements(self.loop.body) if isinstance(stmt, For)):
-            positions = (strides.position(node) for node in walk(inner.body) if isinstance(node, Load | Store))
-            if any(each and is_row(each) and strides.along(each, inner.var) for each in positions):
+            positions = (self.strides.position(node) for node in walk(inner.body) if isinstance(node, Load | Store))
+            if any(each and is_row(each) and self.strides.along(each, inner.var) for each in positions):
                 return _has_loops(self.loop)
         return False
 
