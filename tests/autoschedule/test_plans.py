@@ -52,6 +52,25 @@ def main(x: T.Buffer(("m", "k"), "float32"), W: T.Buffer(("n", "k"), "int8"), y:
         np.testing.assert_array_equal(y, W @ x.T)
 
 
+def test_one_axis_proves_rows_independent_where_all_together_are_too_hard():
+    func = tscript.parse("""
+@T.prim_func
+def main(x: T.Buffer(("h", "w", "d"), "int32"), y: T.Buffer(("m", "n"), "int32")):
+    h, w, d = x.shape
+    for i, j, p, q, c in T.grid(h, w, 3, 3, d):
+        if 1 <= i + p <= h and 1 <= j + q <= w:
+            y[i * w + j, (p * 3 + q) * d + c] = x[i + p - 1, j + q - 1, c]
+        else:
+            y[i * w + j, (p * 3 + q) * d + c] = 0
+""")
+    main = as_module(tscript.lower(func, "schedule"))["main"]
+    assert next(stmt for stmt in statements(main) if isinstance(stmt, For)).kind is LoopKind.PARALLEL
+    x = np.random.default_rng(0).integers(1, 99, (40, 30, 21), "int32")
+    tscript.build(func)["main"](x, y := np.ones((1200, 189), "int32"))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((1, 1), (1, 1), (0, 0))), (3, 3), axis=(0, 1))
+    np.testing.assert_array_equal(y, windows.transpose(0, 1, 3, 4, 2).reshape(y.shape))
+
+
 @pytest.mark.parametrize("half", [0, 1])
 @pytest.mark.slow
 def test_planned_kernels_keep_their_results(half):

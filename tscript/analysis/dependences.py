@@ -209,8 +209,15 @@ class _Question:
             return False
         if self._stays_in_place():
             return True
-        system, formula = self._system()
-        return system.is_satisfiable(formula) is not False
+        if (verdict := self._verdict()) is None and self.equations[1:]:
+            # The cases of the axes and the guards multiply. One axis alone is easier, and may keep the accesses apart.
+            axes = (_Question(self.scope, *self.accesses, self.order, [each]) for each in self.equations)
+            return all(axis._verdict(guarded=False) is not False for axis in axes)
+        return verdict is not False
+
+    def _verdict(self, *, guarded: bool = True) -> bool | None:
+        system, formula = self._system(guarded=guarded)
+        return system.is_satisfiable(formula)
 
     def equal_counters(self) -> set[Var] | None:
         """The fast path. A digit of a mixed-radix index is the same in both if the lower ones cannot make up for it."""
