@@ -52,6 +52,19 @@ def main(x: T.Buffer(("m", "k"), "float32"), W: T.Buffer(("n", "k"), "int8"), y:
         np.testing.assert_array_equal(y, W @ x.T)
 
 
+def test_a_long_weight_is_fetched_ahead_for_few_rows():
+    func = tscript.parse("""
+@T.prim_func
+def main(x: T.Buffer((24, 512), "float32"), W: T.Buffer((512, 200), "float32"), y: T.Buffer((24, 200), "float32")):
+    for i, j, k in T.grid(24, 200, 512):
+        y[i, j] += x[i, k] * W[k, j]
+""")
+    x, W = (np.random.default_rng(0).integers(-9, 9, shape).astype("float32") for shape in [(24, 512), (512, 200)])
+    assert "sch.prefetch" in str(plan(func, params={"W": W}))
+    tscript.build(func, params={"W": W})["main"](x, y := np.zeros((24, 200), "float32"))
+    np.testing.assert_array_equal(y, x @ W)
+
+
 def test_one_axis_proves_rows_independent_where_all_together_are_too_hard():
     func = tscript.parse("""
 @T.prim_func

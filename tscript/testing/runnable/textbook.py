@@ -100,10 +100,13 @@ def _pivots(k: _Kernel) -> None:
 
 def _substitution(k: _Kernel) -> None:
     k.depth_of_work, k.grows = 3, True
-    with k.suite("for i in range(n)", f"for j in range({k.triangle('i')})"):
+    is_cholesky = k.dice.one_in(2)  # free choices would hardly ever make one
+    with k.suite("for i in range(n)", f"for j in range({'i + 1' if is_cholesky else k.triangle('i')})"):
         k.line("total = A[i, j]")
-        left, right = k.dice.choice(("i, k", "i, k", "k, j")), k.dice.choice("BC")
-        k.line(f"for k in range({k.dice.choice('ijj')}): total -= C[{left}] * {right}[j, k]")
+        left, right, terms = k.dice.choice(("i, k", "i, k", "k, j")), k.dice.choice("BC"), k.dice.choice("ijj")
+        if is_cholesky:
+            left, right, terms = "i, k", "C", "j"
+        k.line(f"for k in range({terms}): total -= C[{left}] * {right}[j, k]")
         k.line(f"C[i, j] = {k.dice.choice(('total', 'total if i == j else total - C[j, j]'))}")
 
 
