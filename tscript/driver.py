@@ -222,8 +222,8 @@ def _linked(library: Library, output: Path, progress: Progress | None) -> Path:
     compiler = find_compiler(library.options.compiler, library.options.cpu)
     if output.suffix == ".dylib" and not compiler.is_for_macos:
         raise BuildError(f"a .dylib is for macOS, and `{compiler.command[0]}` builds for another system: write a .so")
-    if output.suffix == ".o":
-        return library.linked(Linker.object_file, progress, is_whole=not compiler.joins_objects)
+    if output.suffix == ".o":  # joining parts would need the target's linker, and pull in a sanitizer's runtime
+        return library.linked(Linker.object_file, progress, is_whole=True)
     return library.linked(
         Linker.archive if output.suffix == ".a" else partial(Linker.library, name=output.name), progress
     )

@@ -197,3 +197,9 @@ def test_each_prototype_agrees_with_its_signature():
         found = [(arg.spelling, arg.type.spelling.replace("_Bool", "bool")) for arg in function.get_arguments()]
         assert found == [(param, spelling.replace("* *", "**")) for param, spelling in expected]
         assert function.result_type.spelling == "int"
+
+
+def test_an_object_file_needs_no_linker():
+    tscript.export(KERNELS, "one.o", compiler="cc -Wl,--no-such-option")
+    run("cc host.c one.o -o host -lm -pthread")
+    assert run("./host") == GREETING
