@@ -195,6 +195,8 @@ def test_check_reads_the_relax_of_each_file_though_their_kernels_are_the_same(cl
         write(f"d/{number}.py", MODEL.format(value))
     found = [(each["file"], each["severity"]) for each in json.loads(cli("check", "d", "--format", "json", code=1))]
     assert found == [("d/0.py", "warning"), ("d/2.py", "error"), ("d/3.py", "warning")]
+    alone = MODEL[MODEL.index("    @R.function") :].format("R.nn.relu(x)")
+    assert "`main` is not built" in cli("check", write("alone.py", f"@I.ir_module\nclass Module:\n{alone}"))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names levels of x86-64")

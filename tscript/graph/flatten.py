@@ -125,7 +125,7 @@ class _Flattener(Sizes):
         if isinstance(value, tuple):
             return tuple(self.output(each, f"{name}_{at}") for at, each in enumerate(value))
         if isinstance(value, Closure | PrimFunc):
-            raise ScriptError("a public function cannot return a function")
+            raise NotBuilt("a public function cannot return a function")
         if not isinstance(value, Tensor):
             return value
         output = Storage(name, value.dtype, value.shape, Role.OUTPUT).tensor

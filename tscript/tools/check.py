@@ -33,7 +33,7 @@ def build_faults(program: Program, options: dict[str, Any]) -> list[ScriptError]
     """What lowering and the writing of C find. They stop at the first fault, so then each function is tried alone."""
     functions = as_module(program).prim_funcs
     if not functions:
-        return []
+        return graph_faults(program)
     program = _without_text(program)
     try:
         generate(program, options)

@@ -57,7 +57,7 @@ class _Builder:
         module = as_module(program)
         text = IRModule(tuple(module.prim_funcs.values()), module.attrs).script()
         if text in self.faultless:
-            return graph_faults(program) if module.prim_funcs else []
+            return graph_faults(program)
         faults = build_faults(program, self.options)
         if not faults:
             self.faultless.add(text)
