@@ -200,6 +200,6 @@ def test_each_prototype_agrees_with_its_signature():
 
 
 def test_an_object_file_needs_no_linker():
-    tscript.export(KERNELS, "one.o", compiler="cc -Wl,--no-such-option")
+    tscript.export(KERNELS, "one.o", compiler="cc -Wl,--no-such-option").rename("libone.h")
     run("cc host.c one.o -o host -lm -pthread")
     assert run("./host") == GREETING
