@@ -64,6 +64,10 @@ class Linker:
         """Compile one of the `objects` of a library."""
         return self._made(["-c", *self._generated(source)], ".o")
 
+    def support(self, source: str) -> Path:
+        """`compiled`, for the support code. It has no hot loop, and -O1 compiles it in two thirds of the time."""
+        return self._made(["-c", *([] if self.compiler.has_level else ["-O1"]), *self._generated(source)], ".o")
+
     def archive(self, source: str, objects: Sequence[Path] = ()) -> Path:
         members = [self._own_object(source), *map(str, objects), *self._extra_objects()]
         with self.cache.workspace() as folder:

@@ -57,9 +57,13 @@ class Compiler:
         name = "llvm-ar" if self.is_for_macos and sys.platform != "darwin" else "ar"
         return self.ask(f"-print-prog-name={name}")
 
+    @property
+    def has_level(self) -> bool:
+        """Whether the user's command says how much to optimise."""
+        return any(re.fullmatch("-O[0-3g]", word) for word in self.command)
+
     def flags(self, options: Options) -> list[str]:
-        has_level = any(re.fullmatch("-O[0-3g]", word) for word in self.command)
-        flags = [*(() if has_level else _OPTIMIZING), *_COMPILING]
+        flags = [*(() if self.has_level else _OPTIMIZING), *_COMPILING]
         flags += ["-ffp-contract=off", "-fno-builtin"] if options.exact else ["-ffp-contract=fast"]
         if self.defines("__x86_64__"):
             # Tuned for some CPUs, compilers avoid fused accumulators or split the widest vectors.
@@ -71,7 +75,8 @@ class Compiler:
         if not self.defines("__clang__"):
             # gcc 12 drops some of the masked AVX-512 stores that it makes of a loop with a condition.
             flags.append("-fno-tree-loop-if-convert")
-            flags += [] if has_level else ["-fpredictive-commoning"]  # keeps `A[i - 1]` of a recurrence in a register
+            if not self.has_level:
+                flags.append("-fpredictive-commoning")  # keeps `A[i - 1]` of a recurrence in a register
         return [*flags, "-pipe"]
 
     def ask(self, *question: str) -> str:
