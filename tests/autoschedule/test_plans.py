@@ -65,6 +65,26 @@ def main(x: T.Buffer((24, 512), "float32"), W: T.Buffer((512, 200), "float32"), 
     np.testing.assert_array_equal(y, x @ W)
 
 
+@pytest.mark.parametrize("total", ["local[r, c]", "C[i * 2 + r, j * 16 + c]"])
+def test_an_authors_small_tiles_run_side_by_side_and_round_the_same(total):
+    within = "for r in T.unroll(2):\n{0}    for c in T.vectorized(16):\n{0}       ".format
+    func = tscript.parse(f"""
+@T.prim_func
+def main(A: T.Buffer((12, "n"), "float32"), B: T.Buffer(("n", 64), "float32"), C: T.Buffer((12, 64), "float32")):
+    for i, j in T.grid(6, 4):
+        local = T.alloc_buffer((2, 16), "float32")
+        {within(" " * 8)} {total} = 0
+        for k in range(len(B)):
+            {within(" " * 12)} {total} += A[i * 2 + r, k] * B[k, j * 16 + c]
+        {within(" " * 8)} C[i * 2 + r, j * 16 + c] = {total} * 2
+""")
+    assert "sch.jam" in str(plan(func, vector_bits=512))
+    A, B = (np.random.default_rng(0).random(shape, "float32") for shape in [(12, 37), (37, 64)])
+    built = tscript.build(tscript.lower(func, "schedule", vector_bits=512, exact=True))["main"]
+    built(A, B, C := np.ones((12, 64), "float32"))
+    np.testing.assert_array_equal(C, sum(np.outer(A[:, k], B[k]) for k in range(37)) * 2)
+
+
 def test_one_axis_proves_rows_independent_where_all_together_are_too_hard():
     func = tscript.parse("""
 @T.prim_func

@@ -8,13 +8,13 @@ from tscript.driver import explain
 
 SCRIPT = """
 @T.prim_func
-def tiled(A: T.Buffer((48, 17), "float32"), B: T.Buffer((17, 16), "float32"), C: T.Buffer((48, 16), "float32")):
+def tiled(A: T.Buffer((46, 17), "float32"), B: T.Buffer((17, 16), "float32"), C: T.Buffer((46, 16), "float32")):
     for panel in T.parallel(2):
-        for tile, k in T.grid(24, 17):
+        for tile, k in T.grid(23, 17):  # a prime count, so that no tiles run side by side
             for r in T.unroll(2):
                 for c in T.vectorized(8):
                     with T.block("C"):
-                        i = T.axis.spatial(48, tile * 2 + r)
+                        i = T.axis.spatial(46, tile * 2 + r)
                         j = T.axis.spatial(16, panel * 8 + c)
                         vk = T.axis.reduce(17, k)
                         with T.init():
@@ -107,7 +107,7 @@ def test_what_is_explained():
 
 
 def test_a_schedule_whose_sums_start_inside_it(built):
-    a, b, c = whole(48, 17), whole(17, 16), whole(48, 16)
+    a, b, c = whole(46, 17), whole(17, 16), whole(46, 16)
     built["tiled"](a, b, c)
     np.testing.assert_array_equal(c, a @ b)
 

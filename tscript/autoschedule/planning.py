@@ -25,6 +25,7 @@ from tscript.autoschedule.planners.invariants import (
     peel_first_turns,
     promote_sums,
 )
+from tscript.autoschedule.planners.jams import jam_scheduled
 from tscript.autoschedule.planners.lags import strip_lags
 from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
 from tscript.autoschedule.planners.rows import join_rows, split_divided, unroll_short, write_out_stages
@@ -84,6 +85,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     carry_recurrences,
     # Improve the code around the loops that an author has scheduled.
     pack_scheduled,
+    jam_scheduled,
     peel_first_turns,
 )
 
