@@ -43,7 +43,7 @@ def arranged(tensors):
 def load():
     """The tokenizer, the weights, and the same model in ONNX Runtime."""
     from huggingface_hub import hf_hub_download
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession  # type: ignore[import-untyped]
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer, Truncation
 
