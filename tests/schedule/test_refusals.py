@@ -108,7 +108,12 @@ CASES = [
     (
         "for i in range(4):\n    stop: T.let[T.int32] = B[0]\n    for j in range(stop): A[i] += B[j % 8] * 2",
         "sch.precompute(j, 'B[j % 8] * 2', i)",
-        "depends on data that is read later",
+        "nothing ahead bounds the range of the loop over `j`",
+    ),
+    (
+        "for i in range(4):\n    for j in range(T.Select(i == 1, 0, 10**9)): A[i] += B[j % 8] * 2",
+        "sch.precompute(j, 'B[j % 8] * 2', i)",
+        "nothing ahead bounds the range of the loop over `j`",
     ),
     ("for i, j in T.grid(4, 8): A[i] += A[j] * 2", "sch.precompute(j, 'A[j] * 2', i)", "may change `A`"),
     (COPY, "sch.cache_read('B', 1, 'local')", "it reads `A`"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Set
+from math import inf
 
 from tscript import ops
 from tscript.analysis.accesses import Access
@@ -33,29 +34,33 @@ def varying(inner: Set[Var]) -> Callable[[Atom], bool]:
     return lambda atom: not Polynomial.of(atom).is_stable or not inner.isdisjoint(atom.variables)
 
 
-def bounds(facts: Canonicalizer, form: Polynomial, inner: Set[Var]) -> Box | None:
-    """The least and the greatest value for all values of `inner`, through quotients and clamps too."""
-    low, high = _greatest(facts, form * -1, inner), _greatest(facts, form, inner)
+def bounds(facts: Canonicalizer, form: Polynomial, inner: Set[Var], widest: float = inf) -> Box | None:
+    """The least and the greatest value for all values of `inner`, through quotients and clamps too.
+
+    A term with no better bound gets that of its interval, which may be its type's. None if that is beyond `widest`.
+    """
+    low, high = _greatest(facts, form * -1, inner, widest), _greatest(facts, form, inner, widest)
     return None if low is None or high is None else (low * -1, high)
 
 
-def _greatest(facts: Canonicalizer, form: Polynomial, inner: Set[Var]) -> Polynomial | None:
+def _greatest(facts: Canonicalizer, form: Polynomial, inner: Set[Var], widest: float) -> Polynomial | None:
     while atoms := list(filter(varying(inner), form.atoms())):
         factor, rest = form.split(atom := max(atoms, key=lambda each: each.order))
         least, most = factor.interval()
-        if least < 0 < most:
+        if least < 0 < most or (end := _end(facts, atom, inner, widest, is_upper=least >= 0)) is None:
             return None
-        form = rest + factor * _end(facts, atom, inner, is_upper=least >= 0)
+        form = rest + factor * end
     return form
 
 
-def _end(facts: Canonicalizer, atom: Atom, inner: Set[Var], *, is_upper: bool) -> Polynomial:
+def _end(facts: Canonicalizer, atom: Atom, inner: Set[Var], widest: float, *, is_upper: bool) -> Polynomial | None:
     """A bound of an atom, in atoms that are older or that do not vary."""
     call = atom.expr if isinstance(atom.expr, Call) else None
     is_quotient = atom.division is not None and atom.division[0] is ops.FLOORDIV
     if call is not None and (is_quotient or call.op in (ops.MIN, ops.MAX)):
-        boxes = [bounds(facts, facts.exact(arg), inner) for arg in call.args]
+        boxes = [bounds(facts, facts.exact(arg), inner, widest) for arg in call.args]
         ends = [box[is_upper] for box in boxes if box and contains(INT64.limits, range_of(box[is_upper]))]
         if len(ends) == 2:
             return facts.exact(build.apply(call.op, *(end.expr(INT64) for end in ends)))
-    return (atom.most if is_upper else atom.least) or Polynomial(constant=atom.interval[is_upper])
+    end = atom.interval[is_upper]
+    return (atom.most if is_upper else atom.least) or (Polynomial(constant=end) if abs(end) <= widest else None)

@@ -29,6 +29,7 @@ from tscript.transforms.mutator import AnalyzingMutator
 from tscript.transforms.substitute import free_variables, refresh, substitute
 
 _MOST_FIXED = 64  # an axis that is never longer gets a constant size
+_WIDEST = 4096  # a greater bound that no loop gives is that of a type, and no table could be so long
 
 
 @primitive()
@@ -125,18 +126,10 @@ def _span(loop: For, inner: set[Var], facts: Analyzer) -> tuple[Expr, Expr]:
     start, stop = _hull(loop, inner, facts)
     safely(facts, stop - start, loop)
     most = range_of(stop - start)[1]
-    if most > _MOST_FIXED and _ends_follow_data(loop, inner, facts):  # the hull would be that of the data's type
-        raise refusal(f"the range of the loop over `{loop.var.name}` depends on data that is read later", loop)
+    if most > _MOST_FIXED and not all(bounds(facts, facts.exact(e), inner, _WIDEST) for e in (loop.start, loop.stop)):
+        raise refusal(f"nothing ahead bounds the range of the loop over `{loop.var.name}` but its type", loop)
     length = Polynomial(constant=max(most, 0)) if most <= _MOST_FIXED else at_least_zero(stop - start, facts)
     return safely(facts, start, loop), length.expr(INT64)
-
-
-def _ends_follow_data(loop: For, inner: set[Var], facts: Analyzer) -> bool:
-    ends = tuple(facts.exact(end).expr(INT64) for end in (loop.start, loop.stop))
-    return any(
-        var not in facts.loops or _ends_follow_data(facts.loops[var], inner, facts)
-        for var in inner.intersection(free_variables(ends))
-    )
 
 
 def _filling(outer: Site[For], site: Site[For], value: Expr, uses: set[Expr], axes: list[For], store: Store) -> Body:
