@@ -65,6 +65,26 @@ def main(x: T.Buffer((24, 512), "float32"), W: T.Buffer((512, 200), "float32"), 
     np.testing.assert_array_equal(y, x @ W)
 
 
+@pytest.mark.parametrize(("height", "width", "step"), [(7, 7, 1), (11, 13, 2)])
+def test_a_tile_takes_rows_from_two_lines_of_a_small_image(height, width, step):
+    shapes = [(height * step + 2, width * step + 2, 48), (3, 3, 48, 64), (height, width, 64)]
+    func = tscript.parse(f"""
+@T.prim_func
+def main(x: T.Buffer({shapes[0]}, "float32"), W: T.Buffer({shapes[1]}, "float32"), y: T.Buffer({shapes[2]}, "float32")):
+    for i, j, f, p, q, c in T.grid({height}, {width}, 64, 3, 3, 48):
+        y[i, j, f] += x[i * {step} + p, j * {step} + q, c] * W[p, q, c, f]
+""")
+    functions = as_module(tscript.lower(func, "widen_counters")).prim_funcs
+    result = planned(functions["main"], Effects(functions), MACHINES["AVX2"], exact=False)
+    steps = {(planner, step.primitive.name) for planner, step in result.steps}
+    assert {("plan_vectors", "fuse"), ("unroll_sums", "annotate")} <= steps
+    x, W, y = (np.random.default_rng(0).integers(-9, 9, shape).astype("float32") for shape in shapes)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), axis=(0, 1))[::step, ::step]
+    expected = y + np.einsum("ijcpq,pqcf->ijf", windows, W)
+    tscript.build(tscript.lower(func, "schedule", vector_bits=256))["main"](x, W, y)
+    np.testing.assert_array_equal(y, expected)
+
+
 @pytest.mark.parametrize("total", ["local[r, c]", "C[i * 2 + r, j * 16 + c]"])
 def test_an_authors_small_tiles_run_side_by_side_and_round_the_same(total):
     within = "for r in T.unroll(2):\n{0}    for c in T.vectorized(16):\n{0}       ".format

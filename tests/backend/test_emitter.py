@@ -1,5 +1,6 @@
 """The C of statements and expressions: its order, its edge cases and its freedom from warnings."""
 
+import re
 import shutil
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 import tscript
 from tscript import export
+from tscript.driver import generate
 
 SCRIPT = """
 @I.ir_module
@@ -161,6 +163,32 @@ def test_bits_and_c_functions(module):
     text = np.zeros(16, "uint8")
     assert module["bits"](-2) == 0xC0000000
     assert text[: module["outside"](27, text)].tobytes() == b"3.0"
+
+
+@pytest.mark.parametrize(("asked", "pragmas"), [(3, ["3"]), (10**6, ["64"]), (True, []), (0, []), (-2, [])])
+def test_a_count_to_unroll_by_goes_to_the_c_compiler(asked, pragmas):
+    func = tscript.parse(f"""
+@T.prim_func(optimize=False)
+def main(n: T.int32) -> T.int32:
+    total = 0
+    for i in T.serial(n, unroll={asked}):
+        total += i
+    return total
+""")
+    assert re.findall(r"#pragma GCC unroll (.*)", generate(func, {})) == pragmas
+    assert [func(n) for n in (0, 2, 101)] == [0, 1, 5050]
+
+
+def test_a_thread_divides_its_counter_with_no_care_for_a_sign():
+    func = tscript.parse("""
+@T.prim_func(optimize=False)
+def main(A: T.Buffer((7, 3), "int64")):
+    for i in T.parallel(21):
+        A[i % 7, i // 7] = i
+""")
+    assert re.search(r"\w / 7\b", generate(func, {}))
+    func(A := np.zeros((7, 3), "int64"))
+    np.testing.assert_array_equal(A, np.arange(21).reshape(3, 7).T)
 
 
 def test_long_chains_are_flat():

@@ -10,6 +10,7 @@ from tscript.nodes import NO_ATTRIBUTES, as_module
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.py"))
 MARKER = "\n# Afterwards:\n"
+NO_COMPILER = "no-such-compiler"  # lowering then takes a typical CPU, and not this one
 
 
 def arguments(func):
@@ -31,7 +32,7 @@ def outcome(program, source):
 def test_a_pass_gives_the_expected_ir_with_the_same_meaning(path, request):
     script, _, expected = path.read_text().partition(MARKER)
     source = tscript.parse(script)
-    lowered = tscript.lower(source, path.stem, vector_bits=256)
+    lowered = tscript.lower(source, path.stem, vector_bits=256, compiler=NO_COMPILER)
     bare = as_module(lowered).replace(
         functions=tuple(f.replace(attrs=NO_ATTRIBUTES) for f in as_module(lowered).functions)
     )

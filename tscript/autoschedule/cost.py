@@ -65,6 +65,8 @@ class CostModel:
         compute = turns * self._turn(region, tiling, references, gone, len(packed))
         if self._is_reduction(region, tiling):
             compute += turns / loops[-1].trips * len(self.carried(region)) * (prices.FOLD + tiling.vectors)
+        if tiling.wraps is not None and region.levels[-1].var in tiling.order:
+            compute += turns * tiling.rows * prices.WRAP
         if any(tiling.vector in level.diverges for level in region.levels):
             compute *= _DIVERGENCE
         for level in region.levels:
@@ -101,7 +103,8 @@ class CostModel:
             if level.var is tiling.vector:
                 yield Turns(level.var, self._steps(level, region, tiling), tiling.width)
             elif level.var is tiling.row:
-                yield Turns(level.var, ceil(level.trips / tiling.rows), tiling.rows)
+                outer = 1 if tiling.wraps is None else self._level(region, tiling.wraps).trips
+                yield Turns(level.var, ceil(outer * level.trips / tiling.rows) / outer, tiling.rows)
             else:
                 yield Turns(level.var, level.trips)
 
@@ -146,8 +149,9 @@ class CostModel:
         carried = len(self.carried(region)) * tiling.vectors * tiling.rows
         if tiling.streams or carried > self.machine.vector_registers - 2:
             memory += (1 if tiling.streams else 1.5) * carried  # accumulators in memory; streamed rows share them
-        if tiling.rows > 1 and last.var not in tiling.order and self.machine.vector_bits == 512:
-            memory *= prices.WIDE_LOAD
+        if tiling.rows > 1 and last.var not in tiling.order:
+            is_wide = self.machine.vector_bits == 512
+            memory *= prices.WIDE_TILE_LOAD if is_wide else 1 if is_short else prices.TILE_LOAD
         throughput = max(arithmetic, memory) + _CROWDING * min(arithmetic, memory)
         if (terms := self.terms(region)) > 1 and (panels or self._is_reduction(region, tiling)):
             return max(throughput * 0.6, 2) / terms

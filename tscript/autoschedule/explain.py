@@ -8,7 +8,7 @@ from typing import Any
 from tscript.analysis.control import leaves_early
 from tscript.autoschedule.plan import STRAIGHT, Plan, loops_in
 from tscript.autoschedule.planning import Planned
-from tscript.nodes import PREFETCH, Expr, For, IntImm, LoopKind, PrimFunc, While
+from tscript.nodes import PREFETCH, UNROLL_BY, Expr, For, IntImm, LoopKind, PrimFunc, While
 from tscript.nodes.traversal import statements
 from tscript.schedule.errors import ScheduleError
 from tscript.schedule.handles import LoopHandle
@@ -21,6 +21,7 @@ from tscript.writing.excerpts import clipped
 # By primitive or annotation, with its arguments in braces. Those that only prepare for others have no sentence.
 _SENTENCES = {
     PREFETCH: "prefetched {ann_val} bytes ahead in the loop over {block_or_loop}",
+    UNROLL_BY: "took {ann_val} iterations at a time in the loop over {block_or_loop}",
     VECTORS: "took {ann_val} vectors at a time along {block_or_loop}",
     "cut": "cut the loop over {loop} at {points}",
     "distribute": "gave the parts of the loop over {loop} a loop each",

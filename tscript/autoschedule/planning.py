@@ -28,9 +28,10 @@ from tscript.autoschedule.planners.invariants import (
 from tscript.autoschedule.planners.jams import jam_scheduled
 from tscript.autoschedule.planners.lags import strip_lags
 from tscript.autoschedule.planners.reductions import order_terms, restore_triangles, sink_reductions
-from tscript.autoschedule.planners.rows import join_rows, split_divided, unroll_short, write_out_stages
+from tscript.autoschedule.planners.rows import join_rows, split_divided, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
 from tscript.autoschedule.planners.threads import plan_threads
+from tscript.autoschedule.planners.unrolling import unroll_short, unroll_sums
 from tscript.autoschedule.planners.vectors import plan_vectors
 from tscript.machine import Machine
 from tscript.nodes import PrimFunc
@@ -87,6 +88,7 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     pack_scheduled,
     jam_scheduled,
     peel_first_turns,
+    unroll_sums,
 )
 
 

@@ -30,6 +30,7 @@ class Tiling:
     rows: int = 1
     packs: bool = False  # what the vectors read again and again is first copied into panels
     streams: bool = False  # a tile is too long for registers, so what it accumulates stays in memory
+    wraps: Var | None = None  # the loop around `row`, if a tile's rows run on from one of its iterations into the next
 
     @property
     def width(self) -> int:

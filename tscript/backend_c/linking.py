@@ -60,13 +60,10 @@ class Linker:
             raise BuildError("lld cannot join objects for macOS, as `sources` and several CPUs need: build a .a file")
         return self._made(["-r", "-nostdlib", own, *extra], ".o") if extra else Path(own)
 
-    def compiled(self, source: str) -> Path:
-        """Compile one of the `objects` of a library."""
-        return self._made(["-c", *self._generated(source)], ".o")
-
-    def support(self, source: str) -> Path:
-        """`compiled`, for the support code. It has no hot loop, and -O1 compiles it in two thirds of the time."""
-        return self._made(["-c", *([] if self.compiler.has_level else ["-O1"]), *self._generated(source)], ".o")
+    def compiled(self, source: str, *, is_hot: bool = True) -> Path:
+        """Compile one of the `objects` of a library. Code with no hot loop gets -O1, in two thirds of the time."""
+        level = [] if is_hot or self.compiler.has_level else ["-O1"]
+        return self._made(["-c", *level, *self._generated(source)], ".o")
 
     def archive(self, source: str, objects: Sequence[Path] = ()) -> Path:
         members = [self._own_object(source), *map(str, objects), *self._extra_objects()]

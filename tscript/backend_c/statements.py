@@ -19,6 +19,7 @@ from tscript.nodes import (
     PREFETCH_FROM,
     PREFETCH_PACE,
     RUNS_ONCE,
+    UNROLL_BY,
     Allocate,
     AllocateConst,
     Assert,
@@ -47,6 +48,8 @@ from tscript.nodes import (
     While,
 )
 from tscript.nodes.traversal import statements
+
+_MOST_UNROLLED = 64  # iterations; more only slow the C compiler down
 
 
 def definition(writer: Writer) -> str:
@@ -233,6 +236,8 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
     if step.number and _cannot_overflow(writer, loop, int(step.number)):
         advance = {1: f"{name}++", -1: f"{name}--"}.get(int(step.number), f"{name} += {step}")
         head = f"for ({c_type} {name} = {start}; {name} {'<' if step.number > 0 else '>'} {stop}; {advance})"
+        if count := _unroll_count(loop):
+            writer.line(f"#pragma GCC unroll {count}")
     else:
         start, left = writer.named(start, "start"), writer.names.fresh("left")
         writer.fail(f"{step} == 0", "ValueError", "%s: the step of a loop is zero", quoted(writer.func.name))
@@ -245,6 +250,11 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
     body = yield _body(writer, loop.body)
     writer.prefetching = Prefetching()
     writer.lines += braced(head, body)
+
+
+def _unroll_count(loop: For) -> int | None:
+    count = loop.annotations.get(UNROLL_BY)
+    return min(count, _MOST_UNROLLED) if type(count) is int and count > 1 and not has_loops(loop.body) else None
 
 
 def _prefetching(writer: Writer, loop: For, counter: Code) -> Task[Prefetching]:

@@ -77,7 +77,7 @@ class Library:
             return link(linker, self._standing_alone(self._least.whole()), ())
 
         def support(*texts: str) -> Path:
-            return linker.support(support_file(texts, self.symbols, self.options))
+            return linker.compiled(support_file(texts, self.symbols, self.options), is_hot=False)
 
         by_cpu = self._objects_by_cpu(progress) if len(self.cpus) > 1 else [self._least.objects(progress, support)]
         parts = [part for each in by_cpu for part in each]

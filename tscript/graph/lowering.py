@@ -49,8 +49,7 @@ def refusals(module: IRModule) -> dict[str, NotBuilt]:
     found = {}
     for func in module.functions:
         if isinstance(func, ForeignFunc) and func.reason and "private=True" not in func.text.partition("def ")[0]:
-            message = f"the Relax function `{func.name}` is only kept as text, because of {func.reason}"
-            found[func.name] = NotBuilt(message, func.span)
+            found[func.name] = NotBuilt(func.complaint, func.span)
         elif isinstance(func, GraphFunc) and func.symbol:
             try:
                 flatten(func, module, Weights({}, module), optimize=False)

@@ -31,6 +31,7 @@ THREADS_IF = "tscript.threads_if"  # the annotation of a parallel loop that runs
 PREFETCH = "tscript.prefetch"  # the annotation of a loop whose vector loads also ask for what lies so many bytes on
 # Those of a loop whose turns ask for a stretch of memory: its first byte in the buffer, and how far each turn goes.
 PREFETCH_FROM, PREFETCH_PACE = "tscript.prefetch_from", "tscript.prefetch_pace"
+UNROLL_BY = "pragma_unroll"  # the annotation of a loop of which the C compiler takes so many iterations at a time
 DISJOINT = "tscript.disjoint"  # its callers never pass buffers that overlap
 RUNS_ONCE = "tscript.once"  # its result depends only on its arguments' addresses and values, and is kept
 
@@ -143,6 +144,10 @@ class ForeignFunc(Node):
     text: str = compared()
     metadata: str = compared(default="")  # the JSON that its `metadata[key][index]` index, if the script has it
     reason: str = ignored(default="")  # why a function could not be read
+
+    @property
+    def complaint(self) -> str:
+        return f"the Relax function `{self.name}` is only kept as text, because of {self.reason}"
 
 
 def _with_callees(functions: Sequence[Any]) -> list[Any]:

@@ -68,8 +68,4 @@ def unconverted_relax(program: Program, dialect: str) -> Iterator[ScriptWarning]
 
 
 def unknown_relax(program: Program) -> Iterator[ScriptWarning]:
-    for func in _relax_of(program):
-        if func.reason:
-            yield ScriptWarning(
-                f"the Relax function `{func.name}` is only kept as text, because of {func.reason}", func.span
-            )
+    return (ScriptWarning(func.complaint, func.span) for func in _relax_of(program) if func.reason)

@@ -13,5 +13,6 @@ def main(A: T.Buffer((14,), "float32")):
 #             if outer * T.int64(8) + i * T.int64(8) < T.int64(14) and outer * T.int64(8) + (i * T.int64(8) + T.int64(7)) < T.int64(14):
 #                 A[T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)] = A[T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)] * T.Broadcast(T.float32(2.0), 8)
 #             else:
-#                 taken: T.boolx8 = T.Shuffle([0, 1, 2, 3, 4, 5, 6, 7], [0, 1, 2, 3, 4, 5, 6, 7]) <= T.Broadcast(T.Cast("int32", T.max(T.min(T.int64(13) - outer * T.int64(8) - i * T.int64(8), T.int64(8)), T.int64(-8))), 8)
-#                 A.vstore([T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)], A.vload([T.Ramp(outer * T.int64(8) + i * T.int64(8), T.int64(1), 8)], predicate=taken) * T.Broadcast(T.float32(2.0), 8), predicate=taken)
+#                 for i_1 in range(T.int64(8)):
+#                     if outer * T.int64(8) + (i * T.int64(8) + i_1) < T.int64(14):
+#                         A[outer * T.int64(8) + (i * T.int64(8) + i_1)] = A[outer * T.int64(8) + (i * T.int64(8) + i_1)] * T.float32(2.0)

@@ -34,13 +34,12 @@ def _tiles(plan: Plan, site: Site[For]) -> int | None:
     if not (count := span_of(site.stmt, site.facts).value) or not has_loops(site.stmt.body):
         return None
     inside = site.scope.inside
-    accesses = [access for group in inside.by_memory.values() for access in group]
-    stores = (access for access in accesses if access.writes and _terms(site, access) >= _LEAST_TERMS)
+    stores = (access for access in inside if access.writes and _terms(site, access) >= _LEAST_TERMS)
     sums = list({access.memory: access for access in stores}.values())  # a `T.init` comes before its update
     if not sums or not inside.written & inside.defined <= {access.memory for access in sums}:
         return None  # another temporary would be copied for each tile
     vectors = sum(_vectors(plan, site, access) for access in sums)
-    operands = (each for each in accesses if each.stmt is sums[0].stmt and each.memory not in inside.written)
+    operands = (each for each in inside if each.stmt is sums[0].stmt and each.memory not in inside.written)
     if vectors >= ACCUMULATORS_IN_FLIGHT or all(mentions(each.indices, site.stmt.var) for each in operands):
         return None
     most = min(max(_USUAL_VECTORS // vectors, 2), plan.machine.vector_registers // 2 // vectors)

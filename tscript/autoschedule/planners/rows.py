@@ -7,14 +7,12 @@ from collections.abc import Iterator
 
 from tscript import ops
 from tscript.analysis.accesses import Accesses
-from tscript.analysis.control import leaves_early
 from tscript.analysis.nests import has_loops, mentions, stride
 from tscript.autoschedule.estimates import span_of, work
-from tscript.autoschedule.plan import STRAIGHT, Plan, is_parallel, loops_in, size_of
+from tscript.autoschedule.plan import Plan, is_parallel, loops_in, size_of
 from tscript.nodes import Call, For, Load, Store
 from tscript.nodes.traversal import rewrite, walk
 from tscript.schedule.primitives.fuse import fuse
-from tscript.schedule.primitives.kinds import unroll
 from tscript.schedule.primitives.partition import peel
 from tscript.schedule.primitives.simplify import simplify
 from tscript.schedule.primitives.tile import tile
@@ -25,8 +23,6 @@ _LONG = 8  # iterations; fewer do not fill a vector
 _CHEAP = 16  # operations; a body with more gains from vectors even if it must gather
 _SHORT_ROW = 64  # elements
 _WHOLE_VECTORS = 16  # a row of a multiple of so many elements wastes no lane
-_FEW = 4  # iterations
-_MAX_UNROLLED_NODES = 200
 _MOST_STAGES = 16
 _MAX_WRITTEN_NODES = 6000
 
@@ -95,13 +91,3 @@ def _are_one_row(site: Site[For], columns: For) -> bool:
             return False
     unindexed = rewrite(columns.body, lambda node: node.replace(indices=()) if isinstance(node, Load | Store) else None)
     return not mentions(unindexed, rows.var, columns.var)
-
-
-def unroll_short(plan: Plan) -> None:
-    """Unroll innermost scalar loops of a few iterations, such as those over the components of a point."""
-    for site in plan.inner_loops_first():
-        loop = site.stmt
-        is_scalar = all(each.kind not in STRAIGHT for each in (*site.loops, loop)) and not is_parallel(loop)
-        is_short = 0 < (span_of(loop, site.facts).value or 0) <= _FEW and size_of(loop) <= _MAX_UNROLLED_NODES
-        if site.loops and is_scalar and is_short and not has_loops(loop.body) and not leaves_early(loop.body):
-            plan.tries(unroll, plan.sch, loop)

@@ -19,6 +19,7 @@ from tscript.nodes import PREFETCH, Expr, For, If, Load, LoopKind, Var, build
 from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.annotate import annotate
+from tscript.schedule.primitives.fuse import fuse
 from tscript.schedule.primitives.jam import jam
 from tscript.schedule.primitives.kinds import parallel, unroll, vectorize
 from tscript.schedule.primitives.partition import cut
@@ -94,6 +95,8 @@ class _Steps:
         if self.vector is None:
             self._reorder(*self.order)
             return
+        if self.tiling.wraps is not None:
+            self._fuse_rows()
         vector = self._tile_vector(self.vector)
         if self.tiling.packs:
             self._pack(vector)
@@ -134,6 +137,14 @@ class _Steps:
             self.vector, self.row = (inner if each is loop else each for each in (self.vector, self.row))
             kept.append(blocks)
         self.order[:0] = kept
+
+    def _fuse_rows(self) -> None:
+        """Make one loop of the rows and the loop around them, so that only the very last tile is short."""
+        assert self.row is not None
+        self._reorder(*self.order)
+        at = self.order.index(self.row) - 1
+        self.row = fuse(self.sch, self.order[at], self.row)
+        self.order[at : at + 2] = [self.row]
 
     def _tile_vector(self, vector: Loop) -> Loop:
         """Tile the vector loop, and move the loop over its lanes inside the rest of the band. Gives that loop."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
-from math import ceil, gcd
+from math import ceil, gcd, prod
 from typing import NamedTuple
 
 from tscript.analysis.nests import has_loops, mentions
@@ -17,7 +17,7 @@ from tscript.autoschedule.planners.tiles import take_steps
 from tscript.autoschedule.profile import Profile, Region
 from tscript.autoschedule.tilings import Tiling, heaviest
 from tscript.core.dtypes import INT64
-from tscript.nodes import For, IntImm, Var, While, build
+from tscript.nodes import Expr, For, IntImm, Var, While, build
 from tscript.nodes.traversal import statements
 from tscript.schedule.handles import Loop
 from tscript.schedule.primitives.rfactor_lanes import only_accumulates
@@ -222,11 +222,25 @@ class _Chooser:
             # If all panels fit a cache, the result is better written row by row.
             orders.append((*(each for each in plain.order[:-1] if each is not row), row, vector))
         is_constant = next(level for level in heavy.levels if level.var is vector).is_constant
+        wraps = {order: self._wrapped(heavy, order, row, shared) for order in orders if shared and is_rectangle}
         for vectors in (n for n in ((1, 2, 3, 4) if is_constant else (1, 2, 4)) if n <= most):
             free = self.plan.machine.vector_registers - vectors * len(shared or loaded)
             for rows in _heights(heavy, row, free, vectors * sums):
                 for order, packs in product(orders, (False, True) if shared else (False,)):
                     yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs)
+            for (order, outer), rows in product(wraps.items(), _uneven_heights(count, free, vectors * sums)):
+                if outer is not None:
+                    yield Tiling(order, vector, plain.lanes, vectors, row, rows, packs=True, wraps=outer)
+
+    def _wrapped(self, heavy: Region, order: tuple[Var, ...], row: Var, shared: list[Expr]) -> Var | None:
+        """The loop around the rows, if a tile may take rows from two of its iterations, as from two of an image."""
+        terms = prod(each.trips for each in heavy.levels if each.var not in order)
+        if row is order[0] or terms < _LONG_SUM or any(level.follows for level in heavy.levels):
+            return None
+        outer = order[order.index(row) - 1]
+        loops = self.loops[outer], self.loops[row]
+        is_fixed = all(span_of(each, self.facts).value and not is_parallel(each) for each in loops)
+        return outer if is_fixed and not any(outer in self.profile.varies(each) for each in shared) else None
 
     def _sharing_order(self, plain: Tiling, heavy: Region, row: Var | None) -> tuple[Var, ...]:
         """The band's order with the loops that reuse a panel inside the loop over the panels."""
@@ -242,7 +256,7 @@ def _heights(region: Region, row: Var, registers: int, sums: int) -> list[int]:
     """The counts of rows to offer for a tile that has so many registers, and so many accumulators in a row."""
     level = next(each for each in region.levels if each.var is row)
     count = ceil(level.trips)
-    usual = min((registers - 1) // sums, _MOST_ACCUMULATORS // sums, _MOST_ADDRESSES, count)
+    usual = _usual_height(count, registers, sums)
     if usual < 2:
         return []
     heights = [min(range(usual, usual // 2, -1), key=lambda rows: -count % rows), usual]
@@ -252,6 +266,16 @@ def _heights(region: Region, row: Var, registers: int, sums: int) -> list[int]:
     tallest = min((registers - (registers < _MOST_ACCUMULATORS)) // sums, _rows_at_one_address(region, row))
     heights += [rows for rows in range(usual + 1, tallest + 1) if level.is_constant and count % rows == 0][-1:]
     return list(dict.fromkeys(heights))
+
+
+def _usual_height(count: int, registers: int, sums: int) -> int:
+    return min((registers - 1) // sums, _MOST_ACCUMULATORS // sums, _MOST_ADDRESSES, count)
+
+
+def _uneven_heights(count: int, registers: int, sums: int) -> list[int]:
+    """The heights to offer for tiles that wrap. Those help only if the usual tile leaves some rows over."""
+    usual = _usual_height(count, registers, sums)
+    return [rows for rows in (usual, usual - 1) if count % rows] if usual > 2 and count % usual else []
 
 
 def _rows_at_one_address(region: Region, row: Var) -> int:

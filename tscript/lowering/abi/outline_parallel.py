@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from tscript import ops
 from tscript.analysis.control import jumps
-from tscript.analysis.nests import perfect
+from tscript.analysis.nests import mentions, perfect
 from tscript.arith.analyzer import Analyzer
 from tscript.core.dtypes import BOOL, INT64, VOID
 from tscript.lowering.context import Context
@@ -16,6 +16,7 @@ from tscript.nodes import (
     THREADS_IF,
     Body,
     Buffer,
+    Call,
     DeclBuffer,
     Evaluate,
     Expr,
@@ -29,6 +30,7 @@ from tscript.nodes import (
     PrimFunc,
     Return,
     Stmt,
+    Var,
     While,
     build,
 )
@@ -53,7 +55,8 @@ def outline_parallel(func: PrimFunc, context: Context) -> list[PrimFunc]:
         params = {var: var.replace(mutable=False) for var in (loop.var, *captured)}
         name = context.fresh_name(f"{func.name}_parallel")
         signature = tuple(Param(var, None) for var in params.values())
-        outlined.append(PrimFunc(name, signature, substitute(body, params), span=loop.span))
+        body = _with_known_range(substitute(body, params), params[loop.var], loop, facts())
+        outlined.append(PrimFunc(name, signature, body, span=loop.span))
         call = FuncCall(name, tuple(copies.get(var, var) for var in params), VOID, span=loop.span)
         shared: Stmt = loop.replace(body=(Evaluate(call),))
         if isinstance(condition, Expr) and condition.dtype is BOOL:
@@ -85,6 +88,16 @@ def _collapsed(loop: For, facts: Analyzer) -> For:
         yield from nest[-1].body
 
     return counted("task", build.product(counts), digits, LoopKind.PARALLEL).replace(span=loop.span)
+
+
+def _with_known_range(body: Body, counter: Var, loop: For, facts: Analyzer) -> Body:
+    """Clamp the counter, now a parameter, to the loop's range, so that divisions of it need not allow for a sign."""
+    divisions = (node for node in walk(body) if isinstance(node, Call) and node.op.divides)
+    if not is_counted(loop) or not any(mentions(each.args[0], counter) for each in divisions):
+        return body
+    last = max(facts.interval(loop.stop)[1] - 1, 0)
+    clamp = Let(build.apply(ops.MIN, build.apply(ops.MAX, counter, 0), last), counter.replace())
+    return (clamp, *substitute(body, {counter: clamp.var}))
 
 
 def _as_function_body(body: Body) -> Body:

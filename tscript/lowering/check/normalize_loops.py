@@ -1,13 +1,13 @@
 """Makes loops count from 0 by 1, which is all that later passes reorder. One that cannot runs in order.
 
-Of the hints for TVM's passes only the limit for unrolling stays, on each loop that it covers.
+Of the hints for TVM's passes only those for unrolling stay: a count, and a limit on each loop that it covers.
 """
 
 from __future__ import annotations
 
 from tscript.arith.analyzer import Analyzer
 from tscript.lowering.context import Context
-from tscript.nodes import For, LoopKind, Node, PrimFunc, Stmt
+from tscript.nodes import UNROLL_BY, For, LoopKind, Node, PrimFunc, Stmt
 from tscript.nodes.traversal import rewrite_statements
 from tscript.transforms.loops import UNROLL_LIMIT, from_zero, is_counted
 
@@ -18,7 +18,7 @@ def normalize_loops(func: PrimFunc, context: Context) -> PrimFunc:
     def rule(stmt: Node) -> Stmt | list[Stmt] | None:
         if not isinstance(stmt, For):
             return None
-        foreign = [key for key in stmt.annotations.keys if not key.startswith("tscript.")]  # hints for TVM's passes
+        foreign = [key for key in stmt.annotations.keys if not _is_heeded(stmt, key)]
         loop = stmt.replace(annotations=stmt.annotations.without(*foreign))
         is_normal = is_counted(loop) and loop.var.dtype.bits >= 32  # arithmetic on a narrower counter changes its type
         if (normal := loop if is_normal else from_zero(loop, facts)) is None and loop.kind is not LoopKind.SERIAL:
@@ -26,6 +26,10 @@ def normalize_loops(func: PrimFunc, context: Context) -> PrimFunc:
         return normal or loop.replace(kind=LoopKind.SERIAL)
 
     return rewrite_statements(rewrite_statements(func, _with_unroll_limit), rule)
+
+
+def _is_heeded(loop: For, key: str) -> bool:
+    return key.startswith("tscript.") or (key == UNROLL_BY and type(loop.annotations.get(key)) is int)
 
 
 def _with_unroll_limit(stmt: Node) -> Stmt | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tscript.core.diagnostics import ScriptError
 from tscript.core.dtypes import INT64
-from tscript.nodes import Expr, For, IntImm, LoopKind, Var, build
+from tscript.nodes import UNROLL_BY, Expr, For, IntImm, LoopKind, Var, build
 from tscript.nodes.folding import is_constant
 from tscript.reading.context import Context
 from tscript.reading.specials import form
@@ -66,7 +66,7 @@ def _register(kind: LoopKind, doc: str) -> None:
         context: Context, start: Any, stop: Any = None, *, step: Any = None, annotations: Any = None, unroll: Any = None
     ) -> Loops:
         if unroll is not None:
-            request = {"pragma_unroll": unroll} if as_int(unroll, "`unroll`") else {"disable_unroll": True}
+            request = {UNROLL_BY: unroll} if as_int(unroll, "`unroll`") else {"disable_unroll": True}
             annotations = as_dict(annotations, "`annotations`") | request
         return Loops([_loop(context, kind, start, stop, step, annotations)])
 
