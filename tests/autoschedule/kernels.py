@@ -135,6 +135,26 @@ KERNELS = {
         """,
         ["inline_temporaries: inline", "cut_borders: cut"],
     ),
+    "neighbours that wrap around": (
+        """
+        for i in range(n):
+            up = (i + n - 1) % n
+            for j in range(n):
+                left = (j + n - 1) % n
+                C[i, j] = A[up, left] + A[i, (j + 1) % n]
+        """,
+        ["cut_borders: cut", "plan_vectors: vectorize"],
+    ),
+    "running totals of rows": (
+        """
+        for i in range(1, n):
+            total = 0
+            for j in range(n):
+                total += A[i, j]
+                C[i, j] = C[i - 1, j] + total
+        """,
+        ["unroll_long: annotate"],
+    ),
     "rows that are centred": (
         """
         for i, j in T.grid(n, n):

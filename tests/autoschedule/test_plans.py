@@ -52,6 +52,17 @@ def main(x: T.Buffer(("m", "k"), "float32"), W: T.Buffer(("n", "k"), "int8"), y:
         np.testing.assert_array_equal(y, W @ x.T)
 
 
+def test_the_inside_of_a_periodic_grid_has_vectors_along_rows_and_no_division():
+    func = kernel(KERNELS["neighbours that wrap around"][0])
+    loops = [each for each in statements(as_module(tscript.lower(func, "schedule"))["main"]) if type(each) is For]
+    (inside,) = (each for each in loops if each.kind is LoopKind.VECTORIZED)
+    assert inside.var.name == "j" and "%" not in inside.script()
+    for size in 1, 2, 3, 70:
+        A, _, C, *_ = got = arguments(size)
+        func(*got)
+        np.testing.assert_array_equal(C, np.roll(A, (1, 1), (0, 1)) + np.roll(A, -1, 1))
+
+
 def test_a_long_weight_is_fetched_ahead_for_few_rows():
     func = tscript.parse("""
 @T.prim_func
@@ -77,7 +88,7 @@ def main(x: T.Buffer({shapes[0]}, "float32"), W: T.Buffer({shapes[1]}, "float32"
     functions = as_module(tscript.lower(func, "widen_counters")).prim_funcs
     result = planned(functions["main"], Effects(functions), MACHINES["AVX2"], exact=False)
     steps = {(planner, step.primitive.name) for planner, step in result.steps}
-    assert {("plan_vectors", "fuse"), ("unroll_sums", "annotate")} <= steps
+    assert {("plan_vectors", "fuse"), ("unroll_long", "annotate")} <= steps
     x, W, y = (np.random.default_rng(0).integers(-9, 9, shape).astype("float32") for shape in shapes)
     windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), axis=(0, 1))[::step, ::step]
     expected = y + np.einsum("ijcpq,pqcf->ijf", windows, W)
@@ -183,8 +194,8 @@ def test_an_exact_build_regroups_no_floats():
 
 def test_a_doubt_is_not_explained_as_a_dependence():
     scatter, scan = kernel("for i in range(n): y[x[i]] = i"), kernel("for i in range(1, n): y[i] += y[i - 1]")
-    assert "it is not known whether" in tscript.explain(scatter)[0].text
-    assert tscript.explain(scan)[0][:2] == (
+    assert "it is not known whether" in tscript.explain(scatter)[-1].text
+    assert tscript.explain(scan)[-1][:2] == (
         4,
         "kept the loop over `i` in order: its iterations depend on each other through `y`",
     )

@@ -381,7 +381,10 @@ def test_what_is_refused_has_a_hint_that_works(refused, hinted, cured, value):
         ("u = x.copy()\nfor v in u:\n    u = u + v", "shares its memory"),
         ("u, v = x.copy(), x * 2\nfor i in range(k):\n    u = v", "`u[:] = ...`"),
         ("u = b.copy()\nfor i in range(k):\n    u = u * 0.5", "start it with that type"),
-        ("u = x.copy()\nfor i in range(k):\n    u = u[1:] * 2", "cannot change its shape"),
+        (
+            "u = x.copy()\nfor i in range(k):\n    u = u[1:] * 2",
+            "cannot change its shape in a loop or a branch (store into",
+        ),
         ("return A.T.reshape(12)", ".copy()"),
         ("return A.reshape(5, -1)", "12 elements"),
         ("return A @ x", "4 against 5"),

@@ -137,7 +137,7 @@ class Analyzer(Canonicalizer):
         return all(self.is_nonnegative(room, thoroughly=True) for room in (index, self.exact(size) - index - 1))
 
     def chosen_operand(self, call: Call) -> Expr | None:
-        """The operand that a clamp, a magnitude or a remainder is sure to give."""
+        """The operand that a clamp, a magnitude or a remainder is sure to give. The last may lose one period."""
         if call.op not in (ops.MIN, ops.MAX, ops.ABS, ops.FLOORMOD, ops.MOD) or not is_index(call.dtype):
             return None
         a, b = self.exact(call.args[0]), self.exact(call.args[-1])
@@ -147,7 +147,11 @@ class Analyzer(Canonicalizer):
         if call.op is ops.ABS:
             return first if self.is_nonnegative(a) else None
         if call.op.divides:
-            return first if self.is_within(a, call.args[1]) else None
+            period = call.args[1]
+            if self.is_within(a, period):
+                return first
+            has_period = not a.variables.isdisjoint(b.variables)  # as in `(j + w - 1) % w`
+            return Call(ops.SUB, (first, period), call.dtype) if has_period and self.is_within(a - b, period) else None
         lead = a - b if call.op is ops.MAX else b - a
         return first if self.is_nonnegative(lead) else call.args[1] if self.is_nonnegative(lead * -1) else None
 

@@ -31,7 +31,7 @@ from tscript.autoschedule.planners.reductions import order_terms, restore_triang
 from tscript.autoschedule.planners.rows import join_rows, split_divided, write_out_stages
 from tscript.autoschedule.planners.tables import pack_scheduled, tabulate
 from tscript.autoschedule.planners.threads import plan_threads
-from tscript.autoschedule.planners.unrolling import unroll_short, unroll_sums
+from tscript.autoschedule.planners.unrolling import unroll_long, unroll_short
 from tscript.autoschedule.planners.vectors import plan_vectors
 from tscript.machine import Machine
 from tscript.nodes import PrimFunc
@@ -88,7 +88,8 @@ PLANNERS: tuple[Callable[[Plan], None], ...] = (
     pack_scheduled,
     jam_scheduled,
     peel_first_turns,
-    unroll_sums,
+    # Last, since it only marks loops for the C compiler.
+    unroll_long,
 )
 
 

@@ -236,9 +236,9 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
     if step.number and _cannot_overflow(writer, loop, int(step.number)):
         advance = {1: f"{name}++", -1: f"{name}--"}.get(int(step.number), f"{name} += {step}")
         head = f"for ({c_type} {name} = {start}; {name} {'<' if step.number > 0 else '>'} {stop}; {advance})"
-        if count := _unroll_count(loop):
-            writer.line(f"#pragma GCC unroll {count}")
+        count = _unroll_count(loop)
     else:
+        count = None  # gcc ignores the pragma, with a warning, where the test has an effect
         start, left = writer.named(start, "start"), writer.names.fresh("left")
         writer.fail(f"{step} == 0", "ValueError", "%s: the step of a loop is zero", quoted(writer.func.name))
         runs = f"({step} < 0 ? {start} > {stop} : {start} < {stop})"
@@ -249,6 +249,8 @@ def _loop(writer: Writer, loop: For) -> Task[None]:
     writer.prefetching = yield _prefetching(writer, loop, Code(name, loop.var.dtype))
     body = yield _body(writer, loop.body)
     writer.prefetching = Prefetching()
+    if count:
+        writer.line(f"#pragma GCC unroll {count}")
     writer.lines += braced(head, body)
 
 

@@ -196,6 +196,8 @@ def indices_of(index: Any) -> tuple[Any, ...]:
 
 
 def how_to_index(owner: Any) -> str | None:
+    if isinstance(owner, Expr) and owner.dtype.kind == "string":
+        return "pass its bytes as an array, such as `np.frombuffer(text.encode(), np.uint8)`"
     if not isinstance(owner, Var) or owner.dtype.kind != "handle":
         return None
     if owner.dtype.pointee is None:

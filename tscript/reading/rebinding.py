@@ -34,8 +34,9 @@ def rebind(context: Context, name: str, old: Buffer, value: Buffer | arrays.Elem
     if value.dtype is not old.dtype or len(value.shape) != len(old.shape):
         kinds = [f"{each.dtype} of rank {len(each.shape)}" for each in (old, value)]
         raise ScriptError(f"`{name}` is {kinds[0]}, and cannot become {kinds[1]}", hint="start it with that type")
+    fault = f"`{name}` cannot change its shape in a loop or a branch (store into a part, as in `{name}[:n] = ...`)"
     for own, size in zip(old.shape, value.shape, strict=True):
-        arrays.require_equal(context, own, size, f"`{name}` cannot change its shape in a loop or a branch")
+        arrays.require_equal(context, own, size, fault)
     arrays.assign(context, old, value)
     context.names.values |= {each: old for _, each in holders}
 

@@ -13,7 +13,7 @@ from tscript import ops
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.polynomials import Atom, Polynomial
 from tscript.core.dtypes import FLOAT64, INT32, INT64
-from tscript.nodes import Call, Expr, For, Load, Node, PrimFunc, Store, Var, build
+from tscript.nodes import Call, Expr, For, IntImm, Load, Node, PrimFunc, Store, Var, build
 from tscript.nodes.traversal import rewrite
 from tscript.transforms.substitute import defined_variables
 
@@ -44,6 +44,9 @@ class _Widener:
             return None if all(map(is_, indices, node.indices)) else node.replace(indices=indices)
         if isinstance(node, For) and node.stop.dtype is INT64:
             return node.replace(stop=stop) if (stop := rewrite(node.stop, self._cast)) is not node.stop else None
+        if isinstance(node, Call) and node.op is ops.FLOORMOD and not isinstance(node.args[1], IntImm):
+            wide = self._wide(node.args[0])  # as in `(j + w - 1) % w`
+            return None if wide is None else build.cast(wide % build.cast(node.args[1], INT64), INT32)
         return None
 
     def _index(self, index: Expr) -> Expr:

@@ -71,3 +71,8 @@ def value_of_a_macro(A: T.Buffer(4)):
 @T.prim_func
 def past_a_byte(A: T.Buffer(4, "uint8")):
     return A[0] < 256  # error: 256 does not fit uint8 // cast that to a wider one
+
+
+@T.prim_func
+def letter(word: T.string):
+    return word[0]  # error: string cannot be indexed // pass its bytes as an array

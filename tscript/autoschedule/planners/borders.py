@@ -13,7 +13,7 @@ from tscript.analysis.borders import Border, borders
 from tscript.analysis.nests import contiguous_loop, has_loops, mentions
 from tscript.arith.polynomials import Polynomial
 from tscript.autoschedule.estimates import span_of
-from tscript.autoschedule.plan import Plan, is_parallel, loops_in, size_of
+from tscript.autoschedule.plan import Plan, is_parallel, loops_in, outermost_loops, size_of
 from tscript.core.dtypes import INT64
 from tscript.nodes import Expr, For, IntImm, Var
 from tscript.nodes.traversal import walk
@@ -34,8 +34,17 @@ def cut_borders(plan: Plan) -> None:
     for site in (each for each in plan.loops() if each.stmt.var not in tiles):
         if site.stmt.var in done or not any(_borders(site, each, []) for each in loops_in(site.stmt)):
             done.update(each.var for each in loops_in(site.stmt))
-        elif (band := plan.band(site)) and (chosen := _chosen(site, band)):
+        elif (band := plan.band(site)) and not _has_rows_inside(plan, band) and (chosen := _chosen(site, band)):
             plan.tries(_cut, plan, band, *chosen, done)
+
+
+def _has_rows_inside(plan: Plan, band: list[For]) -> bool:
+    """Whether the loop to cut stands below the band, as it does after a line that names a row's neighbours."""
+    for site in map(plan.site, outermost_loops(band[-1].body)):
+        across = contiguous_loop(inner, site.facts) if (inner := plan.band(site)) else None
+        if across and (chosen := _chosen(site, inner)) and chosen[0] is across:
+            return True
+    return False
 
 
 def _chosen(site: Site[For], band: list[For]) -> tuple[For, list[Expr]] | None:
