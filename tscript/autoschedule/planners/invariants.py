@@ -14,6 +14,7 @@ from tscript.schedule.primitives.partition import peel
 from tscript.schedule.primitives.promote import promote
 from tscript.schedule.primitives.unswitch import can_unswitch, holds_only_at_start, unswitch
 from tscript.schedule.sites import Site
+from tscript.transforms.substitute import defined_variables
 
 _MAX_COPIED_NODES = 300
 _MAX_PROMOTED_NODES = 20_000
@@ -91,6 +92,26 @@ def hoist_loads(plan: Plan) -> None:
         has_fixed = any(isinstance(node, Load) and not mentions(node.indices, loop.var) for node in nodes)
         if loop.kind is not LoopKind.UNROLL and has_fixed and any(isinstance(node, Store) for node in nodes):
             plan.tries(hoist, plan.sch, loop)
+
+
+def hoist_vectors(plan: Plan) -> None:
+    """`hoist_loads` for loops of vector statements, if half of the registers can hold what is hoisted."""
+    for loop in list(loops_in(plan.func)):
+        if (loads := reloaded_vectors(loop)) and not plan.is_forbidden(loop):
+            facts = plan.site(loop).scope.facts
+            if len({facts.form(load).key for load in loads}) <= plan.machine.vector_registers // 2:
+                plan.tries(hoist, plan.sch, loop)
+
+
+def reloaded_vectors(loop: For) -> list[Load]:
+    """The vector loads at fixed places in an innermost serial loop that also stores."""
+    if loop.kind is not LoopKind.SERIAL or any(loops_in(loop.body)):
+        return []
+    if not any(isinstance(stmt, Store) for stmt in statements(loop.body)):
+        return []
+    moving = loop.var, *defined_variables(loop.body)
+    loads = (node for node in walk(loop.body) if isinstance(node, Load) and node.dtype.is_vector)
+    return [load for load in loads if not mentions(load, *moving)]
 
 
 def carry_recurrences(plan: Plan) -> None:
