@@ -3,6 +3,7 @@
 Both run in turn in this process. Set TSCRIPT_THREADS and OPENBLAS_NUM_THREADS alike to try another thread count.
 """
 
+import os
 import time
 from functools import cache, partial
 from itertools import product
@@ -35,6 +36,8 @@ def built(sizes: tuple[int | str, ...], dtype: str, transposed: bool) -> object:
 
 
 def main() -> None:
+    if "OPENBLAS_CORETYPE" in os.environ:
+        raise SystemExit("unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE, which keep OpenBLAS from its best kernels")
     random, fractions = np.random.default_rng(0), []
     print(f"{'M x N x K':20}{'dtype':9}{'B':12}{'GFLOP/s':>8}{'fixed':>8}{'symbolic':>10}")
     for (m, n, k), dtype, transposed in product(SHAPES, ("float32", "float64"), (False, True)):
