@@ -192,6 +192,23 @@ def test_an_exact_build_regroups_no_floats():
     assert regroups == [True, False]
 
 
+@pytest.mark.parametrize(("rows", "is_threaded"), [(200, False), (20_000, True)])
+def test_a_scatter_of_rows_is_cut_into_columns_only_if_it_is_large(rows, is_threaded):
+    func = tscript.parse(f"""
+@T.prim_func
+def main(ids: T.Buffer(({rows},), "int32"), x: T.Buffer(({rows}, 512), "int32"), y: T.Buffer((50, 512), "int32")):
+    for t, j in T.grid({rows}, 512):
+        y[ids[t], j] += x[t, j]
+""")
+    steps = str(plan(func))
+    assert "sch.vectorize" in steps and ("sch.reorder" in steps) == ("sch.parallel" in steps) == is_threaded
+    random, want = np.random.default_rng(0), np.zeros((50, 512), "int32")
+    ids, x = random.integers(0, 50, rows, "int32"), random.integers(-9, 9, (rows, 512), "int32")
+    func(ids, x, y := want.copy())
+    np.add.at(want, ids, x)
+    np.testing.assert_array_equal(y, want)
+
+
 def test_a_doubt_is_not_explained_as_a_dependence():
     scatter, scan = kernel("for i in range(n): y[x[i]] = i"), kernel("for i in range(1, n): y[i] += y[i - 1]")
     assert "it is not known whether" in tscript.explain(scatter)[-1].text

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tscript.analysis.dependences import Order
 from tscript.analysis.nests import has_loops, mentions, perfect, stride
-from tscript.autoschedule.estimates import span_of, typical_count
+from tscript.autoschedule.estimates import span_of, typical, typical_count, work
 from tscript.autoschedule.plan import Declined, Plan, is_parallel, loops_in
 from tscript.nodes import For, Let, Load, Store
 from tscript.nodes.traversal import walk
@@ -20,6 +20,7 @@ from tscript.schedule.sites import Site
 from tscript.transforms.widen.accumulations import accumulation, carried_variables
 
 _LONG = 8  # iterations
+_SCATTER_TASKS = 8  # the work, in tasks, from which threads outweigh the cutting of a scatter's rows
 
 
 def restore_triangles(plan: Plan) -> None:
@@ -53,12 +54,23 @@ def _sink(plan: Plan, loop: Loop) -> None:
     inside = site.scope.inside.all
     # A loop may go outside all the others if it carries nothing, whatever their iterations are.
     free = [each for each in nest[1:] if not site.scope.between(inside, inside, [{each.var: Order.LATER}])]
-    if not free:
+    if not free or (free[-1] is nest[-1] and _is_small_scatter(plan, site, nest)):
         raise Declined
     for each in nest[: nest.index(free[-1])]:
         if len(each.body) > 1:
             forward(plan.sch, each)
     reorder(plan.sch, *free, *(each for each in nest if each not in free))
+
+
+def _is_small_scatter(plan: Plan, site: Site[For], nest: list[For]) -> bool:
+    """Whether each iteration writes whole rows at looked-up places. Sinking it could gain only threads."""
+    facts, along = site.facts, site.scope.variation(each.var for each in nest[1:])
+    for write in (each for each in site.scope.inside if each.writes):
+        moving = (index for index in write.indices if not along.is_invariant(index))
+        if stride(write, nest[-1].var, facts) != 1 or all(typical(facts.exact(i), facts) is not None for i in moving):
+            return False
+    amount = typical(work((site.stmt,), facts), facts) or 0
+    return typical_count(nest[-1], facts) >= 2 * _LONG and amount < _SCATTER_TASKS * plan.machine.task_work
 
 
 def _nest(site: Site[For]) -> list[For]:
