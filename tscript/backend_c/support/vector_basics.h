@@ -13,6 +13,9 @@ TS_VECTOR $T $extreme($T a, $T b, bool is_max) {
 #ifdef __clang__
     return $select(is_max ? a > b : a < b, a, b);
 #else
+#if __GNUC__ < 16 && __AVX512BW__ && __AVX512VL__ && $bits < 32 && $N * $bits >= 128 && $N * $bits <= 512
+    __asm__("" : "+v"(a), "+v"(b)); /* gcc 12 crashes on the masked instruction if an operand is in memory */
+#endif
     if (is_max) for (int lane = 0; lane < $N; lane++) a[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
     else for (int lane = 0; lane < $N; lane++) a[lane] = a[lane] < b[lane] ? a[lane] : b[lane];
     return a;
