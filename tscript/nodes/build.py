@@ -284,7 +284,9 @@ def join(parts: Iterable[Expr]) -> Expr:
     return merged[0] if merged else StringImm("")
 
 
-_INFIX_HINTS = dict.fromkeys(("in", "not in"), "list the values in a tuple, or compare with the bounds")
+_INFIX_HINTS = dict.fromkeys(
+    ("in", "not in"), "list the values in a tuple, compare with the bounds, or keep an array with a flag for each key"
+)
 
 
 def infix(symbol: str, a: Any, b: Any, span: Span | None = None) -> Expr:

@@ -196,6 +196,8 @@ def indices_of(index: Any) -> tuple[Any, ...]:
 
 
 def how_to_index(owner: Any) -> str | None:
+    if isinstance(owner, dict):
+        return "a dict is a constant; for keys that come at run time, use an array with an element for each key"
     if isinstance(owner, Expr) and owner.dtype.kind == "string":
         return "pass its bytes as an array, such as `np.frombuffer(text.encode(), np.uint8)`"
     if not isinstance(owner, Var) or owner.dtype.kind != "handle":
@@ -236,6 +238,8 @@ def subscript(context: Context, owner: Any, index: Any, span: Span | None) -> An
         return subscript(context, owner.value, index, span)
     if not isinstance(owner, host.SIZED):
         raise ScriptError(f"{describe(owner)} cannot be indexed", hint=how_to_index(owner))
+    if isinstance(owner, dict) and isinstance(index, Expr) and not isinstance(index, IntImm):
+        raise ScriptError("a dict cannot be indexed by a run-time value", hint=how_to_index(owner))
     if isinstance(index, Expr):
         index = as_int(index, f"the index of {describe(owner)}")
     item = host.attempt(operator.getitem, owner, index)

@@ -76,3 +76,8 @@ def past_a_byte(A: T.Buffer(4, "uint8")):
 @T.prim_func
 def letter(word: T.string):
     return word[0]  # error: string cannot be indexed // pass its bytes as an array
+
+
+@T.prim_func
+def looked_up(n: T.int32):
+    return {1: 2}[n]  # error: a dict cannot be indexed // an array with an element for each key
