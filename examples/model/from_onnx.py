@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import onnx
-from tvm import relax  # type: ignore[import-untyped]
-from tvm.relax.frontend.onnx import from_onnx  # type: ignore[import-untyped]
+from tvm import relax  # type: ignore[import]
+from tvm.relax.frontend.onnx import from_onnx  # type: ignore[import]
 
 module = from_onnx(onnx.load(sys.argv[1]))  # pyright: ignore[reportArgumentType]
 module = relax.transform.DecomposeOpsForInference()(module)
