@@ -168,7 +168,7 @@ def test_only_what_is_used_goes_into_the_c(tmp_path):
     assert [name for name in FUNCTIONS if f"ts_{name}_f32x4(" in source] == ["tanh"]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
 def test_powers_with_a_constant_exponent(dtype):
     exponents = [half / 2 for half in range(-6, 13)] + [-16, -7, 12, 16]
     bodies = {f"power_{n}": f"T.pow(x, T.Broadcast(T.{dtype}({e}), 4))" for n, e in enumerate(exponents)}

@@ -33,7 +33,7 @@ def built(build):
     return tscript.build(tscript.parse("\n".join(k.text(dtype, symbolic) for k in kernels_of(dtype))), **options)
 
 
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("build", [pytest.param(b, marks=[pytest.mark.slow] * (b != "fixed")) for b in BUILDS])
 def test_kernels_agree_with_numpy(build):
     dtype, symbolic, _ = BUILDS[build]
     for kernel in kernels_of(dtype):

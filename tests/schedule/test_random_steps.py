@@ -1,10 +1,13 @@
 """A short run of the property test. `make long-test` has the long one."""
 
+import pytest
+
 from tscript.schedule.primitives import kinds
 from tscript.schedule.steps import PRIMITIVES
 from tscript.testing.schedules import NAMES, campaign
 
 
+@pytest.mark.slow
 def test_each_step_is_refused_or_keeps_the_results():
     tally = campaign(range(4 * len(NAMES)))
     assert not tally.failures, next(iter(tally.failures.values()))
