@@ -16,6 +16,7 @@ BREAK = "for i in range(8):\n    if A[i] < 0: break\n    B[i] = 1"
 STAGES = P + "for i in range(8): P[i] = A[i]\n{}\nfor j in range(8): C[j] = P[j]"
 VIEW = 'F = T.decl_buffer((32,), "int32", data=M.data)\n'
 FOLDED = 'F = T.decl_buffer((4, 4), "int32", data=A.data, strides=(1, 1))\nfor i, j in T.grid(4, 4): F[i, j] += 1'
+AROUND = "for t in range(4):\n    for i in range(8): B[i] = t\n    if A[t] > 0: {}\n    for j in range(8): C[j] += B[j]"
 LYING = """
 for i in range(7):
     with T.block("A"):
@@ -71,6 +72,18 @@ CASES = [
     (STAGES.format("A[2] = 0"), "sch.compute_at('P', j)", "order of two accesses of `A`"),
     (STAGES.format("B[0] = P[7]"), "sch.compute_at('P', j)", "also used outside the loop"),
     (COPY + "\nfor j in range(4): C[j] = B[j]", "sch.compute_at('B', j)", "not a temporary"),
+    (BREAK + "\nfor j in range(8): C[j] = B[j]", "sch.reverse_compute_at('C', i)", "has a `break`"),
+    (
+        BREAK.replace("break", "continue") + "\nfor j in range(8): C[j] = B[j]",
+        "sch.reverse_compute_at('C', i)",
+        "has a `continue`",
+    ),
+    (AROUND.format("break"), "sch.merge(i, j)", "this `break` skips what follows"),
+    (
+        AROUND.format("continue").replace("for t in range(4):", "t = 0\nwhile t < 4:\n    t += 1"),
+        "sch.reverse_compute_at('C', i)",
+        "this `continue` skips what follows",
+    ),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_at('C', i)", "order of two accesses of `C`"),
     (
         STAGES.format("").replace("P[j]", "P[T.checked_index(n, 8, 'P')]"),

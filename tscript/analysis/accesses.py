@@ -140,6 +140,7 @@ class Accesses:
     """`facts` knows the views around the statements, and `calls` what the module's functions do."""
 
     def __init__(self, roots: Iterable[Node], facts: Canonicalizer | None = None, calls: Effects | None = None) -> None:
+        self.roots = tuple(roots)
         self.by_memory: dict[Expr, list[Access]] = {}
         self.by_variable: dict[Expr, list[Access]] = {}
         self.escaped: set[Expr] = set()  # memory whose address is used
@@ -152,7 +153,7 @@ class Accesses:
         self._cells: dict[Var, Buffer] = {}
         self._tiles: set[Node] = set()  # the views of blocks, which are all that C code in such a block may touch
         self._count = 0
-        stack: list[_Visit] = [(root, Place(), root) for root in roots][::-1]
+        stack: list[_Visit] = [(root, Place(), root) for root in self.roots][::-1]
         while stack:
             node, place, stmt = stack.pop()
             if type(node) is Call and node.op.is_elementwise and not (node.op.lazy or node.op.divides):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tscript.core.trampoline import Task, run
 from tscript.nodes import Assert, Block, Body, Break, Continue, Expr, For, If, IntImm, Node, Return, Scope, Stmt, While
@@ -10,7 +10,7 @@ from tscript.nodes.folding import is_constant
 from tscript.nodes.traversal import bodies, statements, walk
 
 
-def jumps(body: Body) -> Iterator[Stmt]:
+def jumps(body: Iterable[Node]) -> Iterator[Stmt]:
     """The `break`s and `continue`s that belong to the loop with this body."""
     outside_loops = walk(body, lambda node: not isinstance(node, For | While | Expr))
     return (node for node in outside_loops if isinstance(node, Break | Continue))

@@ -43,6 +43,8 @@ def require_seen(site: Site[Stmt], inside: Accesses) -> None:
     for node in inside.opaque:
         what = "this leaves the function" if isinstance(node, Return) else "the effects of this are not known"
         raise refusal(f"{what}, so nothing may move past it", node)
+    for jump in jumps(inside.roots):
+        raise refusal(f"this `{type(jump).__name__.lower()}` skips what follows, so nothing may move past it", jump)
     owned: set[Expr] = {param.buffer.data for param in site.func.params if param.buffer} | inside.depths.keys()
     if raw := inside.by_memory.keys() - owned:
         raw -= {memory for stmt in site.earlier() for memory in _allocated(stmt)}

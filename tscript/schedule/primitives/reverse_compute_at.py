@@ -13,7 +13,7 @@ from tscript.arith import solver
 from tscript.nodes import Body, Expr, For, Stmt
 from tscript.schedule.errors import conflict, refusal
 from tscript.schedule.handles import BlockOrName, Loop
-from tscript.schedule.legality import commit_keeping_kinds, require_never_before, require_seen
+from tscript.schedule.legality import commit_keeping_kinds, require_never_before, require_no_break, require_seen
 from tscript.schedule.nesting import Span, meeting_spans, nest_over
 from tscript.schedule.primitives.compute_at import inserted, insertion_point, placed
 from tscript.schedule.sites import Site
@@ -68,6 +68,8 @@ def _when_ready(
     outer = [*target.loops[len(top.loops) :], target.stmt]
     if any(each.step is not None for each in outer) or not all(_is_reached(each, len(outer)) for each in provided):
         raise refusal("the loop must count up by 1, under no condition", target.stmt)
+    for loop in outer:
+        require_no_break(loop, nor_continue=True)
     relations = Relations(scope)
     axes = [axis.var for axis in stage.axes]
     reads = [each for each in scope.inside.made_by(*stage.block.body) if not each.writes]

@@ -215,6 +215,7 @@ def _domain(bounds: str, writer: _Writer) -> str:
 # The stages that write all of their result, and those that write a part of it or work in place.
 _WHOLE = (*["elementwise"] * 6, "reshaped", "padded", "product", "product", "running_total", "search", "with_scratch")
 _PARTIAL = ("sweep", "sweep", "triangle", "masked", "counts", "switched", "stepped", "jumping", "viewed", "paired")
+_REPEATED = 0.2  # the share of programs whose stages are all in one loop
 
 
 def staged(seed: int, *, last: str | None = None, has_blocks: bool | None = None, temporaries: int = 0) -> Staged:
@@ -234,10 +235,13 @@ def staged(seed: int, *, last: str | None = None, has_blocks: bool | None = None
         allocations.append(f'{name} = T.alloc_buffer(({rows}, {"" if is_vector else writer.columns}), "{dtype}")')
         if random.random() < 0.15:
             getattr(writer, random.choice(_PARTIAL))(random.choice(["A", writer.matrices[-1]]))
+    is_repeated = random.random() < _REPEATED
+    if is_repeated and random.random() < 0.6:
+        writer.lines.append(f"if W[t, 0] > 1: {random.choice(['break', 'continue'])}")
     getattr(writer, last or random.choice(_WHOLE if random.random() < 0.6 else _PARTIAL))("C")
     body = "\n".join(writer.lines)
-    if random.random() < 0.1:
-        body = "for t in range(2):\n" + indent(body, "    ")
+    if is_repeated:
+        body = random.choice(["for t in range(2):\n", "t = 0\nwhile t < 2:\n    t += 1\n"]) + indent(body, "    ")
     shapes: dict[str, Shape] = {"A": shape, "B": shape, "V": (rows,), "W": (writer.columns,) * 2, "C": shape}
     params = ", ".join(f'{name}: T.Buffer({each!r}, "{dtype}")' for name, each in shapes.items())
     text = indent("\n".join(["n = A.shape[0]"] * (rows == "n") + [*allocations, body]), "    ")
