@@ -103,6 +103,7 @@ CASES = [
     ("x = 0\nfor i in range(8):\n    if i == n: x = A[i]\nB[0] = x", "sch.parallel(i)", "assigns `x`"),
     (STAGES.format("A[2] = 0"), "sch.compute_inline('P')", "order of two accesses of `A`"),
     (STAGES.format("B[0] = C[7]"), "sch.reverse_compute_inline('C')", "order of two accesses of `C`"),
+    (P + "for i in range(2, 1): P[i] = P[i - 1] + A[i]", "sch.reverse_compute_inline('P')", "from other memory"),
     (STAGES.format("").replace("P[j]", "P[j // 2]"), "sch.reverse_compute_inline('C')", "does not tell its `j`"),
     (
         STAGES.format("").replace("P[j]", "T.if_then_else(j > 0, P[j - 1], 0)"),

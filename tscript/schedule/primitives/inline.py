@@ -138,7 +138,7 @@ def reverse_compute_inline(sch: State, block: BlockOrName) -> None:
         raise refusal(f"`{stage.name}` reads several elements of `{source.buffer.name}`", store)
     require_distinct_elements(stage.top, source.buffer)
     values = _axes_from(stage, source.indices, source.buffer, "read")
-    if stage.ordered or stage.reads_old_output:
+    if stage.ordered or memory in stage.outputs or stage.reads_old_output:
         raise refusal(f"`{stage.name}` must write each element once, from other memory", stage.block)
     if found := stage.scope.ordered(stage.others, stage.accesses):
         raise conflict(found, f"`{stage.name}` must stay after another access of `{found.first.buffer.name}`")
