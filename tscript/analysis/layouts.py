@@ -59,3 +59,8 @@ def extent_of(buffer: Buffer) -> tuple[Expr, Expr]:
 def unchecked(index: Expr) -> Expr:
     """The index without its bounds check."""
     return index.args[0] if isinstance(index, Call) and index.op is ops.CHECKED_INDEX else index
+
+
+def unchecked_flat_index(buffer: Buffer, indices: Sequence[Expr]) -> Expr:
+    """`flat_index` without the bounds checks, which would hide how an access moves."""
+    return flat_index(buffer, tuple(map(unchecked, indices)))

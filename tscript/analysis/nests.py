@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tscript.analysis.accesses import Access, Accesses
-from tscript.analysis.layouts import flat_index, unchecked
+from tscript.analysis.layouts import unchecked_flat_index
 from tscript.arith.analyzer import Analyzer
 from tscript.nodes import Body, For, Node, Var
 from tscript.nodes.traversal import statements, walk
@@ -44,7 +44,7 @@ def contiguous_loop(band: Sequence[For], facts: Analyzer) -> For | None:
 
 def stride(access: Access, var: Var, facts: Analyzer) -> int | None:
     """How many elements an access moves as `var` grows by one: 0 if it stays, and None unless that is a constant."""
-    position = facts.form(flat_index(access.buffer, tuple(map(unchecked, access.indices))))
+    position = facts.form(unchecked_flat_index(access.buffer, access.indices))
     factor, rest = position.split(facts.atom(var))
     return None if var in rest.variables else factor.value
 

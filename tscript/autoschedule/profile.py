@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tscript import ops
 from tscript.analysis.control import jumps
-from tscript.analysis.layouts import flat_index, unchecked
+from tscript.analysis.layouts import unchecked_flat_index
 from tscript.arith.analyzer import Analyzer
 from tscript.arith.canonical import is_index
 from tscript.autoschedule.estimates import DATA_COUNT, is_counting, span_of, typical, typical_count, typical_size
@@ -223,7 +223,7 @@ class Profile:
         facts, varies, size = self.facts, self.varies(node), node.buffer.dtype.bytes
         home = self._homes.get(node.buffer.data, NONE)
         is_plain = len(node.indices) == len(node.buffer.shape) and all(is_index(i.dtype) for i in node.indices)
-        position = facts.form(flat_index(node.buffer, tuple(map(unchecked, node.indices)))) if is_plain else None
+        position = facts.form(unchecked_flat_index(node.buffer, node.indices)) if is_plain else None
         strides: dict[Var, int | None] = dict.fromkeys(varies)
         distances = dict.fromkeys(varies, float(typical_size(facts) * size))
         for var in varies:
